@@ -1,0 +1,119 @@
+/* An executor: the workers, their rings, and the pools that runs share. */
+#ifndef DAGRING_EXECUTOR_H
+#define DAGRING_EXECUTOR_H
+
+#include <dagring/base.h>
+#include <sys/uio.h>
+
+#define DGR_MAX_WORKERS 1024
+
+/* Start no worker thread. The first thread to step or wait owns the executor and does its work. */
+#define DGR_EXECUTOR_EMBEDDED (1U << 0)
+
+struct dgr_executor_opts {
+	size_t sz;
+	uint32_t workers;      /* 0: one per listed CPU, else as many as mask and quota allow */
+	uint32_t flags;	       /* DGR_EXECUTOR_* */
+	uint32_t ring_entries; /* per worker, and no limit on operations in flight; 0: 256 */
+	uint32_t side_threads; /* the most threads for blocking calls; 0: 16 */
+	uint32_t io_threads;   /* the most kernel threads per worker, of each of two kinds; 0: 8 */
+	uint32_t cpu_count;
+	/* CPUs to pin the workers to, in turn. NULL: pin only if the workers cover the whole mask.
+	 */
+	const int *cpus;
+	/* How long an idle worker, or a thread that waits for a run, spins before it sleeps.
+	 * 0: 50 µs. DGR_FOREVER suits dedicated cores. */
+	uint64_t spin_ns;
+	const int *files; /* registered on every ring, for IOSQE_FIXED_FILE */
+	const struct iovec
+		*buffers; /* likewise, for fixed reads and writes; the memory is borrowed */
+	uint32_t file_count;
+	uint32_t buffer_count;
+	struct dgr_error *error; /* receives the cause of a refusal */
+};
+
+/**
+ * dgr_executor_new() - Create an executor, which the caller frees with dgr_executor_free().
+ *
+ * Thread safety: any thread. The calling thread's affinity mask is the one that counts.
+ *
+ * Return: 0, or the error of the step that failed, explained in @opts->error. Notably:
+ *   -EPERM, -ENOSYS  io_uring is forbidden or absent
+ *   -ENOMEM          no memory, or none that may be locked
+ */
+DGR_API int dgr_executor_new(const struct dgr_executor_opts *opts, struct dgr_executor **out);
+
+/**
+ * dgr_executor_free() - Cancel every run, wait for them and their orphans, and stop the workers.
+ *
+ * Runs that the caller still holds stay readable, and must still be freed. Tokens die here.
+ *
+ * Thread safety: not from one of its callbacks, where it does nothing, as in a forked child. An
+ * embedded executor with I/O in flight must be freed by its owner: only that thread can reap it.
+ */
+DGR_API void dgr_executor_free(struct dgr_executor *executor);
+
+/**
+ * dgr_executor_add_pool() - Let at most @limit of the actions that name @pool run at once.
+ *
+ * The limit holds across runs. Waiters go by urgency, then the age of their top-level run, then
+ * the longest remaining path.
+ *
+ * Thread safety: any thread.
+ *
+ * Return: 0, or -EEXIST if the name is taken.
+ */
+DGR_API int dgr_executor_add_pool(struct dgr_executor *executor, const char *pool, uint32_t limit);
+
+/**
+ * dgr_executor_fd() - The descriptor of an embedded executor: step whenever it is readable.
+ *
+ * Poll it level-triggered. It belongs to the executor: never read or close it.
+ *
+ * Thread safety: the owner, or any thread before there is one.
+ */
+DGR_API int dgr_executor_fd(struct dgr_executor *executor);
+
+/**
+ * dgr_executor_step() - Do some of an embedded executor's work, without blocking.
+ * @budget: the most actions and completions to handle; 0 for 1,024.
+ *
+ * What was started is submitted before the call returns. The descriptor stays readable while work
+ * remains, and may stay so until a step has found nothing to do.
+ *
+ * Thread safety: the owner.
+ *
+ * Return: how much work was done; 0 if none was ready.
+ *   -EPERM    another thread owns the executor
+ *   -EDEADLK  called from one of its callbacks
+ */
+DGR_API int dgr_executor_step(struct dgr_executor *executor, uint32_t budget);
+
+struct dgr_counters {
+	size_t sz;
+	uint64_t workers;
+	uint64_t runs_started; /* top-level runs */
+	uint64_t runs_finished;
+	uint64_t actions; /* ended, in any state */
+	uint64_t steals;
+	uint64_t parks;
+	uint64_t queued;    /* in the ready queues now */
+	uint64_t in_flight; /* ring operations now */
+};
+
+/**
+ * dgr_executor_counters() - Read an executor's counters into @counters, whose sz the caller sets.
+ *
+ * Thread safety: any thread. It takes no lock, so the figures are not of one instant.
+ */
+DGR_API int dgr_executor_counters(const struct dgr_executor *executor,
+				  struct dgr_counters *counters);
+
+/**
+ * dgr_usable_cpus() - How many CPUs the calling thread's affinity mask and cgroup quota allow.
+ *
+ * Thread safety: any thread.
+ */
+DGR_API int dgr_usable_cpus(void);
+
+#endif

@@ -1,0 +1,180 @@
+/*
+ * A task: one action within one run, as its callback sees it.
+ *
+ * A callback may start one thing, and then returns DGR_PENDING. The task waits without holding a
+ * worker, and obeys cancel, timeout and retry. The helpers that start something return DGR_PENDING
+ * or an error, so a callback ends with `return dgr_task_sleep(task, ...)`. Starting two things, or
+ * returning DGR_PENDING with none, fails the action with -EINVAL. What a callback started is
+ * dropped if it returns anything else.
+ *
+ * Thread safety: the task's own callback or continuation, while that runs.
+ */
+#ifndef DAGRING_TASK_H
+#define DAGRING_TASK_H
+
+#include <dagring/base.h>
+
+/* liburing's header needs POSIX types, which a strict ISO C build hides. */
+#if defined(_GNU_SOURCE) || !defined(__STRICT_ANSI__)
+#include <liburing.h>
+#else
+struct io_uring_sqe;
+#endif
+
+/* How deep child graphs may nest. */
+#define DGR_MAX_DEPTH 4096
+
+/* Receives the completion of what a task waited for, and returns as an action's callback does. */
+typedef int64_t dgr_then_fn(struct dgr_task *task, int64_t result, void *arg);
+
+/**
+ * dgr_task_data() - The data that the task's run was started with.
+ */
+DGR_API void *dgr_task_data(const struct dgr_task *task);
+
+/**
+ * dgr_task_action() - The id of the task's action.
+ */
+DGR_API int dgr_task_action(const struct dgr_task *task);
+
+/**
+ * dgr_task_run() - The task's run, borrowed: to read, signal or cancel, but not to free.
+ */
+DGR_API struct dgr_run *dgr_task_run(const struct dgr_task *task);
+
+/**
+ * dgr_task_result() - The result of an earlier action in the task's run, as dgr_run_result().
+ */
+DGR_API int64_t dgr_task_result(const struct dgr_task *task, int action);
+
+/**
+ * dgr_task_attempt() - Which attempt this is, from 1.
+ */
+DGR_API uint32_t dgr_task_attempt(const struct dgr_task *task);
+
+/**
+ * dgr_task_canceled() - Whether a cancel or a timeout asks the task to give up.
+ */
+DGR_API bool dgr_task_canceled(const struct dgr_task *task);
+
+/**
+ * dgr_task_unchanged() - Say that this attempt changed nothing.
+ *
+ * The action still counts as changed if an earlier attempt may have changed something.
+ */
+DGR_API void dgr_task_unchanged(struct dgr_task *task);
+
+/**
+ * dgr_task_emit() - Signal @event if this attempt succeeds.
+ *
+ * Return: 0, or -ENOENT unless dgr_graph_may_emit() declared the event for this action.
+ */
+DGR_API int dgr_task_emit(struct dgr_task *task, const char *event);
+
+/**
+ * dgr_task_no_retry() - Say that if this attempt fails, its error is permanent.
+ */
+DGR_API void dgr_task_no_retry(struct dgr_task *task);
+
+/**
+ * dgr_task_retry_after() - If this attempt fails and another is allowed, wait @delay_ns for it.
+ */
+DGR_API void dgr_task_retry_after(struct dgr_task *task, uint64_t delay_ns);
+
+/**
+ * dgr_task_alloc() - Get zeroed memory that lasts until this attempt ends, and is then freed.
+ *
+ * Return: memory aligned as by malloc(), or NULL.
+ */
+DGR_API void *dgr_task_alloc(struct dgr_task *task, size_t size);
+
+/**
+ * dgr_task_then() - Pass the next completion to @fn, with @arg, in place of ending the attempt.
+ *
+ * @fn receives every completion: -ECANCELED after a stop, -ETIMEDOUT after the action's own
+ * timeout, and a success that won the race with either. Whatever an interrupted task starts next
+ * completes at once with the same error, except that a close is carried out.
+ */
+DGR_API void dgr_task_then(struct dgr_task *task, dgr_then_fn *fn, void *arg);
+
+/**
+ * dgr_task_sqe() - Start an io_uring operation: fill in the entry, then return DGR_PENDING.
+ *
+ * The entry is submitted after the callback has returned. So its descriptor, and all that it
+ * points to (buffer, path, timespec, iovec), must last until the completion and must NEVER BE ON
+ * THE STACK: use the run's data or dgr_task_alloc(). No sanitizer can see this mistake.
+ *
+ * user_data is the library's. Link, drain, skip-success, multishot and zero-copy operations fail
+ * the action with -EINVAL.
+ *
+ * Return: a zeroed entry, never NULL.
+ */
+DGR_API struct io_uring_sqe *dgr_task_sqe(struct dgr_task *task);
+
+/**
+ * dgr_task_read_all() - Read until @size bytes have come or the input ends.
+ * @offset: where in the file to start, or -1 for a stream or the file's own position.
+ * @moved:  NULL, or kept at the count so far, which an error or a timeout would otherwise hide.
+ *
+ * @buffer and @moved must last until the completion, which is the count or an error.
+ */
+DGR_API int64_t dgr_task_read_all(struct dgr_task *task, int fd, void *buffer, size_t size,
+				  int64_t offset, size_t *moved);
+
+/**
+ * dgr_task_write_all() - Write all @size bytes; otherwise as dgr_task_read_all().
+ *
+ * A closed pipe or socket gives -EPIPE, and no signal.
+ */
+DGR_API int64_t dgr_task_write_all(struct dgr_task *task, int fd, const void *buffer, size_t size,
+				   int64_t offset, size_t *moved);
+
+/**
+ * dgr_task_sleep() - Wait for @duration_ns. The completion is 0.
+ */
+DGR_API int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns);
+
+/**
+ * dgr_task_blocking() - Call @fn, which may block, on the executor's side pool.
+ *
+ * The completion is what @fn returns. Once @fn has begun nothing interrupts it, so a long one
+ * should poll dgr_task_canceled(). It may use the task as a callback does, but starts nothing.
+ */
+DGR_API int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg);
+
+/**
+ * dgr_task_child() - Run a sealed graph as this task's children, with @data as their run's data.
+ * @graph: held from here on, so the caller may free it at once.
+ *
+ * The completion is the child run's status, and the attempt counts as changed only if a child
+ * changed. Children inherit stops, urgency, dry run, observer and journal. The report lists the
+ * last graph that a task ran.
+ *
+ * Return: DGR_PENDING, -ENOENT for a pool that the executor lacks, or -E2BIG past DGR_MAX_DEPTH.
+ */
+DGR_API int64_t dgr_task_child(struct dgr_task *task, const struct dgr_graph *graph, void *data);
+
+/* A value to copy freely. It needs no freeing, and is safe to use until its executor is freed. */
+struct dgr_token {
+	void *owner;
+	uint64_t serial;
+};
+
+/**
+ * dgr_task_token() - Wait for dgr_token_complete(): hand the token on, then return DGR_PENDING.
+ *
+ * A cancel or a timeout ends the wait at once, so the token's holder must not borrow memory that
+ * ends with the attempt or the run.
+ */
+DGR_API struct dgr_token dgr_task_token(struct dgr_task *task);
+
+/**
+ * dgr_token_complete() - Make @result the completion of the task that waits on @token.
+ *
+ * Thread safety: any thread, even before the callback that took the token has returned.
+ *
+ * Return: 0 if the task gets @result, or -ESTALE if it no longer waits.
+ */
+DGR_API int dgr_token_complete(struct dgr_token token, int64_t result);
+
+#endif

@@ -1,0 +1,20 @@
+# Each tests/AREA/NAME_test.c is one cmocka program, linked with all of tests/support/.
+# A test adds libraries through OWN_LIBS, and the programs that it drives to test-programs.
+
+TEST_SOURCES := $(wildcard tests/*/*_test.c)
+TESTS := $(TEST_SOURCES:%.c=$(BUILD)/%)
+TEST_SUPPORT := $(BUILD)/obj/tests/support.a
+
+$(BUILD)/obj/tests/%.o: OWN_FLAGS += -iquote tests -iquote src -Wno-conversion \
+	-DBUILD_DIR='"$(abspath $(BUILD))"' -DSOURCE_DIR='"$(CURDIR)"'
+
+$(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(TEST_SUPPORT) $(LIB_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter %.o,$^) $(TEST_SUPPORT) $(OWN_LIBS) $(LIB_LIBS) -lcmocka
+
+.PHONY: test-programs
+test-programs: $(TESTS)
