@@ -20,6 +20,7 @@
 #include <dagring/base.h>
 #include <dagring/executor.h>
 #include <dagring/graph.h>
+#include <dagring/process.h>
 #include <dagring/report.h>
 #include <dagring/run.h>
 #include <dagring/task.h>
