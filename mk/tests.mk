@@ -16,5 +16,14 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(TEST_SUPPORT) $(LIB_OBJECTS
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(TEST_SUPPORT) $(OWN_LIBS) $(LIB_LIBS) -lcmocka
 
-.PHONY: test-programs
+.PHONY: test-programs list-tests check
 test-programs: $(TESTS)
+
+# ONLY=TEXT picks the programs whose path holds that text.
+SELECTED_TESTS = $(foreach test,$(TESTS),$(if $(findstring $(or $(ONLY),/),$(test)),$(test)))
+
+list-tests:
+	@echo $(SELECTED_TESTS)
+
+check: test-programs
+	@scripts/run-tests $(SELECTED_TESTS)
