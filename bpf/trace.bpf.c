@@ -1,0 +1,120 @@
+/*
+ * The programs behind the library's probes. Each joins the process's record of a task with the
+ * kernel's trail of it, into parts that add up exactly to the time from ready to end.
+ */
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+#include <bpf/usdt.bpf.h>
+
+#include "trace.h"
+
+#include "tally.bpf.h"
+#include "trail.bpf.h"
+
+/* The kernel lets only GPL-compatible programs read memory. */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* No thread leaves the CPU and returns this quickly, so a shorter callback has no trail. */
+#define LEAST_ABSENCE_NS 500
+
+/* PROBE_PATH_OF() the one action to look at, or 0 for all. */
+const volatile __u64 chosen_path;
+
+/* The two sides read their clocks at slightly different moments, so every cut is bounded. */
+static __always_inline __u64 cut(__u64 *whole_ns, __s64 wanted_ns)
+{
+	__u64 ns = wanted_ns < 0 ? 0 : wanted_ns;
+
+	if (ns > *whole_ns)
+		ns = *whole_ns;
+	*whole_ns -= ns;
+	return ns;
+}
+
+/* Global, so that the verifier need not follow these branches through the rest. */
+__noinline int split(const struct probe_record *record, struct sample *sample)
+{
+	struct trail trail = {};
+	__u64 *part_ns, ring_ns;
+
+	if (!record || !sample)
+		return 0;
+	if (record->ring_entries || record->spent_ns[PROBE_CALLBACK] > LEAST_ABSENCE_NS) {
+		worker_meet(record->thread);
+		trail_take(record, &trail);
+	}
+	part_ns = sample->part_ns;
+	part_ns[PART_QUEUE] = record->spent_ns[PROBE_QUEUE];
+	part_ns[PART_POOL] = record->spent_ns[PROBE_POOL];
+	part_ns[PART_BACKOFF] = record->spent_ns[PROBE_BACKOFF];
+	part_ns[PART_JOURNAL] = record->spent_ns[PROBE_JOURNAL];
+	part_ns[PART_WAIT] = record->spent_ns[PROBE_WAIT];
+	part_ns[PART_LATE] = record->spent_ns[PROBE_LATE];
+
+	part_ns[PART_CPU] = record->spent_ns[PROBE_CALLBACK];
+	part_ns[PART_PREEMPTED] = cut(&part_ns[PART_CPU], trail.preempted_ns);
+	part_ns[PART_BLOCKED] = cut(&part_ns[PART_CPU], trail.blocked_ns);
+
+	ring_ns = record->spent_ns[PROBE_RING];
+	if (trail.operations != record->ring_entries) {
+		__sync_fetch_and_add(&losses.unjoined, 1);
+	} else if (trail.operations) {
+		part_ns[PART_IO] = cut(&ring_ns, trail.io_ns);
+		/* An entry that waits to be submitted waits for a worker, like a ready task. */
+		part_ns[PART_QUEUE] +=
+			cut(&ring_ns, trail.submitted_sum_ns - record->ring_began_ns);
+		part_ns[PART_LATE] += ring_ns;
+		sample->opcode = trail.slowest_opcode;
+	}
+
+	part_ns[PART_OTHER] = part_ns[PART_TOTAL];
+	for (int part = PART_TOTAL + 1; part < PART_OTHER; part++)
+		part_ns[PART_OTHER] -= part_ns[part];
+	return 0;
+}
+
+/* dagring:action and dagring:run. The arguments after the first are for tools such as bpftrace. */
+SEC("usdt")
+int BPF_USDT(on_end, const struct probe_record *address)
+{
+	struct probe_record record;
+	struct sample sample = { .opcode = NO_OPCODE };
+
+	if (bpf_probe_read_user(&record, sizeof(record), address)) {
+		__sync_fetch_and_add(&losses.dropped, 1);
+		return 0;
+	}
+	sample.row = record.key;
+	sample.tag = record.tag;
+	sample.result = record.result;
+	sample.ready_ns = record.ready_ns;
+	sample.start_ns = record.start_ns;
+	sample.attempts = record.attempts;
+	sample.outcome = record.outcome;
+	sample.cpu = bpf_get_smp_processor_id();
+	if (record.outcome != PROBE_NOT_RUN)
+		sample.part_ns[PART_TOTAL] = record.end_ns - record.ready_ns;
+
+	if (record.action != PROBE_WHOLE_RUN) {
+		if (record.outcome != PROBE_NOT_RUN)
+			split(&record, &sample);
+		if (chosen_path && chosen_path != PROBE_PATH_OF(record.key))
+			return 0;
+	}
+	keep(&record, &sample);
+	return 0;
+}
+
+/* dagring:worker, which comes before a thread's first callback. */
+SEC("usdt")
+int BPF_USDT(on_worker, __u64 *current_task)
+{
+	worker_meet((__u64)current_task);
+	return 0;
+}

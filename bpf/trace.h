@@ -1,0 +1,78 @@
+/* What the BPF programs and dagring-trace share: the maps' values and the histograms' scale. */
+#ifndef BPF_TRACE_H
+#define BPF_TRACE_H
+
+#include "base/probe_record.h"
+
+/* An action's time from ready to end. The parts after the first add up to it. */
+enum part {
+	PART_TOTAL,
+	PART_QUEUE,
+	PART_POOL,
+	PART_BACKOFF,
+	PART_JOURNAL,
+	PART_CPU,
+	PART_PREEMPTED,
+	PART_BLOCKED,
+	PART_IO,
+	PART_LATE,
+	PART_WAIT,
+	PART_OTHER,
+	PARTS,
+};
+
+/*
+ * Octave 0 holds the durations 0 to 15, one to a bucket. Each later octave spans a doubling in 16
+ * equal buckets, so that none is wider than 6.25% of what it holds.
+ */
+#define OCTAVE_BITS 4
+#define OCTAVE_BUCKETS (1 << OCTAVE_BITS)
+#define OCTAVES (64 - OCTAVE_BITS + 1)
+
+/*
+ * One octave of one part of one row (an action, or a graph's runs), as one thread saw it. So only
+ * the octaves in use take memory, and counting needs no atomic and shares no cache line. A part
+ * that took no time is not counted: the row's total tells how often that was.
+ */
+struct cell {
+	__u64 row;
+	__u32 part;
+	__u32 octave;
+	__u64 errors;  /* PART_TOTAL only */
+	__u64 not_run; /* likewise; these are in no bucket */
+	__u64 sum_ns;
+	__u64 max_ns;
+	__u64 counts[OCTAVE_BUCKETS];
+};
+
+#define NAME_SIZE 256
+
+struct row_names {
+	char graph[NAME_SIZE];
+	char name[NAME_SIZE];
+	__s32 action; /* PROBE_WHOLE_RUN, or an id */
+};
+
+#define NO_OPCODE (-1)
+
+/* One task, or one run, that has ended. */
+struct sample {
+	__u64 row;
+	__u64 tag;
+	__s64 result;
+	__u64 ready_ns;
+	__u64 start_ns;
+	__u64 part_ns[PARTS];
+	__u32 attempts;
+	__u32 cpu;    /* where it ended */
+	__s32 opcode; /* of its slowest io_uring operation */
+	__u32 outcome;
+};
+
+struct losses {
+	__u64 dropped;	/* tasks and runs that are in no figure */
+	__u64 unjoined; /* tasks whose time in the ring went to PART_OTHER */
+	__u64 samples;	/* counted, but missing from the timeline or from the slowest */
+};
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * Sizes the maps, picks the hooks that this kernel has, and loads the programs. Nothing is pinned:
+ * however the tracer ends, the kernel takes it all away and lowers the target's semaphores.
+ */
+#include "kernel.h"
+
+#include <bpf/btf.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "memory.h"
+
+#define MIB (1024 * 1024)
+#define TIMELINE_SIZE (32 * MIB)
+/* What a hash map spends on an entry besides its value: header, key and bucket. */
+#define ENTRY_OVERHEAD 80
+
+struct hooks {
+	const char *submit;	 /* a tracepoint */
+	const char *work_queued; /* a function, or NULL */
+};
+
+void kernel_refused(const char *what, int error)
+{
+	if (error == -EPERM || error == -EACCES)
+		errx(EXIT_FAILURE,
+		     "not permitted to %s; run dagring-trace as root or with CAP_SYS_ADMIN and "
+		     "CAP_SYS_PTRACE, and from the host if the process is in a container",
+		     what);
+	errx(EXIT_FAILURE,
+	     "cannot %s: %s; tracing needs Linux 6.1 or later with CONFIG_BPF_EVENTS and "
+	     "CONFIG_UPROBE_EVENTS, and --verbose shows more",
+	     what, strerror(-error));
+}
+
+static struct hooks find_hooks(void)
+{
+	/* A compiler may have inlined the first into the second. */
+	static const char *const queuers[] = { "io_req_local_work_add", "__io_req_task_work_add" };
+	struct hooks hooks = { .submit = "io_uring_submit_req" };
+	struct btf *btf = btf__load_vmlinux_btf();
+
+	if (!btf)
+		errx(EXIT_FAILURE,
+		     "the kernel's BTF is missing from /sys/kernel/btf/vmlinux; mount "
+		     "sysfs, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+	if (btf__find_by_name_kind(btf, "btf_trace_io_uring_submit_sqe", BTF_KIND_TYPEDEF) > 0)
+		hooks.submit = "io_uring_submit_sqe";
+	for (size_t i = 0; !hooks.work_queued && i < sizeof(queuers) / sizeof(*queuers); i++)
+		if (btf__find_by_name_kind(btf, queuers[i], BTF_KIND_FUNC) > 0)
+			hooks.work_queued = queuers[i];
+	btf__free(btf);
+	return hooks;
+}
+
+/* An action of a graph with no name is chosen by its own name alone, as the table shows it. */
+static uint64_t path_of(const char *action)
+{
+	const char *slash = strchr(action, '/');
+	char *graph = allocated(strndup(action, slash ? (size_t)(slash - action) : 0));
+	uint64_t key = probe_key(graph, slash ? slash + 1 : action);
+
+	free(graph);
+	return PROBE_PATH_OF(key);
+}
+
+static void size_map(struct bpf_map *map, uint32_t bytes)
+{
+	bpf_map__set_max_entries(map, bytes / (bpf_map__value_size(map) + ENTRY_OVERHEAD));
+}
+
+static void configure(struct trace_bpf *bpf, const struct options *options)
+{
+	uint32_t eighth = options->memory_mib * (MIB / 8);
+
+	size_map(bpf->maps.cells, 6 * eighth);
+	size_map(bpf->maps.rows, eighth);
+	size_map(bpf->maps.trails, eighth);
+	bpf_map__set_max_entries(bpf->maps.slowest, options->slowest ?: 1);
+	bpf_map__set_max_entries(bpf->maps.timeline,
+				 options->timeline ? TIMELINE_SIZE : (uint32_t)getpagesize());
+	bpf->rodata->slowest_count = options->slowest;
+	bpf->rodata->want_timeline = options->timeline != NULL;
+	bpf->rodata->chosen_path = options->action ? path_of(options->action) : 0;
+}
+
+static int load(struct trace_bpf *bpf, struct hooks hooks)
+{
+	int error = bpf_program__set_attach_target(bpf->progs.on_submit, 0, hooks.submit);
+
+	bpf_program__set_autoload(bpf->progs.on_work_queued, hooks.work_queued != NULL);
+	bpf_program__set_autoload(bpf->progs.on_poll_woken, hooks.work_queued == NULL);
+	bpf_program__set_autoload(bpf->progs.on_timer, hooks.work_queued == NULL);
+	if (!error && hooks.work_queued)
+		error = bpf_program__set_attach_target(bpf->progs.on_work_queued, 0,
+						       hooks.work_queued);
+	return error ?: trace_bpf__load(bpf) ?: trace_bpf__attach(bpf);
+}
+
+struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offset_ns)
+{
+	if (!options->verbose)
+		libbpf_set_print(NULL);
+	for (struct hooks hooks = find_hooks();; hooks.work_queued = NULL) {
+		struct trace_bpf *bpf = allocated(trace_bpf__open());
+		int error;
+
+		configure(bpf, options);
+		bpf->rodata->clock_offset_ns = clock_offset_ns;
+		error = load(bpf, hooks);
+		if (!error && !hooks.work_queued)
+			warnx("this kernel does not let BPF hook functions (fentry), so a file "
+			      "operation that is reaped late counts as io");
+		if (!error)
+			return bpf;
+		trace_bpf__destroy(bpf);
+		/* Here EACCES is the verifier's objection, and no matter of rights. */
+		if (!hooks.work_queued)
+			kernel_refused("load BPF programs", error == -EACCES ? -EINVAL : error);
+	}
+}

@@ -1,0 +1,205 @@
+/*
+ * dagring-trace: attaches, reports at each interval, and reports once more when the duration has
+ * passed, a signal comes or the target exits. Figures go to standard output, all else to standard
+ * error. It only reads the target, so it may die at any moment.
+ */
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <dagring/base.h>
+
+#include "memory.h"
+#include "output.h"
+#include "target.h"
+
+/* The longest sleep: between looks at the timeline's buffer, or for probes while there are none. */
+#define TICK_NS (20 * DGR_MS)
+/* A process that has just been started may not have loaded the library yet. */
+#define PATIENCE_NS DGR_SECOND
+#define RESCAN_NS DGR_SECOND
+
+enum event { EVENT_NONE, EVENT_SIGNAL, EVENT_EXIT };
+
+struct session {
+	struct options options;
+	struct target target;
+	struct trace_bpf *bpf;
+	struct timeline *timeline;
+	int signal_fd;
+	bool on_screen;
+	uint64_t began_ns;
+};
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * DGR_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static int catch_signals(void)
+{
+	sigset_t signals;
+	int fd;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (fd < 0)
+		err(EXIT_FAILURE, "cannot watch for signals");
+	return fd;
+}
+
+static enum event await_event(const struct session *session, uint64_t timeout_ns)
+{
+	struct pollfd fds[] = { { .fd = session->signal_fd, .events = POLLIN },
+				{ .fd = session->target.exit_fd, .events = POLLIN } };
+
+	if (poll(fds, 2, (int)(timeout_ns / DGR_MS)) <= 0)
+		return EVENT_NONE;
+	return fds[0].revents ? EVENT_SIGNAL : EVENT_EXIT;
+}
+
+static void attach(struct session *session)
+{
+	uint64_t deadline_ns = session->options.wait ? DGR_FOREVER : now_ns() + PATIENCE_NS;
+	pid_t pid = session->target.pid;
+
+	target_attach(&session->target, session->bpf);
+	if (!session->target.attached && session->options.wait)
+		warnx("waiting for process %d to load libdagring", pid);
+	while (!session->target.attached) {
+		enum event event = await_event(session, TICK_NS);
+
+		if (event == EVENT_EXIT)
+			errx(EXIT_FAILURE,
+			     "process %d exited before any probe was found; give the id of one "
+			     "that "
+			     "is running and uses libdagring",
+			     pid);
+		if (event == EVENT_SIGNAL || now_ns() > deadline_ns)
+			errx(EXIT_FAILURE,
+			     "process %d has no dagring probes; check that it is the one that uses "
+			     "libdagring and not its parent, or add --wait if it loads the library "
+			     "later",
+			     pid);
+		target_attach(&session->target, session->bpf);
+	}
+	session->began_ns = now_ns();
+	warnx("tracing process %d; press Ctrl-C to stop", pid);
+}
+
+/* Overwrites the screen in place, which does not flicker, and never scrolls or wraps. */
+static void draw_screen(const struct snapshot *snapshot, const struct options *options)
+{
+	struct winsize screen = { 0 };
+	char *text = NULL, *rest;
+	size_t size, lines;
+	FILE *page = allocated(open_memstream(&text, &size));
+
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen);
+	lines = screen.ws_row ?: 24;
+	table_print(page, snapshot, options, lines / 2);
+	fclose(page);
+	fputs("\033[H\033[?7l", stdout);
+	for (rest = allocated(text); rest && --lines;)
+		printf("\033[K%s\n", strsep(&rest, "\n"));
+	fputs("\033[J\033[?7h", stdout);
+	free(text);
+}
+
+static void report(const struct session *session, uint64_t at_ns, bool is_last)
+{
+	const struct options *options = &session->options;
+	struct snapshot snapshot;
+
+	snapshot_init(&snapshot, session->bpf, at_ns - session->began_ns);
+	if (session->on_screen && !is_last) {
+		draw_screen(&snapshot, options);
+	} else if (options->json && (is_last || (options->interval_ns && !options->openmetrics))) {
+		json_print(stdout, &snapshot, options->pid);
+	} else if (is_last || !options->openmetrics) {
+		table_print(stdout, &snapshot, options, SIZE_MAX);
+		fputs(is_last ? "" : "\n", stdout);
+	}
+	if (fflush(stdout) || ferror(stdout))
+		err(EXIT_FAILURE, "cannot write the report");
+	if (options->openmetrics)
+		metrics_write(options->openmetrics, &snapshot);
+	snapshot_fini(&snapshot);
+}
+
+static uint64_t earlier(uint64_t a_ns, uint64_t b_ns)
+{
+	return a_ns < b_ns ? a_ns : b_ns;
+}
+
+static enum event watch(struct session *session)
+{
+	const struct options *options = &session->options;
+	uint64_t interval_ns = options->interval_ns ?: DGR_SECOND;
+	bool periodic = options->interval_ns || session->on_screen || options->openmetrics;
+	uint64_t end_ns =
+		options->duration_ns ? session->began_ns + options->duration_ns : DGR_FOREVER;
+	uint64_t report_ns = periodic ? session->began_ns + interval_ns : DGR_FOREVER;
+	uint64_t rescan_ns = session->began_ns + RESCAN_NS;
+	enum event event = EVENT_NONE;
+
+	for (uint64_t at_ns = now_ns(); !event && at_ns < end_ns; at_ns = now_ns()) {
+		uint64_t wake_ns = earlier(end_ns, earlier(report_ns, rescan_ns));
+
+		if (session->timeline)
+			wake_ns = earlier(
+				wake_ns, at_ns + (timeline_drain(session->timeline) ? 0 : TICK_NS));
+		/* Rounded up to poll()'s milliseconds. */
+		event = await_event(session, wake_ns > at_ns ? wake_ns - at_ns + DGR_MS - 1 : 0);
+		if (at_ns >= report_ns) {
+			report(session, at_ns, false);
+			report_ns = now_ns() + interval_ns;
+		}
+		if (at_ns >= rescan_ns) {
+			target_attach(&session->target, session->bpf);
+			rescan_ns = at_ns + RESCAN_NS;
+		}
+	}
+	return event;
+}
+
+int main(int argc, char **argv)
+{
+	struct session session = { .options = options_parse(argc, argv) };
+	const struct options *options = &session.options;
+	enum event event;
+	uint64_t ended_ns;
+
+	session.signal_fd = catch_signals();
+	session.on_screen = !options->json && isatty(STDOUT_FILENO);
+	target_open(&session.target, options->pid);
+	session.bpf = kernel_load(options, target_clock_offset_ns(&session.target));
+	attach(&session);
+	if (options->timeline)
+		session.timeline = timeline_open(options->timeline, session.bpf, options->pid);
+
+	event = watch(&session);
+	ended_ns = now_ns();
+	target_close(&session.target);
+	if (session.on_screen)
+		fputs("\033[H\033[J", stdout);
+	report(&session, ended_ns, true);
+	if (session.timeline)
+		timeline_close(session.timeline);
+	if (event == EVENT_EXIT)
+		warnx("process %d exited, so the figures end there; if it was restarted, attach to "
+		      "its new id",
+		      options->pid);
+	trace_bpf__destroy(session.bpf);
+	return EXIT_SUCCESS;
+}

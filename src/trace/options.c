@@ -1,0 +1,142 @@
+/* Reads the command line. What it returns is in range. */
+#include "options.h"
+
+#include <dagring/base.h>
+#include <err.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXIT_USAGE 2
+#define MAX_SLOWEST 1000
+#define MAX_MEMORY_MIB 2048
+
+static const char usage[] =
+	"Usage: dagring-trace -p PID [OPTION]...\n"
+	"Show where the time of each dagring action goes, in a running process.\n"
+	"\n"
+	"  -p, --pid PID            the process to trace\n"
+	"  -d, --duration D         stop after D, such as 500ms, 10s or 5m (default: at Ctrl-C)\n"
+	"  -i, --interval D         report every D (default: 1s on a terminal, else at the end)\n"
+	"  -a, --action GRAPH/NAME  look at this action alone, and draw its histograms\n"
+	"  -s, --slowest N          list the N slowest tasks, each with its own breakdown\n"
+	"      --json               print JSON in place of tables\n"
+	"      --timeline FILE      write every task as a trace event, for Perfetto\n"
+	"      --openmetrics FILE   keep FILE up to date with OpenMetrics text\n"
+	"      --memory MIB         kernel memory for the figures (default: 64)\n"
+	"      --wait               wait for the process to load the library\n"
+	"  -v, --verbose            show libbpf's messages\n"
+	"  -h, --help               show this text\n"
+	"      --version            show the version\n";
+
+static uint32_t parse_count(const char *option, const char *text, long max)
+{
+	char *end;
+	long count = strtol(text, &end, 10);
+
+	if (*end || count < 1 || count > max)
+		errx(EXIT_USAGE, "%s takes a whole number from 1 to %ld, not '%s'", option, max,
+		     text);
+	return (uint32_t)count;
+}
+
+static uint64_t parse_duration(const char *option, const char *text)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = { { "", 1e9 }, { "ms", 1e6 }, { "s", 1e9 }, { "m", 60e9 }, { "h", 3600e9 } };
+	const double year_ns = 365 * 24 * 3600e9;
+	char *unit;
+	double number = strtod(text, &unit);
+
+	for (size_t i = 0; i < sizeof(units) / sizeof(*units); i++) {
+		double ns = number * units[i].ns;
+
+		if (!strcmp(unit, units[i].name) && ns >= DGR_MS && ns <= year_ns)
+			return (uint64_t)ns;
+	}
+	errx(EXIT_USAGE, "%s takes a time from 1ms to a year, such as 500ms, 10s or 5m, not '%s'",
+	     option, text);
+}
+
+enum { JSON = 256, TIMELINE, OPENMETRICS, MEMORY, WAIT, VERSION };
+
+static void set_option(struct options *options, int option, const char *value)
+{
+	switch (option) {
+	case 'p':
+		options->pid = (pid_t)parse_count("--pid", value, INT32_MAX);
+		break;
+	case 'd':
+		options->duration_ns = parse_duration("--duration", value);
+		break;
+	case 'i':
+		options->interval_ns = parse_duration("--interval", value);
+		break;
+	case 'a':
+		options->action = value;
+		break;
+	case 's':
+		options->slowest = parse_count("--slowest", value, MAX_SLOWEST);
+		break;
+	case JSON:
+		options->json = true;
+		break;
+	case TIMELINE:
+		options->timeline = value;
+		break;
+	case OPENMETRICS:
+		options->openmetrics = value;
+		break;
+	case MEMORY:
+		options->memory_mib = parse_count("--memory", value, MAX_MEMORY_MIB);
+		break;
+	case WAIT:
+		options->wait = true;
+		break;
+	case 'v':
+		options->verbose = true;
+		break;
+	case 'h':
+		fputs(usage, stdout);
+		exit(EXIT_SUCCESS);
+	case VERSION:
+		puts("dagring-trace " DGR_VERSION);
+		exit(EXIT_SUCCESS);
+	default:
+		errx(EXIT_USAGE, "see dagring-trace --help");
+	}
+}
+
+struct options options_parse(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "pid", required_argument, NULL, 'p' },
+		{ "duration", required_argument, NULL, 'd' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "action", required_argument, NULL, 'a' },
+		{ "slowest", required_argument, NULL, 's' },
+		{ "json", no_argument, NULL, JSON },
+		{ "timeline", required_argument, NULL, TIMELINE },
+		{ "openmetrics", required_argument, NULL, OPENMETRICS },
+		{ "memory", required_argument, NULL, MEMORY },
+		{ "wait", no_argument, NULL, WAIT },
+		{ "verbose", no_argument, NULL, 'v' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, VERSION },
+		{ 0 },
+	};
+	struct options options = { .memory_mib = 64 };
+	int option;
+
+	while ((option = getopt_long(argc, argv, "p:d:i:a:s:vh", known, NULL)) != -1)
+		set_option(&options, option, optarg);
+	if (optind < argc)
+		errx(EXIT_USAGE, "unexpected argument '%s'; name the process with -p PID",
+		     argv[optind]);
+	if (!options.pid)
+		errx(EXIT_USAGE, "name the process to trace with -p PID; see dagring-trace --help");
+	return options;
+}

@@ -1,0 +1,30 @@
+/* The forms in which the figures leave the tracer. A failure to write a file ends it. */
+#ifndef TRACE_OUTPUT_H
+#define TRACE_OUTPUT_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "snapshot.h"
+
+/* Tables for people. Each shows at most @max_rows rows. */
+void table_print(FILE *out, const struct snapshot *snapshot, const struct options *options,
+		 size_t max_rows);
+
+/* One JSON object, on one line. */
+void json_print(FILE *out, const struct snapshot *snapshot, pid_t pid);
+
+/* One task's or run's own figures, as a new object. */
+json_t *sample_json(const struct sample *sample, const struct names *names);
+
+/* Replace the file at @path, in one step, with OpenMetrics text. */
+void metrics_write(const char *path, const struct snapshot *snapshot);
+
+/* A file of trace events, which grows while the tracer runs. */
+struct timeline *timeline_open(const char *path, const struct trace_bpf *bpf, pid_t pid);
+/* Write a bounded batch of what the kernel has gathered. Return: whether there may be more. */
+bool timeline_drain(struct timeline *timeline);
+/* Call it once the probes are detached. */
+void timeline_close(struct timeline *timeline);
+
+#endif
