@@ -1,0 +1,37 @@
+/* The library's only source of time: CLOCK_MONOTONIC, in nanoseconds. */
+#ifndef BASE_CLOCK_H
+#define BASE_CLOCK_H
+
+#include "base/util.h"
+#include <time.h>
+
+static inline uint64_t clock_read(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * DGR_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}
+
+/* Several times cheaper than clock_now(), and up to one kernel tick behind it. */
+static inline uint64_t clock_coarse(void)
+{
+	return clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
+static inline uint64_t clock_after(uint64_t duration_ns)
+{
+	return add_saturating(clock_now(), duration_ns);
+}
+
+static inline struct timespec clock_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / DGR_SECOND), (long)(ns % DGR_SECOND) };
+}
+
+#endif

@@ -1,0 +1,37 @@
+#include "base/error.h"
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+int error_set(struct dgr_error *error, int code, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	if (error)
+		vsnprintf(error->text, sizeof(error->text), format, args);
+	va_end(args);
+	return code;
+}
+
+const char *dgr_strerror(int64_t code)
+{
+	if (code >= 0)
+		return "Success";
+	if (code == DGR_FAILED)
+		return "An action failed";
+	if (code == DGR_ORPHANED)
+		return "Actions were still running at the orphan timeout";
+	if (code == -ETIMEDOUT)
+		return "Timed out";
+
+	const char *text = code > INT_MIN ? strerrordesc_np((int)-code) : NULL;
+
+	return text ? text : "Unknown error";
+}
+
+const char *dgr_version(void)
+{
+	return DGR_VERSION;
+}

@@ -1,0 +1,45 @@
+/*
+ * Allocation. What a caller may keep longer than an executor (graphs, runs, reports) comes from
+ * malloc(). What an executor keeps for itself comes from its arena.
+ */
+#ifndef BASE_MEMORY_H
+#define BASE_MEMORY_H
+
+#include "base/util.h"
+#include <stdlib.h>
+
+/* A private jemalloc arena if the process has jemalloc, else malloc(). Any thread may use it. */
+struct arena {
+	unsigned int index;
+	int flags; /* for mallocx(); 0 without jemalloc */
+};
+
+void arena_init(struct arena *arena);
+void arena_fini(struct arena *arena);
+/* Uninitialised memory that starts on a cache line, or NULL. */
+void *arena_alloc(const struct arena *arena, size_t size);
+void arena_free(const struct arena *arena, void *memory);
+
+/* Zeroed memory that starts on a cache line, for free(); or NULL. */
+void *calloc_aligned(size_t size);
+
+/* A growable array. Zeroed, it is empty; free(items) ends it. */
+#define ARRAY(type)                                                                                \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count;                                                                      \
+		size_t capacity;                                                                   \
+	}
+
+/* Make room for @extra more items. Returns false, and changes nothing, if there is no memory. */
+#define array_reserve(array, extra)                                                                \
+	(likely((array)->count + (extra) <= (array)->capacity) ||                                  \
+	 array_grow(&(array)->items, &(array)->capacity, (array)->count + (extra),                 \
+		    sizeof(*(array)->items)))
+
+/* The next item, for which there must be room. */
+#define array_push(array) (&(array)->items[(array)->count++])
+
+bool array_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
+
+#endif

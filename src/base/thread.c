@@ -1,0 +1,33 @@
+#include "base/thread.h"
+#include "base/clock.h"
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int thread_start(pthread_t *thread, void *(*main)(void *), void *arg)
+{
+	sigset_t all, saved;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+
+	int err = pthread_create(thread, NULL, main, arg);
+
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return -err;
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t deadline_ns)
+{
+	struct timespec deadline = clock_timespec(deadline_ns);
+
+	syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+		deadline_ns == DGR_FOREVER ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake_all(_Atomic uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}

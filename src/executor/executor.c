@@ -1,0 +1,148 @@
+/* An executor's options, its life, and the calls that concern it as a whole. */
+#include "executor/executor.h"
+#include "base/error.h"
+#include "base/opts.h"
+
+#define DEFAULT_RING_ENTRIES 256
+#define DEFAULT_SIDE_THREADS 16
+#define DEFAULT_IO_THREADS 8
+#define DEFAULT_SPIN_NS (50 * DGR_US)
+
+static int check_opts(const struct dgr_executor_opts *opts)
+{
+	const char *fault = NULL;
+
+	if (opts->flags & ~DGR_EXECUTOR_EMBEDDED)
+		fault = "an unknown flag is set";
+	else if (opts->flags & DGR_EXECUTOR_EMBEDDED && (opts->workers > 1 || opts->cpu_count))
+		fault = "an embedded executor has no workers to count or pin";
+	else if (opts->workers > DGR_MAX_WORKERS || opts->cpu_count > DGR_MAX_WORKERS)
+		fault = "there are more workers or CPUs than DGR_MAX_WORKERS";
+	else if ((opts->cpu_count && !opts->cpus) || (opts->file_count && !opts->files) ||
+		 (opts->buffer_count && !opts->buffers))
+		fault = "a count is given without its array";
+	else if (opts->io_threads > INT32_MAX)
+		fault = "io_threads is out of range";
+	for (uint32_t i = 0; !fault && i < opts->cpu_count; i++)
+		if (opts->cpus[i] < 0 || opts->cpus[i] >= MAX_CPUS)
+			fault = "a CPU number is out of range";
+	return fault ? error_set(opts->error, -EINVAL, "bad executor options: %s", fault) : 0;
+}
+
+static int apply_defaults(struct dgr_executor_opts *opts)
+{
+	if (!opts->workers)
+		opts->workers = opts->flags & DGR_EXECUTOR_EMBEDDED ? 1 : opts->cpu_count;
+	if (!opts->workers) {
+		int usable = dgr_usable_cpus();
+
+		if (usable < 0)
+			return usable;
+		opts->workers = MIN((uint32_t)usable, DGR_MAX_WORKERS);
+	}
+	opts->ring_entries = opts->ring_entries ?: DEFAULT_RING_ENTRIES;
+	opts->side_threads = opts->side_threads ?: DEFAULT_SIDE_THREADS;
+	opts->io_threads = opts->io_threads ?: DEFAULT_IO_THREADS;
+	opts->spin_ns = opts->spin_ns ?: DEFAULT_SPIN_NS;
+	return 0;
+}
+
+static int create(struct dgr_executor_opts *opts, struct dgr_executor **out)
+{
+	int err = out ? check_opts(opts) : -EINVAL;
+
+	if (err || (err = apply_defaults(opts)))
+		return err;
+
+	struct dgr_executor *executor = malloc(sizeof(*executor));
+
+	err = executor ? engine_new(opts, &executor->engine) : -ENOMEM;
+	if (err) {
+		free(executor);
+		return err;
+	}
+	side_init(&executor->side, opts->side_threads, &executor->engine->sched.cpus);
+	executor->engine->side = &executor->side;
+	*out = executor;
+	return 0;
+}
+
+int dgr_executor_new(const struct dgr_executor_opts *callers_opts, struct dgr_executor **out)
+{
+	struct dgr_executor_opts opts;
+	int err = opts_import(&opts, sizeof(opts), callers_opts);
+
+	if (opts.error)
+		opts.error->text[0] = '\0';
+	if (!err)
+		err = create(&opts, out);
+	if (err && opts.error && !opts.error->text[0])
+		error_set(opts.error, err, "cannot create an executor: %s", dgr_strerror(err));
+	return err;
+}
+
+void dgr_executor_free(struct dgr_executor *executor)
+{
+	if (executor_check(executor) || sched_current(&executor->engine->sched) ||
+	    !engine_close(executor->engine))
+		return;
+	side_fini(&executor->side);
+	engine_dismantle(executor->engine);
+	engine_release(executor->engine);
+	free(executor);
+}
+
+int dgr_executor_add_pool(struct dgr_executor *executor, const char *pool, uint32_t limit)
+{
+	int err = pool && limit ? executor_check(executor) : -EINVAL;
+
+	return err ? err : pools_add(&executor->engine->pools, pool, limit);
+}
+
+static int check_embedded(const struct dgr_executor *executor)
+{
+	int err = executor_check(executor);
+
+	return err || executor->engine->sched.embedded ? err : -EINVAL;
+}
+
+int dgr_executor_fd(struct dgr_executor *executor)
+{
+	int err = check_embedded(executor);
+
+	return err ? err : sched_poll_fd(&executor->engine->sched);
+}
+
+int dgr_executor_step(struct dgr_executor *executor, uint32_t budget)
+{
+	int err = check_embedded(executor);
+
+	return err ? err : sched_step(&executor->engine->sched, budget);
+}
+
+int dgr_executor_counters(const struct dgr_executor *executor, struct dgr_counters *counters)
+{
+	int err = counters && counters->sz >= sizeof(size_t) ? executor_check(executor) : -EINVAL;
+
+	if (err)
+		return err;
+
+	const struct engine *engine = executor->engine;
+	struct dgr_counters sum = { .sz = counters->sz, .workers = engine->sched.count };
+
+	for (uint32_t i = 0; i < engine->sched.count; i++) {
+		const struct runner *runner = engine_runner(engine, i);
+
+		/* Acquire: so that runs_started, read below, is never less. */
+		sum.runs_finished += load(&runner->runs_ended, acquire);
+		sum.actions += load(&runner->actions, relaxed);
+		sum.steals += load(&runner->worker.steals, relaxed);
+		sum.parks += load(&runner->worker.parks, relaxed);
+		sum.queued += worker_queued(&runner->worker);
+		sum.in_flight += load(&runner->worker.ring.in_flight, relaxed);
+	}
+	sum.runs_started = load(&engine->runs_started, relaxed) & ~ENGINE_CLOSING;
+	memset(counters, 0, sum.sz);
+	memcpy(counters, &sum, MIN(sum.sz, sizeof(sum)));
+	return 0;
+}

@@ -1,0 +1,275 @@
+/* A graph's life, its actions and its edges. Building only appends; sealing does the thinking. */
+#include "graph/graph.h"
+#include <string.h>
+
+int dgr_graph_new(struct dgr_graph **out)
+{
+	if (!out)
+		return -EINVAL;
+
+	struct dgr_graph *graph = calloc_aligned(sizeof(*graph));
+
+	if (!graph)
+		return -ENOMEM;
+	graph->goal = NO_NODE;
+	atomic_init(&graph->holders, 1);
+	*out = graph;
+	return 0;
+}
+
+void dgr_graph_free(struct dgr_graph *graph)
+{
+	/* Acquire and release: the last holder sees all that the others did to the graph. */
+	if (!graph || fetch(sub, &graph->holders, 1, acq_rel) > 1)
+		return;
+	for (struct spare *spare; (spare = shelf_take(&graph->spare_runs));)
+		load(&graph->free_spare, relaxed)(spare);
+
+	void *const parts[] = {
+		graph->nodes.items,
+		graph->edges,
+		graph->tails,
+		graph->wave_numbers.items,
+		graph->links.items,
+		graph->event_links.items,
+		graph->name,
+		graph->text.items,
+		graph->name_of.items,
+		graph->wave_of.items,
+		graph->traits_of.items,
+		graph->traits.items,
+		graph->retries.items,
+		graph->pool_uses.items,
+		graph->external_of.items,
+		graph->externals.items,
+		graph->error,
+		graph->cycle.items,
+		graph->roots,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i])
+			free(parts[i]);
+	names_fini(&graph->pools);
+	names_fini(&graph->events);
+	free(graph);
+}
+
+int column_set(struct column *column, uint32_t index, uint32_t value)
+{
+	if (index >= column->count && !array_reserve(column, index + 1 - column->count))
+		return -ENOMEM;
+	while (column->count <= index)
+		*array_push(column) = 0;
+	column->items[index] = value;
+	return 0;
+}
+
+int graph_store_text(struct dgr_graph *graph, const char *text, uint32_t *reference)
+{
+	size_t size = strlen(text) + 1;
+	/* The text may be one of the graph's own, which growing would move. */
+	size_t own = (uintptr_t)text - (uintptr_t)graph->text.items;
+
+	if (graph->text.count + size >= UINT32_MAX)
+		return -E2BIG;
+	if (!array_reserve(&graph->text, size))
+		return -ENOMEM;
+	memcpy(graph->text.items + graph->text.count,
+	       own < graph->text.count ? graph->text.items + own : text, size);
+	*reference = (uint32_t)graph->text.count + 1;
+	graph->text.count += size;
+	return 0;
+}
+
+static int check_unsealed(const struct dgr_graph *graph, const char *text)
+{
+	if (!graph || !text)
+		return -EINVAL;
+	return graph->sealed ? -EBUSY : 0;
+}
+
+int dgr_graph_set_name(struct dgr_graph *graph, const char *name)
+{
+	int err = check_unsealed(graph, "");
+	char *copy = NULL;
+
+	if (err)
+		return err;
+	if (name && !(copy = strdup(name)))
+		return -ENOMEM;
+	free(graph->name);
+	graph->name = copy;
+	return 0;
+}
+
+static int64_t join(struct dgr_task *task, void *arg)
+{
+	(void)task;
+	(void)arg;
+	return 0;
+}
+
+static int name_next_action(struct dgr_graph *graph, const char *name)
+{
+	uint32_t reference;
+	int err = graph_store_text(graph, name, &reference);
+
+	return err ? err : column_set(&graph->name_of, graph_actions(graph), reference);
+}
+
+int dgr_graph_add(struct dgr_graph *graph, const char *name, dgr_action_fn *fn, void *arg)
+{
+	int err = check_unsealed(graph, "");
+
+	if (unlikely(err))
+		return err;
+	if (unlikely(graph->nodes.count >= DGR_MAX_GRAPH_SIZE))
+		return -E2BIG;
+	if (!array_reserve(&graph->nodes, 1))
+		return -ENOMEM;
+	if (name && (err = name_next_action(graph, name)))
+		return err;
+	*array_push(&graph->nodes) = (struct node){ .fn = fn ? fn : join, .arg = arg };
+	return (int)graph->nodes.count - 1;
+}
+
+static bool full_of_edges(const struct dgr_graph *graph)
+{
+	return graph->links.count + graph->event_links.count >= DGR_MAX_GRAPH_SIZE;
+}
+
+static inline int add_link(struct dgr_graph *graph, int action, int target, enum edge_kind kind)
+{
+	int err = graph_has_action(graph, target) ? graph_check_open(graph, action) : -EINVAL;
+
+	if (unlikely(err))
+		return err;
+	if (unlikely(full_of_edges(graph)))
+		return -E2BIG;
+	if (!array_reserve(&graph->links, 1))
+		return -ENOMEM;
+	*array_push(&graph->links) =
+		(struct link){ (uint32_t)target, edge_make(kind, (uint32_t)action) };
+	if (target >= action)
+		graph->unordered = true;
+	if (kind != EDGE_REQUIRE)
+		graph->has_clauses = true;
+	return 0;
+}
+
+int dgr_graph_require(struct dgr_graph *graph, int action, int prerequisite)
+{
+	return add_link(graph, action, prerequisite, EDGE_REQUIRE);
+}
+
+int dgr_graph_after(struct dgr_graph *graph, int action, int target)
+{
+	return add_link(graph, action, target, EDGE_AFTER);
+}
+
+int dgr_graph_on_change(struct dgr_graph *graph, int action, int target)
+{
+	return add_link(graph, action, target, EDGE_ON_CHANGE);
+}
+
+int dgr_graph_on_failure(struct dgr_graph *graph, int action, int target)
+{
+	return add_link(graph, action, target, EDGE_ON_FAILURE);
+}
+
+/* The number of @event, which is added if it is new. */
+static int add_event(struct dgr_graph *graph, const char *event)
+{
+	int err = check_unsealed(graph, event);
+
+	if (err)
+		return err;
+	if (names_count(&graph->events) >= DGR_MAX_GRAPH_SIZE || full_of_edges(graph))
+		return -E2BIG;
+	return names_add(&graph->events, event);
+}
+
+static int add_event_link(struct dgr_graph *graph, int action, const char *name,
+			  enum edge_kind kind)
+{
+	int err = graph_check_open(graph, action);
+
+	if (err)
+		return err;
+	if (!array_reserve(&graph->event_links, 1))
+		return -ENOMEM;
+
+	int event = add_event(graph, name);
+
+	if (event < 0)
+		return event;
+	*array_push(&graph->event_links) =
+		kind == EDGE_WANT
+			? (struct link){ (uint32_t)event, edge_make(kind, (uint32_t)action) }
+			: (struct link){ (uint32_t)action, edge_make(kind, (uint32_t)event) };
+	return 0;
+}
+
+int dgr_graph_want(struct dgr_graph *graph, int action, const char *event)
+{
+	return add_event_link(graph, action, event, EDGE_WANT);
+}
+
+int dgr_graph_emit(struct dgr_graph *graph, int action, const char *event)
+{
+	return add_event_link(graph, action, event, EDGE_EMIT);
+}
+
+int dgr_graph_may_emit(struct dgr_graph *graph, int action, const char *event)
+{
+	struct traits *traits;
+	int err = graph_edit_traits(graph, action, &traits);
+
+	if (!err)
+		err = add_event_link(graph, action, event, EDGE_MAY_EMIT);
+	if (!err)
+		traits->may_emit = graph->has_optional_events = true;
+	return err;
+}
+
+int dgr_graph_set_external(struct dgr_graph *graph, const char *name)
+{
+	int event = add_event(graph, name);
+
+	if (event < 0)
+		return event;
+	if (column_get(&graph->external_of, (uint32_t)event))
+		return 0;
+	if (!array_reserve(&graph->externals, 1) ||
+	    column_set(&graph->external_of, (uint32_t)event, (uint32_t)graph->externals.count + 1))
+		return -ENOMEM;
+	*array_push(&graph->externals) = (uint32_t)event;
+	return 0;
+}
+
+int dgr_graph_set_goal(struct dgr_graph *graph, int action)
+{
+	int err = graph_check_open(graph, action);
+
+	if (!err)
+		graph->goal = (uint32_t)action;
+	return err;
+}
+
+int dgr_graph_size(const struct dgr_graph *graph)
+{
+	return graph ? (int)graph_actions(graph) : -EINVAL;
+}
+
+const char *dgr_action_name(const struct dgr_graph *graph, int action)
+{
+	if (!graph_has_action(graph, action))
+		return NULL;
+	return graph_text(graph, column_get(&graph->name_of, (uint32_t)action));
+}
+
+void *dgr_action_arg(const struct dgr_graph *graph, int action)
+{
+	return graph_has_action(graph, action) ? graph->nodes.items[action].arg : NULL;
+}

@@ -1,0 +1,234 @@
+/*
+ * A graph, while it is built and once it is sealed.
+ *
+ * Sealing lowers every clause to one form: nodes with flat arrays of successors, and for each node
+ * a word that counts what it waits for. The nodes are the actions, then the events, then one
+ * barrier between each two waves. Events and barriers have only actions as neighbours.
+ */
+#ifndef GRAPH_GRAPH_H
+#define GRAPH_GRAPH_H
+
+#include "base/names.h"
+#include "base/shelf.h"
+#include <dagring/graph.h>
+
+#define NO_NODE UINT32_MAX
+
+enum edge_kind {
+	EDGE_REQUIRE,
+	EDGE_AFTER, /* also into and out of a barrier */
+	EDGE_ON_CHANGE,
+	EDGE_ON_FAILURE,
+	EDGE_FOLLOW, /* a require whose target handles a failure: skipped when the target is */
+	EDGE_WANT,   /* from an event */
+	EDGE_EMIT,   /* to an event */
+	EDGE_MAY_EMIT,
+	EDGE_KINDS,
+};
+
+/* An edge is its kind above the node that it leads to, so a plain require is just that node. */
+#define EDGE_KIND_SHIFT 29
+
+static inline uint32_t edge_make(enum edge_kind kind, uint32_t to)
+{
+	return (uint32_t)kind << EDGE_KIND_SHIFT | to;
+}
+
+static inline enum edge_kind edge_kind(uint32_t edge)
+{
+	return (enum edge_kind)(edge >> EDGE_KIND_SHIFT);
+}
+
+static inline uint32_t edge_to(uint32_t edge)
+{
+	return edge & ((1U << EDGE_KIND_SHIFT) - 1);
+}
+
+/* A node's word: how many edges have yet to arrive, under flags. With no flag it simply runs. */
+#define WORD_COUNT 0x00ffffffU
+#define WORD_NO_CHANGE (1U << 24)  /* no on-change target has changed yet */
+#define WORD_NO_FAILURE (1U << 25) /* no on-failure target has failed yet */
+#define WORD_CLEANUP (1U << 26)
+#define WORD_TRAITS (1U << 27) /* it has traits that matter while it runs */
+/* Only a run sets these. */
+#define WORD_BLOCKED (1U << 28)
+#define WORD_SKIPPED (1U << 29)
+#define WORD_CANCELED (1U << 30)
+#define WORD_TRACKED (1U << 31) /* see run/progress.h */
+
+_Static_assert(DGR_MAX_GRAPH_SIZE < WORD_COUNT, "a word counts every edge, and an outside signal");
+
+struct node {
+	dgr_action_fn *fn;
+	void *arg;
+	uint32_t first, end; /* its edges */
+};
+
+/* An edge as it was declared. In event_links, the event's number stands in for its node. */
+struct link {
+	uint32_t from, edge;
+};
+
+struct pool_use {
+	uint32_t pool; /* its number in the graph's pools */
+	uint32_t next; /* the action's next use, plus one; or 0 */
+};
+
+/* What few actions have. Zeroed, it changes nothing. */
+struct traits {
+	uint64_t timeout_ns;
+	uint64_t cost_ns;
+	uint64_t fingerprint[2];
+	dgr_action_fn *preview;
+	uint32_t retry;	  /* an index into retries, plus one; or 0 */
+	uint32_t pools;	  /* an index into pool_uses, plus one; or 0 */
+	uint32_t summary; /* an offset into text, plus one; or 0 */
+	uint8_t type;
+	bool journaled, resume_only, may_emit, cleanup;
+};
+
+/* One number per action, as far as the last action that has one. */
+struct column {
+	uint32_t *items;
+	size_t count, capacity;
+};
+
+static inline uint32_t column_get(const struct column *column, uint32_t index)
+{
+	return index < column->count ? column->items[index] : 0;
+}
+
+struct dgr_graph {
+	ARRAY(struct node) nodes; /* its count is of actions; sealing adds the rest behind them */
+	bool sealed;
+
+	/* Made by sealing. */
+	uint32_t node_count, edge_count, root_count;
+	uint32_t *edges;
+	uint32_t *words; /* as each run begins with them */
+	uint32_t *roots;
+	uint64_t *tails; /* the costliest path after each node; NULL without pools or costs */
+	uint64_t default_cost_ns;
+	ARRAY(uint32_t) wave_numbers; /* ascending; barrier i follows wave_numbers[i] */
+	bool has_waits;		      /* some action may wait for a pool or a retry */
+
+	/* Freed by sealing. */
+	ARRAY(struct link) links;
+	ARRAY(struct link) event_links;
+	bool unordered;	  /* some link leads to an earlier action */
+	bool has_clauses; /* some link is not a plain require */
+
+	char *name;
+	uint32_t goal;
+	ARRAY(char) text;
+	struct column name_of;	 /* an offset into text, plus one */
+	struct column wave_of;	 /* the wave, plus one */
+	struct column traits_of; /* an index into traits, plus one */
+	ARRAY(struct traits) traits;
+	ARRAY(struct dgr_retry_opts) retries;
+	ARRAY(struct pool_use) pool_uses;
+	struct names pools;
+	struct names events;
+	struct column external_of; /* by event: an index into externals, plus one */
+	ARRAY(uint32_t) externals; /* event numbers */
+	bool has_optional_events;
+
+	char *error; /* why sealing refused */
+	int refusal;
+	ARRAY(int) cycle;
+
+	/* All that changes once the graph is sealed. */
+	alignas(CACHE_LINE) _Atomic uint32_t holders;
+	_Atomic uint32_t pace_ns; /* how long an action took when last measured, or 0 */
+	struct shelf spare_runs;
+	_Atomic(void (*)(struct spare *)) free_spare;
+};
+
+#define for_each_edge(edge, graph, node)                                                           \
+	for (const uint32_t *(edge) = (graph)->edges + (graph)->nodes.items[node].first,           \
+			    *edges_end = (graph)->edges + (graph)->nodes.items[node].end;          \
+	     (edge) < edges_end; (edge)++)
+
+static inline uint32_t graph_actions(const struct dgr_graph *graph)
+{
+	return (uint32_t)graph->nodes.count;
+}
+
+static inline bool graph_has_action(const struct dgr_graph *graph, int action)
+{
+	return graph && (uint32_t)action < graph_actions(graph);
+}
+
+static inline uint32_t graph_event_node(const struct dgr_graph *graph, uint32_t event)
+{
+	return graph_actions(graph) + event;
+}
+
+static inline uint32_t graph_first_barrier(const struct dgr_graph *graph)
+{
+	return graph_event_node(graph, names_count(&graph->events));
+}
+
+/* The string at an offset plus one, or NULL for 0. */
+static inline const char *graph_text(const struct dgr_graph *graph, uint32_t reference)
+{
+	return reference ? graph->text.items + reference - 1 : NULL;
+}
+
+static inline const struct traits *graph_traits(const struct dgr_graph *graph, uint32_t action)
+{
+	static const struct traits none;
+	uint32_t index = column_get(&graph->traits_of, action);
+
+	return index ? &graph->traits.items[index - 1] : &none;
+}
+
+/* How long a node is expected to take. Needs tails. */
+static inline uint64_t graph_cost(const struct dgr_graph *graph, uint32_t node)
+{
+	if (node >= graph_actions(graph))
+		return 0;
+
+	uint64_t cost_ns = graph_traits(graph, node)->cost_ns;
+
+	return cost_ns ? cost_ns : graph->default_cost_ns;
+}
+
+/* Take another hold, which dgr_graph_free() gives up. */
+static inline struct dgr_graph *graph_hold(const struct dgr_graph *graph)
+{
+	struct dgr_graph *held = (struct dgr_graph *)graph;
+
+	/* Relaxed: the caller's own hold keeps the graph alive. */
+	fetch(add, &held->holders, 1, relaxed);
+	return held;
+}
+
+/* Whether @action of @graph may be changed: 0, -EINVAL or -EBUSY. */
+static inline int graph_check_open(const struct dgr_graph *graph, int action)
+{
+	if (unlikely(!graph_has_action(graph, action)))
+		return -EINVAL;
+	return graph->sealed ? -EBUSY : 0;
+}
+
+/* build.c */
+int column_set(struct column *column, uint32_t index, uint32_t value);
+int graph_store_text(struct dgr_graph *graph, const char *text, uint32_t *reference);
+
+/* traits.c: an action's traits, to be changed. */
+int graph_edit_traits(struct dgr_graph *graph, int action, struct traits **traits);
+
+/* lower.c: append the links that events and waves stand for, and set node_count. */
+int graph_lower(struct dgr_graph *graph);
+
+/* order.c */
+/* Every node, each before its successors, for the caller to free; or -ELOOP. */
+int graph_order(const struct dgr_graph *graph, uint32_t **order);
+int graph_find_cycle(struct dgr_graph *graph);
+
+/* seal.c: note why the graph is refused, and return @code. */
+__attribute__((format(printf, 3, 4))) int graph_refuse(struct dgr_graph *graph, int code,
+						       const char *format, ...);
+
+#endif

@@ -1,0 +1,86 @@
+/* Turning events and waves into nodes and links like any other. */
+#include "graph/graph.h"
+
+static int lower_events(struct dgr_graph *graph)
+{
+	if (!array_reserve(&graph->links, graph->event_links.count))
+		return -ENOMEM;
+	for (size_t i = 0; i < graph->event_links.count; i++) {
+		struct link link = graph->event_links.items[i];
+
+		*(edge_kind(link.edge) == EDGE_WANT ? &link.from : &link.edge) +=
+			graph_actions(graph);
+		*array_push(&graph->links) = link;
+	}
+	return 0;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return (*(const uint32_t *)a > *(const uint32_t *)b) -
+	       (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static int collect_wave_numbers(struct dgr_graph *graph)
+{
+	const struct column *waves = &graph->wave_of;
+	size_t distinct = 0;
+
+	graph->wave_numbers.count = 0;
+	for (size_t i = 0; i < waves->count; i++) {
+		if (!waves->items[i] || (i && waves->items[i] == waves->items[i - 1]))
+			continue;
+		if (!array_reserve(&graph->wave_numbers, 1))
+			return -ENOMEM;
+		*array_push(&graph->wave_numbers) = waves->items[i] - 1;
+	}
+
+	uint32_t *numbers = graph->wave_numbers.items;
+
+	qsort(numbers, graph->wave_numbers.count, sizeof(*numbers), compare_numbers);
+	for (size_t i = 0; i < graph->wave_numbers.count; i++)
+		if (!distinct || numbers[i] != numbers[distinct - 1])
+			numbers[distinct++] = numbers[i];
+	graph->wave_numbers.count = distinct;
+	return 0;
+}
+
+/* No wave is empty, so waiting for the wave just below is waiting for all those below. */
+static int lower_waves(struct dgr_graph *graph)
+{
+	if (collect_wave_numbers(graph) || !array_reserve(&graph->links, 2 * graph->wave_of.count))
+		return -ENOMEM;
+
+	const uint32_t *numbers = graph->wave_numbers.items;
+	uint32_t barriers = (uint32_t)graph->wave_numbers.count - 1;
+
+	for (uint32_t action = 0; action < graph->wave_of.count; action++) {
+		if (!graph->wave_of.items[action])
+			continue;
+
+		uint32_t wave = graph->wave_of.items[action] - 1;
+		const uint32_t *found =
+			bsearch(&wave, numbers, barriers + 1, sizeof(wave), compare_numbers);
+		uint32_t above = graph_first_barrier(graph) + (uint32_t)(found - numbers);
+
+		if (found > numbers)
+			*array_push(&graph->links) =
+				(struct link){ above - 1, edge_make(EDGE_AFTER, action) };
+		if (found < numbers + barriers)
+			*array_push(&graph->links) =
+				(struct link){ action, edge_make(EDGE_AFTER, above) };
+	}
+	graph->node_count += barriers;
+	return 0;
+}
+
+int graph_lower(struct dgr_graph *graph)
+{
+	graph->node_count = graph_first_barrier(graph);
+	if (lower_events(graph) || (graph->wave_of.count && lower_waves(graph)) ||
+	    !array_reserve(&graph->nodes, graph->node_count - graph_actions(graph)))
+		return -ENOMEM;
+	for (uint32_t node = graph_actions(graph); node < graph->node_count; node++)
+		graph->nodes.items[node] = (struct node){ 0 };
+	return 0;
+}

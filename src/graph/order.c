@@ -1,0 +1,136 @@
+/* Topological order, and the cycle that prevents one. Nothing here recurses. */
+#include "graph/graph.h"
+#include <stdio.h>
+#include <string.h>
+
+/* A sentence names this many nodes of a cycle, and then its length. */
+#define CYCLE_NODES_SHOWN 64
+
+/* Put nodes in @order as far as can be. Those left out are still @waiting. Returns the count. */
+static uint32_t sort(const struct dgr_graph *graph, uint32_t *order, uint32_t *waiting)
+{
+	uint32_t count = 0;
+
+	memset(waiting, 0, graph->node_count * sizeof(*waiting));
+	for (uint32_t i = 0; i < graph->edge_count; i++)
+		waiting[edge_to(graph->edges[i])]++;
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		if (!waiting[node])
+			order[count++] = node;
+	for (uint32_t i = 0; i < count; i++) {
+		for_each_edge(edge, graph, order[i]) {
+			/* No branch, which would be unpredictable: the spare slot takes the excess.
+			 */
+			order[count] = edge_to(*edge);
+			count += !--waiting[edge_to(*edge)];
+		}
+	}
+	return count;
+}
+
+/* Room for an order with one spare slot, and for a count per node behind that. */
+static uint32_t *new_order(const struct dgr_graph *graph, uint32_t **waiting)
+{
+	uint32_t *order = malloc((2 * (size_t)graph->node_count + 1) * sizeof(*order));
+
+	*waiting = order ? order + graph->node_count + 1 : NULL;
+	return order;
+}
+
+int graph_order(const struct dgr_graph *graph, uint32_t **out)
+{
+	uint32_t *waiting, *order = new_order(graph, &waiting);
+
+	if (!order)
+		return -ENOMEM;
+	if (sort(graph, order, waiting) < graph->node_count) {
+		free(order);
+		return -ELOOP;
+	}
+	*out = order;
+	return 0;
+}
+
+static void print_node(const struct dgr_graph *graph, uint32_t node, FILE *file)
+{
+	uint32_t barrier = graph_first_barrier(graph);
+	const char *name = dgr_action_name(graph, (int)node);
+
+	if (node >= barrier)
+		fprintf(file, "(end of wave %u)", graph->wave_numbers.items[node - barrier]);
+	else if (node >= graph_actions(graph))
+		fprintf(file, "(event %s)", names_get(&graph->events, node - graph_actions(graph)));
+	else if (name)
+		fputs(name, file);
+	else
+		fprintf(file, "#%u", node);
+}
+
+/* Refuse the graph for the cycle that @next leads round from @start. */
+static int describe_cycle(struct dgr_graph *graph, const uint32_t *next, uint32_t start)
+{
+	char *path = NULL;
+	size_t size, length = 0;
+	uint32_t node = start;
+	FILE *file = open_memstream(&path, &size);
+
+	if (!file)
+		return -ENOMEM;
+	do {
+		if (node < graph_actions(graph))
+			*array_push(&graph->cycle) = (int)node;
+		if (length++ < CYCLE_NODES_SHOWN) {
+			print_node(graph, node, file);
+			fputs(" -> ", file);
+		}
+		node = next[node];
+	} while (node != start);
+	if (length > CYCLE_NODES_SHOWN)
+		fprintf(file, "(%zu more) -> ", length - CYCLE_NODES_SHOWN);
+	print_node(graph, start, file);
+
+	int err = fclose(file) || !path
+			  ? -ENOMEM
+			  : graph_refuse(graph, -ELOOP,
+					 "dependency cycle, each waiting for the one before: %s",
+					 path);
+
+	free(path);
+	return err;
+}
+
+int graph_find_cycle(struct dgr_graph *graph)
+{
+	uint32_t *waiting, *before = new_order(graph, &waiting);
+	uint32_t node = 0, length = 0;
+
+	if (!before)
+		return -ENOMEM;
+	sort(graph, before, waiting);
+
+	/* Every node left waiting waits for another such node, so going back must come round. */
+	for (uint32_t from = 0; from < graph->node_count; from++) {
+		if (!waiting[from])
+			continue;
+		node = from;
+		for_each_edge(edge, graph, from)
+			before[edge_to(*edge)] = from;
+	}
+	for (; waiting[node]; node = before[node])
+		waiting[node] = 0;
+
+	uint32_t *next = waiting, start = node, first = node;
+
+	do {
+		next[before[node]] = node;
+		node = before[node];
+		first = MIN(first, node);
+		length++;
+	} while (node != start);
+
+	int err =
+		array_reserve(&graph->cycle, length) ? describe_cycle(graph, next, first) : -ENOMEM;
+
+	free(before);
+	return err;
+}

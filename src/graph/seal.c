@@ -1,0 +1,272 @@
+/* Sealing: check a graph and lay it out for running. A graph pays only for the steps it needs. */
+#include "graph/graph.h"
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+int graph_refuse(struct dgr_graph *graph, int code, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&graph->error, format, args) < 0)
+		graph->error = NULL;
+	va_end(args);
+	return code;
+}
+
+/* Sort the links by the node that they leave, keeping their order, and count them into words. */
+static int lay_out_edges(struct dgr_graph *graph)
+{
+	const struct link *links = graph->links.items;
+	struct node *nodes = graph->nodes.items;
+	uint32_t edge_count = (uint32_t)graph->links.count, node_count = graph->node_count;
+	uint32_t *edges = malloc(((size_t)edge_count + node_count + 1) * sizeof(*edges));
+
+	if (!edges)
+		return -ENOMEM;
+
+	uint32_t *words = memset(edges + edge_count, 0, node_count * sizeof(*words));
+
+	for (uint32_t i = 0; i < edge_count; i++) {
+		nodes[links[i].from].end++;
+		words[edge_to(links[i].edge)]++;
+	}
+	for (uint32_t node = 0, first = 0; node < node_count; node++) {
+		uint32_t count = nodes[node].end;
+
+		nodes[node].first = nodes[node].end = first;
+		first += count;
+	}
+	for (uint32_t i = 0; i < edge_count; i++)
+		edges[nodes[links[i].from].end++] = links[i].edge;
+	graph->edges = edges;
+	graph->words = words;
+	graph->edge_count = edge_count;
+	return 0;
+}
+
+static int check_events(struct dgr_graph *graph)
+{
+	for (size_t i = 0; i < graph->externals.count; i++)
+		graph->words[graph_event_node(graph, graph->externals.items[i])]++;
+	for (uint32_t event = 0; event < names_count(&graph->events); event++) {
+		uint32_t node = graph_event_node(graph, event);
+
+		if (graph->words[node])
+			continue;
+		for_each_edge(edge, graph, node) {
+			const char *wanter = dgr_action_name(graph, (int)edge_to(*edge));
+
+			return graph_refuse(
+				graph, -ENOENT, "%s wants the event \"%s\", which nobody emits",
+				wanter ? wanter : "an action", names_get(&graph->events, event));
+		}
+	}
+	return 0;
+}
+
+static int check_journaled_names(struct dgr_graph *graph)
+{
+	struct names seen = { 0 };
+	int err = 0;
+
+	for (uint32_t action = 0; action < graph->traits_of.count && !err; action++) {
+		if (!graph_traits(graph, action)->journaled)
+			continue;
+
+		const char *name = dgr_action_name(graph, (int)action);
+		uint32_t count = names_count(&seen);
+
+		if (names_add(&seen, name) < 0)
+			err = -ENOMEM;
+		else if (names_count(&seen) == count)
+			err = graph_refuse(graph, -EEXIST, "two journaled actions are named \"%s\"",
+					   name);
+	}
+	names_fini(&seen);
+	return err;
+}
+
+/* Flag the conditions, and let what requires a failure's handler be one too. */
+static void mark_clauses(struct dgr_graph *graph, const uint32_t *order)
+{
+	for (uint32_t i = 0; i < graph->node_count; i++) {
+		const struct node *node = &graph->nodes.items[order[i]];
+		bool handler = graph->words[order[i]] & WORD_CLEANUP;
+
+		for (uint32_t *edge = graph->edges + node->first; edge < graph->edges + node->end;
+		     edge++) {
+			uint32_t to = edge_to(*edge);
+
+			if (edge_kind(*edge) == EDGE_ON_CHANGE) {
+				graph->words[to] |= WORD_NO_CHANGE;
+			} else if (edge_kind(*edge) == EDGE_ON_FAILURE) {
+				graph->words[to] |= WORD_NO_FAILURE | WORD_CLEANUP;
+			} else if (edge_kind(*edge) == EDGE_REQUIRE && handler) {
+				graph->words[to] |= WORD_CLEANUP;
+				*edge = edge_make(EDGE_FOLLOW, to);
+			}
+		}
+	}
+}
+
+/* After mark_clauses(), for which only handlers may have WORD_CLEANUP. */
+static void mark_traits(struct dgr_graph *graph)
+{
+	if (graph->goal != NO_NODE)
+		graph->words[graph->goal] |= WORD_TRAITS;
+	for (uint32_t action = 0; action < graph->traits_of.count; action++) {
+		const struct traits *traits = graph_traits(graph, action);
+
+		if (traits->cleanup)
+			graph->words[action] |= WORD_CLEANUP;
+		if (traits->timeout_ns || traits->retry || traits->pools || traits->resume_only ||
+		    traits->may_emit)
+			graph->words[action] |= WORD_TRAITS;
+		if (traits->retry || traits->pools)
+			graph->has_waits = true;
+	}
+}
+
+/* The mean of the cost hints, or 0 if there are none. */
+static uint64_t mean_cost(const struct dgr_graph *graph)
+{
+	uint64_t sum = 0, count = 0;
+
+	for (size_t i = 0; i < graph->traits.count; i++) {
+		sum = add_saturating(sum, graph->traits.items[i].cost_ns);
+		count += graph->traits.items[i].cost_ns > 0;
+	}
+	return count ? sum / count : 0;
+}
+
+static int measure_tails(struct dgr_graph *graph, const uint32_t *order)
+{
+	graph->tails = calloc(graph->node_count + 1, sizeof(*graph->tails));
+	if (!graph->tails)
+		return -ENOMEM;
+	for (uint32_t i = graph->node_count; i--;) {
+		uint64_t *tail = &graph->tails[order[i]];
+
+		for_each_edge(edge, graph, order[i]) {
+			uint32_t to = edge_to(*edge);
+			uint64_t path = add_saturating(graph_cost(graph, to), graph->tails[to]);
+
+			*tail = MAX(*tail, path);
+		}
+	}
+	return 0;
+}
+
+static int check_and_use_order(struct dgr_graph *graph)
+{
+	uint64_t mean = mean_cost(graph);
+	bool ranked = mean || names_count(&graph->pools);
+	uint32_t *order;
+
+	/* Where every link leads to a later action, there can be no cycle. */
+	if (!graph->unordered && !graph->has_clauses && !ranked &&
+	    graph->node_count == graph_actions(graph))
+		return 0;
+
+	int err = graph_order(graph, &order);
+
+	if (err)
+		return err == -ELOOP ? graph_find_cycle(graph) : err;
+	if (graph->has_clauses)
+		mark_clauses(graph, order);
+	graph->default_cost_ns = MAX(mean, 1);
+	if (ranked)
+		err = measure_tails(graph, order);
+	free(order);
+	return err;
+}
+
+static int list_roots(struct dgr_graph *graph)
+{
+	const uint32_t *words = graph->words;
+	uint32_t count = 0, actions = graph_actions(graph);
+
+	for (uint32_t action = 0; action < actions; action++)
+		count += !(words[action] & WORD_COUNT);
+	graph->roots = malloc((count + 1) * sizeof(*graph->roots));
+	if (!graph->roots)
+		return -ENOMEM;
+	graph->root_count = count;
+	for (uint32_t action = 0, found = 0; found < count; action++)
+		if (!(words[action] & WORD_COUNT))
+			graph->roots[found++] = action;
+	return 0;
+}
+
+static void drop_scaffolding(struct dgr_graph *graph)
+{
+	free(graph->links.items);
+	free(graph->event_links.items);
+	graph->links.items = graph->event_links.items = NULL;
+
+	/* Growth may have left up to half unused. If this fails, that merely stays. */
+	if (graph->nodes.capacity > graph->node_count + 64) {
+		struct node *nodes =
+			realloc(graph->nodes.items, graph->node_count * sizeof(*nodes));
+
+		if (nodes)
+			graph->nodes.items = nodes;
+	}
+}
+
+/* Undo what a refused seal did, so that building can go on. */
+static void reopen(struct dgr_graph *graph, size_t link_count)
+{
+	free(graph->edges);
+	free(graph->tails);
+	graph->edges = graph->words = NULL;
+	graph->tails = NULL;
+	graph->links.count = link_count;
+	for (uint32_t action = 0; action < graph_actions(graph); action++)
+		graph->nodes.items[action].end = 0;
+}
+
+int dgr_graph_seal(struct dgr_graph *graph)
+{
+	static int (*const steps[])(struct dgr_graph *) = {
+		check_journaled_names, graph_lower,	    lay_out_edges,
+		check_events,	       check_and_use_order, list_roots,
+	};
+
+	if (!graph || graph->sealed)
+		return graph ? 0 : -EINVAL;
+
+	size_t link_count = graph->links.count;
+
+	free(graph->error);
+	graph->error = NULL;
+	graph->cycle.count = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		graph->refusal = steps[i](graph);
+		if (graph->refusal) {
+			reopen(graph, link_count);
+			return graph->refusal;
+		}
+	}
+	mark_traits(graph);
+	drop_scaffolding(graph);
+	graph->sealed = true;
+	return 0;
+}
+
+const char *dgr_graph_error(const struct dgr_graph *graph)
+{
+	if (!graph || !graph->refusal)
+		return "";
+	return graph->error ? graph->error : dgr_strerror(graph->refusal);
+}
+
+int dgr_graph_cycle(const struct dgr_graph *graph, const int **actions)
+{
+	if (!graph || !actions)
+		return -EINVAL;
+	*actions = graph->cycle.items;
+	return (int)graph->cycle.count;
+}

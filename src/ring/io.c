@@ -1,0 +1,169 @@
+/*
+ * Submitting, canceling and reaping. There is no limit on operations in flight: what does not fit
+ * the submission queue waits in the backlog, and the kernel keeps what overflows the other queue.
+ */
+#include "base/clock.h"
+#include "ring/ring.h"
+#include <signal.h>
+
+#define FIRST_NUDGE_NS DGR_MS
+#define LAST_NUDGE_NS DGR_SECOND
+
+static bool may_raise_sigpipe(const struct ring *ring, const struct ring_op *op)
+{
+	uint8_t opcode = op->sqe.opcode;
+
+	return ring->guard_sigpipe && (opcode == IORING_OP_WRITE || opcode == IORING_OP_WRITEV ||
+				       opcode == IORING_OP_WRITE_FIXED || opcode >= IORING_OP_LAST);
+}
+
+/* On a thread of the host's. A deferred write runs, and may raise the signal, at any entry. */
+static int enter_without_sigpipe(struct ring *ring)
+{
+	static const struct timespec no_wait;
+	sigset_t sigpipe, saved, pending;
+
+	sigemptyset(&sigpipe);
+	sigaddset(&sigpipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &sigpipe, &saved);
+
+	bool was_blocked = sigismember(&saved, SIGPIPE);
+	bool hosts_own = was_blocked && !sigpending(&pending) && sigismember(&pending, SIGPIPE);
+	int entered = io_uring_submit_and_get_events(&ring->uring);
+
+	if (!hosts_own)
+		sigtimedwait(&sigpipe, NULL, &no_wait);
+	if (!was_blocked)
+		pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);
+	return entered;
+}
+
+static int enter(struct ring *ring)
+{
+	if (unlikely(ring->writes))
+		return enter_without_sigpipe(ring);
+	return io_uring_submit_and_get_events(&ring->uring);
+}
+
+void ring_submit(struct ring *ring, struct ring_op *op)
+{
+	struct io_uring_sqe *sqe = NULL;
+
+	if (unlikely(!ring->enabled) && !ring->refusal)
+		ring->refusal = ring_enable(ring);
+	if (likely(list_empty(&ring->backlog) && !ring->refusal))
+		sqe = io_uring_get_sqe(&ring->uring);
+	op->sqe.user_data = (uintptr_t)op;
+	op->canceled = false;
+	op->sent = sqe;
+	if (likely(sqe))
+		*sqe = op->sqe;
+	else
+		list_append(&ring->backlog, &op->link);
+	ring->unsent++;
+	ring->writes += may_raise_sigpipe(ring, op);
+	count_up(&ring->in_flight, 1);
+}
+
+void ring_cancel(struct ring *ring, struct ring_op *op)
+{
+	if (op->canceled)
+		return;
+	op->canceled = true;
+	if (op->sent)
+		list_append(&ring->backlog, &op->link);
+	ring->unsent++;
+	ring->nudge_delay_ns = FIRST_NUDGE_NS;
+}
+
+/* A cancel misses an operation that is passing between two of the kernel's queues. */
+void ring_nudge(struct timer *timer)
+{
+	struct ring *ring = container_of(timer, struct ring, nudge);
+
+	list_for_each(link, &ring->canceling) {
+		list_move(&ring->backlog, link);
+		ring->unsent++;
+	}
+	ring->nudge_delay_ns = MIN(2 * ring->nudge_delay_ns, LAST_NUDGE_NS);
+}
+
+/* A cancel goes in behind its operation and ahead of any that reuses the address. */
+static void drain_backlog(struct ring *ring)
+{
+	struct io_uring_sqe *sqe;
+
+	while (!list_empty(&ring->backlog) && (sqe = io_uring_get_sqe(&ring->uring))) {
+		struct ring_op *op = container_of(ring->backlog.next, struct ring_op, link);
+
+		if (op->sent) {
+			*sqe = (struct io_uring_sqe){ .opcode = IORING_OP_ASYNC_CANCEL,
+						      .fd = -1,
+						      .addr = op->sqe.user_data };
+			list_move(&ring->canceling, &op->link);
+			continue;
+		}
+		*sqe = op->sqe;
+		op->sent = true;
+		if (!op->canceled)
+			list_remove(&op->link);
+	}
+}
+
+void ring_flush(struct ring *ring)
+{
+	int entered;
+
+	if (unlikely(ring->refusal)) {
+		ring->unsent = 0;
+		return;
+	}
+	do {
+		drain_backlog(ring);
+		entered = enter(ring);
+		ring->unsent = io_uring_sq_ready(&ring->uring) + !list_empty(&ring->backlog);
+	} while (ring->unsent && entered > 0);
+
+	if (unlikely(ring->unsent))
+		ring_arm(ring, &ring->nudge, clock_after(FIRST_NUDGE_NS));
+	else if (unlikely(!list_empty(&ring->canceling)) && !ring->nudge.deadline_ns)
+		ring_arm(ring, &ring->nudge, clock_after(10 * ring->nudge_delay_ns));
+}
+
+uint32_t ring_collect(struct ring *ring)
+{
+	if (unlikely(ring->refusal))
+		return !list_empty(&ring->backlog);
+	if (ring_has_deferred(ring))
+		ring_flush(ring);
+	return io_uring_cq_ready(&ring->uring);
+}
+
+static void complete(struct ring *ring, struct ring_op *op, int result)
+{
+	if (unlikely(op->canceled || !op->sent)) {
+		list_remove(&op->link);
+		if (list_empty(&ring->canceling) && !ring->unsent)
+			ring_disarm(ring, &ring->nudge);
+	}
+	ring->writes -= may_raise_sigpipe(ring, op);
+	count_up(&ring->in_flight, -1);
+	op->done(op, result);
+}
+
+void ring_reap(struct ring *ring)
+{
+	if (unlikely(ring->refusal)) {
+		complete(ring, container_of(ring->backlog.next, struct ring_op, link),
+			 ring->refusal);
+		return;
+	}
+
+	const struct io_uring_cq *cq = &ring->uring.cq;
+	struct io_uring_cqe cqe = cq->cqes[*cq->khead & cq->ring_mask];
+
+	io_uring_cq_advance(&ring->uring, 1);
+	/* Cancels have no user_data. Of a multishot kind that is new to us, only the end counts. */
+	if (cqe.user_data && !(cqe.flags & IORING_CQE_F_MORE))
+		complete(ring, (struct ring_op *)(uintptr_t)cqe.user_data, cqe.res);
+}

@@ -1,0 +1,133 @@
+/* Setting up what runs share, and winding it down once they have all finished. */
+#include "base/clock.h"
+#include "base/thread.h"
+#include "run/task.h"
+#include <sys/mman.h>
+
+static void cancel_homed(struct worker *worker, struct job *job, uint32_t arg)
+{
+	(void)job;
+	(void)arg;
+	list_for_each(link, &runner_of(worker)->homed)
+		run_stop(container_of(link, struct dgr_run, home_link), STOP_CANCEL, -ECANCELED);
+}
+
+/* Noticing a fork this way needs neither a system call per use nor a handler in the host. */
+static int map_alive_flag(struct engine *engine)
+{
+	bool *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return -errno;
+	engine->alive = page;
+	*page = true;
+	return madvise(page, 1, MADV_WIPEONFORK) ? -errno : 0;
+}
+
+int engine_new(const struct dgr_executor_opts *opts, struct engine **out)
+{
+	struct engine *engine = calloc_aligned(sizeof(*engine));
+
+	if (!engine)
+		return -ENOMEM;
+	atomic_init(&engine->holders, 1);
+	pools_init(&engine->pools);
+
+	int err = map_alive_flag(engine);
+
+	if (!err)
+		err = sched_init(&engine->sched, opts, sizeof(struct runner));
+	if (err)
+		goto release;
+	for (uint32_t i = 0; i < engine->sched.count; i++) {
+		struct runner *runner = engine_runner(engine, i);
+
+		runner->engine = engine;
+		runner->close.run = cancel_homed;
+		runner->random = clock_now() ^ (uintptr_t)runner;
+		list_init(&runner->homed);
+		dispatchers_init(runner->dispatchers);
+	}
+	err = sched_start(&engine->sched, opts);
+	if (err)
+		goto stop;
+	*out = engine;
+	return 0;
+
+stop:
+	sched_stop(&engine->sched);
+	engine_dismantle(engine);
+release:
+	engine_release(engine);
+	return err;
+}
+
+void engine_count_finished(struct runner *runner)
+{
+	struct engine *engine = runner->engine;
+
+	/* Sequentially consistent, like engine_close(): it sees this count, or we see it closing.
+	 */
+	fetch(add, &runner->runs_finished, 1, seq_cst);
+	if (unlikely(load(&engine->closing, seq_cst))) {
+		fetch(add, &engine->drained, 1, seq_cst);
+		futex_wake_all(&engine->drained);
+	}
+}
+
+struct drain {
+	struct engine *engine;
+	uint64_t runs_started;
+};
+
+static bool is_drained(void *arg)
+{
+	const struct drain *drain = arg;
+	uint64_t finished = 0;
+
+	for (uint32_t i = 0; i < drain->engine->sched.count; i++)
+		finished += load(&engine_runner(drain->engine, i)->runs_finished, seq_cst);
+	return finished == drain->runs_started;
+}
+
+bool engine_close(struct engine *engine)
+{
+	struct sched *sched = &engine->sched;
+	struct drain drain = { engine, fetch(or, &engine->runs_started, ENGINE_CLOSING, relaxed) };
+
+	/* A run that begins after its worker has canceled the others sees this, and cancels itself.
+	 */
+	store(&engine->closing, true, seq_cst);
+	for (uint32_t i = 0; i < sched->count; i++)
+		worker_post(sched->workers[i], &engine_runner(engine, i)->close);
+	if (sched->embedded) {
+		if (!sched_take_over(sched))
+			return false;
+		sched_work_until(sched, is_drained, &drain);
+		while (sched_step(sched, 0) > 0)
+			;
+		return true;
+	}
+	for (uint32_t seen; (seen = load(&engine->drained, seq_cst)), !is_drained(&drain);)
+		futex_wait(&engine->drained, seen, DGR_FOREVER);
+	sched_stop(sched);
+	return true;
+}
+
+void engine_dismantle(struct engine *engine)
+{
+	for (uint32_t i = 0; i < engine->sched.count; i++)
+		runner_free_tasks(engine_runner(engine, i));
+	sched_fini(&engine->sched);
+}
+
+void engine_release(struct engine *engine)
+{
+	/* Acquire and release: the last holder frees it after all that the others did. */
+	if (fetch(sub, &engine->holders, 1, acq_rel) > 1)
+		return;
+	pools_fini(&engine->pools);
+	if (engine->alive)
+		munmap(engine->alive, 1);
+	free(engine);
+}

@@ -1,0 +1,158 @@
+/* A run's memory: one block, which its graph keeps for the next run. */
+#include "run/progress.h"
+#include <string.h>
+#include <unistd.h>
+
+static void free_run(struct spare *spare)
+{
+	struct dgr_run *run = container_of(spare, struct dgr_run, spare);
+
+	free(run->lanes);
+	free(run->progress_memory);
+	free(load(&run->children, relaxed));
+	free(run);
+}
+
+static void *carve(char **cursor, size_t size)
+{
+	*cursor += size;
+	return *cursor - size;
+}
+
+static struct dgr_run *allocate(struct dgr_graph *graph)
+{
+	size_t nodes = graph->node_count, externals = graph->externals.count;
+	size_t pools = names_count(&graph->pools);
+	size_t emitted = graph->has_optional_events ? graph->edge_count : 0;
+	size_t size = sizeof(struct dgr_run) + externals * sizeof(struct external) +
+		      pools * sizeof(struct pool *) +
+		      nodes * (sizeof(int64_t) + sizeof(uint32_t) + 2) + emitted;
+	struct dgr_run *run = aligned_alloc(CACHE_LINE, round_up(size, CACHE_LINE));
+
+	if (!run)
+		return NULL;
+
+	char *cursor = (char *)(run + 1);
+
+	memset(run, 0, offsetof(struct dgr_run, engine));
+	run->graph = graph;
+	run->externals = carve(&cursor, externals * sizeof(struct external));
+	run->pools = carve(&cursor, pools * sizeof(struct pool *));
+	run->results = carve(&cursor, nodes * sizeof(int64_t));
+	run->words = carve(&cursor, nodes * sizeof(uint32_t));
+	run->states = carve(&cursor, nodes);
+	run->snapshot = carve(&cursor, nodes);
+	run->emitted = carve(&cursor, emitted);
+	run->actions.run = run_advance;
+	run->start.run = run_begin;
+	run->notice = (struct job){ .run = run_notice, .urgent = true };
+	run->retire.run = run_retire;
+	store(&graph->free_spare, free_run, relaxed);
+	return run;
+}
+
+static int fit_lanes(struct dgr_run *run, uint32_t count)
+{
+	if (unlikely(run->lane_count < count)) {
+		struct lane *lanes = calloc_aligned(count * sizeof(*lanes));
+
+		if (!lanes)
+			return -ENOMEM;
+		free(run->lanes);
+		run->lanes = lanes;
+		run->lane_count = count;
+		for (uint32_t i = 0; i < count; i++)
+			lane_init(&lanes[i], run);
+	}
+	for (uint32_t i = 0; i < count; i++)
+		if (load(&run->lanes[i].active, relaxed))
+			store(&run->lanes[i].active, false, relaxed);
+	return 0;
+}
+
+static int fit_progress(struct dgr_run *run)
+{
+	if (!run->graph->has_waits && !run->gate && !(run->opts.flags & DGR_RUN_TIMED))
+		return 0;
+	if (!run->progress_memory)
+		run->progress_memory =
+			malloc((graph_actions(run->graph) + 1) * sizeof(struct progress));
+	run->progress = run->progress_memory;
+	return run->progress ? 0 : -ENOMEM;
+}
+
+int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
+	    struct gate *gate, struct dgr_run **out)
+{
+	struct dgr_graph *held = graph_hold(graph);
+	struct spare *spare = shelf_take(&held->spare_runs);
+	struct dgr_run *run = spare ? container_of(spare, struct dgr_run, spare) : allocate(held);
+
+	if (!run) {
+		dgr_graph_free(held);
+		return -ENOMEM;
+	}
+	memset(&run->engine, 0, sizeof(*run) - offsetof(struct dgr_run, engine));
+	run->engine = engine;
+	run->opts = *opts;
+	run->root = run;
+	run->gate = gate;
+	run->careful = gate || opts->timeout_ns || opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED);
+	run->actions.urgent = run->start.urgent = opts->flags & DGR_RUN_URGENT;
+	run->deadline_ns = DGR_FOREVER;
+	atomic_init(&run->orphan_deadline_ns, DGR_FOREVER);
+	/* The one more is the start job's. */
+	atomic_init(&run->remaining, graph_actions(graph) + 1);
+	atomic_init(&run->holders, 1);
+
+	memcpy(run->words, graph->words, graph->node_count * sizeof(*graph->words));
+	memset(run->states, DGR_STATE_WAITING, graph->node_count);
+	for (size_t i = 0; i < graph->externals.count; i++)
+		run->externals[i] = (struct external){
+			.job = { .run = run_signal_external, .urgent = run->actions.urgent },
+			.run = run,
+		};
+	if (fit_lanes(run, engine->sched.count) || fit_progress(run)) {
+		run_release(run);
+		return -ENOMEM;
+	}
+	*out = run;
+	return 0;
+}
+
+void run_hold(struct dgr_run *run)
+{
+	/* Relaxed: the caller has a hold of some kind already. */
+	fetch(add, &run->holders, 1, relaxed);
+}
+
+/* Give up one hold. If it was the last, put the run at the head of @dead. */
+static struct dgr_run *drop(struct dgr_run *run, struct dgr_run *dead)
+{
+	/* Acquire and release: the last holder sees all that the others did. */
+	if (fetch(sub, &run->holders, 1, acq_rel) > 1)
+		return dead;
+	run->next_dead = dead;
+	return run;
+}
+
+void run_release(struct dgr_run *run)
+{
+	for (struct dgr_run *dead = drop(run, NULL); (run = dead);) {
+		struct dgr_graph *graph = run->graph;
+		struct dgr_run **children = load(&run->children, relaxed);
+
+		dead = run->next_dead;
+		for (uint32_t action = 0; children && action < graph_actions(graph); action++) {
+			if (children[action])
+				dead = drop(children[action], dead);
+			children[action] = NULL;
+		}
+		if (load(&run->fd, relaxed))
+			close(load(&run->fd, relaxed) - 1);
+		if (run->tenancy.turns)
+			free(run->tenancy.turns);
+		shelf_put(&graph->spare_runs, &run->spare);
+		dgr_graph_free(graph);
+	}
+}

@@ -1,0 +1,318 @@
+#include "run/task.h"
+#include <string.h>
+
+#define for_each_pool(pool, run, action)                                                           \
+	for (uint32_t use = graph_traits((run)->graph, action)->pools;                             \
+	     next_pool(run, &use, &(pool));)
+
+static bool next_pool(const struct dgr_run *run, uint32_t *use, struct pool **pool)
+{
+	if (!*use)
+		return false;
+	*pool = run->pools[run->graph->pool_uses.items[*use - 1].pool];
+	*use = run->graph->pool_uses.items[*use - 1].next;
+	return true;
+}
+
+static struct pools *pools_of(const struct dgr_run *run)
+{
+	return &run->engine->pools;
+}
+
+static struct progress *claimant(struct heap_node *node)
+{
+	return container_of(node, struct progress, claim.node);
+}
+
+static bool goes_before(const struct heap_node *left, const struct heap_node *right)
+{
+	const struct claim *a = container_of(left, const struct claim, node);
+	const struct claim *b = container_of(right, const struct claim, node);
+
+	if (a->seniority != b->seniority)
+		return a->seniority < b->seniority;
+	return a->path_ns != b->path_ns ? a->path_ns > b->path_ns : a->arrival < b->arrival;
+}
+
+void pools_init(struct pools *pools)
+{
+	*pools = (struct pools){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .candidates.before = goes_before };
+}
+
+void pools_fini(struct pools *pools)
+{
+	for (size_t i = 0; i < pools->all.count; i++)
+		free(pools->all.items[i]);
+	free(pools->all.items);
+	names_fini(&pools->names);
+}
+
+int pools_add(struct pools *pools, const char *name, uint32_t limit)
+{
+	struct pool *pool = malloc(sizeof(*pool));
+	int order = -ENOMEM;
+
+	pthread_mutex_lock(&pools->lock);
+	if (names_find(&pools->names, name) >= 0)
+		order = -EEXIST;
+	else if (pool && array_reserve(&pools->all, 1))
+		order = names_add(&pools->names, name);
+	if (order >= 0) {
+		*pool = (struct pool){
+			limit, (uint32_t)order, HOLDS_SLOTS, { .before = goes_before }
+		};
+		*array_push(&pools->all) = pool;
+	} else {
+		free(pool);
+	}
+	pthread_mutex_unlock(&pools->lock);
+	return MIN(order, 0);
+}
+
+static int make_turns(struct dgr_run *run)
+{
+	struct pool_tenancy *tenancy = &run->tenancy;
+	struct pool *pool;
+	uint32_t count = 0;
+
+	for_each_pool(pool, run->parent, run->parent_action)
+		count += pool->kind == HOLDS_SLOTS;
+	if (!count)
+		return 0;
+	tenancy->turns = malloc(count * sizeof(*tenancy->turns));
+	if (!tenancy->turns)
+		return -ENOMEM;
+	for_each_pool(pool, run->parent, run->parent_action)
+		if (pool->kind == HOLDS_SLOTS)
+			tenancy->turns[tenancy->turn_count++] = (struct pool){
+				1, pool->order, HOLDS_TURNS, { .before = goes_before }
+			};
+	return 0;
+}
+
+/* Slots are waited for only in the order of their pools' creation, so no cycle of waits can form.
+ * Turns need no order, as they are never held while waiting for a child. */
+static struct pool *as_seen_by(const struct pool_tenancy *tenancy, struct pool *pool)
+{
+	bool out_of_order = false;
+
+	for (; tenancy; tenancy = tenancy->lender) {
+		for (uint32_t i = 0; i < tenancy->turn_count; i++) {
+			if (tenancy->turns[i].order == pool->order)
+				return &tenancy->turns[i];
+			out_of_order |= tenancy->turns[i].order > pool->order;
+		}
+	}
+	return out_of_order ? NULL : pool;
+}
+
+int pools_bind(struct dgr_run *run)
+{
+	struct pools *pools = pools_of(run);
+	const struct names *names = &run->graph->pools;
+	int order = 0;
+
+	if (run->parent) {
+		const struct pool_tenancy *above = &run->parent->tenancy;
+		const uint64_t *tails = run->parent->graph->tails;
+
+		run->tenancy.lender = above->turn_count ? above : above->lender;
+		run->tenancy.tail_ns =
+			add_saturating(above->tail_ns, tails ? tails[run->parent_action] : 0);
+		if (make_turns(run))
+			return -ENOMEM;
+	}
+	if (likely(!names_count(names)))
+		return 0;
+	list_init(&run->tenancy.claims);
+	pthread_mutex_lock(&pools->lock);
+	for (uint32_t i = 0; i < names_count(names) && order >= 0; i++) {
+		order = names_find(&pools->names, names_get(names, i));
+		if (order >= 0)
+			run->pools[i] = as_seen_by(&run->tenancy, pools->all.items[order]);
+	}
+	pthread_mutex_unlock(&pools->lock);
+	return MIN(order, 0);
+}
+
+bool pools_would_deadlock(const struct progress *progress)
+{
+	struct pool *pool;
+
+	for_each_pool(pool, progress->run, progress->action)
+		if (!pool)
+			return true;
+	return false;
+}
+
+static void file_claim(struct claim *claim, struct heap *heap, struct pool *nominator)
+{
+	claim->heap = heap;
+	claim->nominator = nominator;
+	heap_add(heap, &claim->node);
+}
+
+/* Put a pool's best claim before the next dispatch, if the pool has room. */
+static bool nominate(struct pools *pools, struct pool *pool)
+{
+	if (!pool || !pool->free || !pool->waiting.top)
+		return false;
+
+	struct claim *claim = &claimant(pool->waiting.top)->claim;
+
+	heap_remove(&pool->waiting, &claim->node);
+	file_claim(claim, &pools->candidates, pool);
+	return true;
+}
+
+/* Take every pool that is not yet held, or return one that is full. */
+static struct pool *take_all(struct progress *progress)
+{
+	struct pool *pool;
+	uint8_t held = progress->holds;
+
+	for_each_pool(pool, progress->run, progress->action)
+		if (!(held & pool->kind) && !pool->free)
+			return pool;
+	for_each_pool(pool, progress->run, progress->action) {
+		pool->free -= !(held & pool->kind);
+		progress->holds |= pool->kind;
+	}
+	return NULL;
+}
+
+/* Outside the lock, as queueing may take an allocation. */
+static void wake_claimants(struct runner *runner, struct list *claims)
+{
+	list_for_each(link, claims) {
+		struct progress *progress = container_of(link, struct progress, claim.link);
+
+		if (progress->claim.task)
+			task_post(progress->claim.task, 0);
+		else
+			progress_requeue(runner, progress);
+	}
+}
+
+static void dispatch(struct worker *worker, struct job *job, uint32_t arg)
+{
+	struct pools *pools = &runner_of(worker)->engine->pools;
+	struct list granted;
+
+	(void)arg;
+	list_init(&granted);
+	pthread_mutex_lock(&pools->lock);
+	/* Relaxed: whoever changes the pools after this unlock sees it, by the lock. */
+	store(&container_of(job, struct dispatcher, job)->queued, false, relaxed);
+	while (pools->candidates.top) {
+		struct progress *progress = claimant(pools->candidates.top);
+		struct pool *nominator = progress->claim.nominator, *full = take_all(progress);
+
+		heap_remove(&pools->candidates, &progress->claim.node);
+		if (full)
+			file_claim(&progress->claim, &full->waiting, NULL);
+		else
+			list_move(&granted, &progress->claim.link);
+		nominate(pools, nominator);
+	}
+	pthread_mutex_unlock(&pools->lock);
+	wake_claimants(runner_of(worker), &granted);
+}
+
+void dispatchers_init(struct dispatcher dispatchers[2])
+{
+	dispatchers[false].job = (struct job){ .run = dispatch };
+	dispatchers[true].job = (struct job){ .run = dispatch, .urgent = true };
+}
+
+static void queue_dispatch(struct runner *runner, bool urgent)
+{
+	struct dispatcher *dispatcher = &runner->dispatchers[urgent];
+
+	if (load(&dispatcher->queued, relaxed))
+		return;
+	store(&dispatcher->queued, true, relaxed);
+	if (!worker_push(&runner->worker, &dispatcher->job, 0))
+		dispatch(&runner->worker, &dispatcher->job, 0);
+}
+
+void pools_dispatch(struct runner *runner, const struct dgr_run *run)
+{
+	queue_dispatch(runner, run->actions.urgent);
+}
+
+void pools_claim(struct runner *runner, struct progress *progress, struct dgr_task *task)
+{
+	struct dgr_run *run = progress->run;
+	struct pools *pools = pools_of(run);
+	uint32_t action = progress->action;
+	bool urgent = run->actions.urgent;
+	uint64_t own_ns = add_saturating(graph_cost(run->graph, action), run->graph->tails[action]);
+
+	progress->claim = (struct claim){
+		.task = task,
+		.seniority = (uint64_t)!urgent << 63 | run->root->age,
+		.path_ns = add_saturating(run->tenancy.tail_ns, own_ns),
+	};
+	pthread_mutex_lock(&pools->lock);
+
+	/* Under the lock: either this sees the stop, or pools_withdraw() sees the claim. */
+	bool stopped = !task && action_stop(run, action);
+
+	if (!stopped) {
+		progress->claim.arrival = pools->arrivals++;
+		list_append(&run->tenancy.claims, &progress->claim.link);
+		file_claim(&progress->claim, &pools->candidates, NULL);
+	}
+	pthread_mutex_unlock(&pools->lock);
+	/* Another worker may by now have granted the claim, and finished the run. */
+	if (stopped)
+		progress_requeue(runner, progress);
+	else
+		queue_dispatch(runner, urgent);
+}
+
+bool pools_release(struct progress *progress, unsigned int kinds)
+{
+	struct pools *pools = pools_of(progress->run);
+	struct pool *pool;
+	bool wanted = false;
+
+	kinds &= progress->holds;
+	if (!kinds)
+		return false;
+	progress->holds &= (uint8_t)~kinds;
+	pthread_mutex_lock(&pools->lock);
+	for_each_pool(pool, progress->run, progress->action) {
+		if (kinds & pool->kind) {
+			pool->free++;
+			wanted |= nominate(pools, pool);
+		}
+	}
+	pthread_mutex_unlock(&pools->lock);
+	return wanted;
+}
+
+void pools_withdraw(struct runner *runner, struct dgr_run *run)
+{
+	struct pools *pools = pools_of(run);
+	struct list withdrawn;
+
+	if (!names_count(&run->graph->pools))
+		return;
+	list_init(&withdrawn);
+	pthread_mutex_lock(&pools->lock);
+	list_for_each(link, &run->tenancy.claims) {
+		struct progress *progress = container_of(link, struct progress, claim.link);
+
+		if (progress->claim.task || !action_stop(run, progress->action))
+			continue;
+		heap_remove(progress->claim.heap, &progress->claim.node);
+		list_move(&withdrawn, link);
+		/* The dispatch that was due for this claim is still due. */
+		nominate(pools, progress->claim.nominator);
+	}
+	pthread_mutex_unlock(&pools->lock);
+	wake_claimants(runner, &withdrawn);
+}

@@ -1,0 +1,97 @@
+/*
+ * An action on the slow path, which it takes for a clause, a trait, a stop, a gate, a wait or a
+ * clock. Between stages it belongs to no worker: whatever it waited for queues it again.
+ *
+ * A run that may need it between attempts has one for each action, set up on first use and then
+ * marked WORD_TRACKED. Otherwise it lives in the task, and WORD_TRACKED means that the action's
+ * result slot holds the time at which it became ready.
+ */
+#ifndef RUN_PROGRESS_H
+#define RUN_PROGRESS_H
+
+#include "base/clock.h"
+#include "run/run.h"
+
+/* What comes next. */
+enum stage { STAGE_ADMIT, STAGE_POOL, STAGE_GATE, STAGE_ATTEMPT, STAGE_SETTLE };
+
+/* Where an action's time goes. */
+enum part { PART_QUEUE, PART_POOL, PART_BACKOFF, PART_GATE, PART_CALLBACK, PART_WAIT, PARTS };
+
+struct progress {
+	struct dgr_run *run;
+	uint32_t action;
+	uint32_t released_by;
+	uint8_t stage, part;
+	uint8_t holds; /* HOLDS_*, in run/pool.h */
+	bool started;  /* in this run; the gate may add attempts from before it */
+	bool changed;  /* an attempt changed something, or may have */
+	/* Atomic only so that a frozen report may read them of an orphan. */
+	_Atomic uint32_t attempts;
+	_Atomic uint64_t start_ns;
+	int64_t result;	   /* of the last attempt, or else the last real error */
+	uint64_t delay_ns; /* before the next attempt; DGR_FOREVER if there is to be none */
+	uint64_t ready_ns, end_ns;
+	uint64_t mark_ns; /* when the current part began; 0 if the action is not timed */
+	uint64_t spent_ns[PARTS];
+
+	/* What it waits for between attempts; each is set up by its user. */
+	union {
+		struct {
+			struct waiter waiter;
+			struct timer timer;
+			struct runner *runner;
+		} backoff;
+		struct claim claim;
+		struct list gate_link;
+	};
+};
+
+static inline void progress_enter(struct progress *progress, enum part part)
+{
+	if (likely(!progress->mark_ns))
+		return;
+
+	uint64_t now_ns = clock_now();
+
+	progress->spent_ns[progress->part] += now_ns - progress->mark_ns;
+	progress->mark_ns = now_ns;
+	progress->part = (uint8_t)part;
+}
+
+static inline const struct traits *progress_traits(const struct progress *progress)
+{
+	return graph_traits(progress->run->graph, progress->action);
+}
+
+/* Queue an action that was waiting between stages, on the calling worker. */
+static inline void progress_requeue(struct runner *runner, struct progress *progress)
+{
+	progress_enter(progress, PART_QUEUE);
+	run_push(runner, progress->run, progress->action);
+}
+
+/* action.c */
+/* The action's progress: the run's if it keeps any, or else @fallback, newly set up. */
+struct progress *progress_of(struct dgr_run *run, uint32_t action, struct progress *fallback);
+/* Set up the progress that the run keeps for an action, which became ready at @ready_ns, or 0. */
+struct progress *progress_start(struct dgr_run *run, uint32_t action, uint64_t ready_ns,
+				uint32_t released_by);
+/* Take an action as far as it can go now. */
+void action_advance(struct batch *batch, uint32_t action);
+/* The attempt that @task was making has ended. */
+void action_end_attempt(struct batch *batch, struct dgr_task *task, int64_t result);
+
+/* retry.c */
+bool retry_is_left(const struct progress *progress);
+uint64_t retry_delay(struct runner *runner, const struct progress *progress);
+void retry_back_off(struct runner *runner, struct progress *progress);
+
+/* record.c */
+void progress_observe(struct runner *runner, const struct progress *progress,
+		      enum dgr_moment moment);
+
+/* probe.c */
+void probe_action_ended(const struct progress *progress, uint8_t state);
+
+#endif

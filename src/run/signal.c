@@ -1,0 +1,136 @@
+/*
+ * What an action's end means to those that wait for it. Each edge leaves its mark in the flags of
+ * its successor's word and then counts itself off. Events and barriers are passed through at once.
+ */
+#include "base/probe.h"
+#include "run/progress.h"
+
+static bool is_shared(const struct batch *batch)
+{
+	return batch->runner->worker.queues[0].shared;
+}
+
+/* Relaxed: the arrival that follows publishes the flags. */
+static void mark(_Atomic uint32_t *word, uint32_t set, uint32_t clear)
+{
+	if (set && (load(word, relaxed) & set) != set)
+		fetch(or, word, set, relaxed);
+	if (clear && load(word, relaxed) & clear)
+		fetch(and, word, ~clear, relaxed);
+}
+
+static void track(struct batch *batch, uint32_t action, uint32_t by)
+{
+	struct dgr_run *run = batch->run;
+
+	if (!batch->now_ns)
+		batch->now_ns = clock_now();
+	if (!run->progress) {
+		run->results[action] = (int64_t)batch->now_ns;
+		store(&run->words[action], load(&run->words[action], relaxed) | WORD_TRACKED,
+		      relaxed);
+		return;
+	}
+
+	struct progress *progress = progress_start(run, action, batch->now_ns, by);
+
+	progress_observe(batch->runner, progress, DGR_MOMENT_READY);
+}
+
+void batch_release(struct batch *batch, uint32_t action, uint32_t by)
+{
+	if (unlikely(batch->run->opts.flags & DGR_RUN_TIMED || probe_attached()))
+		track(batch, action, by);
+	batch_ready(batch, action);
+}
+
+static void signal_along(struct batch *batch, const uint32_t *edge, uint8_t state, uint32_t by);
+
+/* An event or a barrier leads only to actions, so this goes no deeper. */
+static void pass_through(struct batch *batch, uint32_t node, uint8_t state, uint32_t by)
+{
+	for_each_edge(edge, batch->run->graph, node)
+		signal_along(batch, edge, state, by);
+}
+
+void batch_vote(struct batch *batch, uint32_t event_node, bool signals, uint32_t flags, uint32_t by)
+{
+	struct dgr_run *run = batch->run;
+	_Atomic uint32_t *word = &run->words[event_node];
+	uint8_t state = DGR_STATE_SUCCEEDED;
+
+	/* One that signals never counts itself off, so the count runs out only if all decline. */
+	if (!signals) {
+		mark(word, flags, 0);
+		if (!word_arrive(word, is_shared(batch)))
+			return;
+		flags = load(word, relaxed);
+		state = flags & WORD_BLOCKED	? DGR_STATE_BLOCKED
+			: flags & WORD_CANCELED ? DGR_STATE_CANCELED
+						: DGR_STATE_SKIPPED;
+	}
+	/* Relaxed: the first signal wins, and passes on only what its own thread has seen. */
+	if (exchange(&run->states[event_node], state, relaxed) == DGR_STATE_WAITING) {
+		run->results[event_node] = by == NO_NODE ? -1 : (int64_t)by;
+		pass_through(batch, event_node, state, by);
+	}
+}
+
+static void signal_along(struct batch *batch, const uint32_t *edge, uint8_t state_byte, uint32_t by)
+{
+	struct dgr_run *run = batch->run;
+	uint32_t to = edge_to(*edge), clear = 0;
+	int state = state_byte & STATE_MASK;
+	bool holds = state == DGR_STATE_SUCCEEDED || state == DGR_STATE_SKIPPED;
+	uint32_t set = holds ? 0 : state == DGR_STATE_CANCELED ? WORD_CANCELED : WORD_BLOCKED;
+
+	switch (edge_kind(*edge)) {
+	case EDGE_EMIT:
+		batch_vote(batch, to, holds, set, by);
+		return;
+	case EDGE_MAY_EMIT:
+		batch_vote(batch, to,
+			   state == DGR_STATE_SUCCEEDED && run->emitted[edge - run->graph->edges],
+			   set, by);
+		return;
+	case EDGE_ON_CHANGE:
+		/* A canceled target might have changed: its dependent is canceled, not skipped. */
+		if (state_byte & STATE_CHANGED || state == DGR_STATE_CANCELED)
+			clear = WORD_NO_CHANGE;
+		break;
+	case EDGE_ON_FAILURE:
+		clear = state == DGR_STATE_FAILED ? WORD_NO_FAILURE : 0;
+		set = 0;
+		break;
+	case EDGE_AFTER:
+		set = 0;
+		break;
+	case EDGE_FOLLOW:
+	case EDGE_WANT:
+		if (state == DGR_STATE_SKIPPED)
+			set = WORD_SKIPPED;
+		break;
+	default:
+		break;
+	}
+	mark(&run->words[to], set, clear);
+	if (!word_arrive(&run->words[to], is_shared(batch)))
+		return;
+	if (to < graph_actions(run->graph)) {
+		batch_release(batch, to, by);
+	} else {
+		store(&run->states[to], DGR_STATE_SUCCEEDED, relaxed);
+		pass_through(batch, to, DGR_STATE_SUCCEEDED, by);
+	}
+}
+
+void batch_signal_edge(struct batch *batch, uint32_t from, const uint32_t *edge, uint8_t state)
+{
+	batch->now_ns = 0;
+	signal_along(batch, edge, state, from);
+}
+
+void batch_signal(struct batch *batch, uint32_t from, uint8_t state)
+{
+	pass_through(batch, from, state, from);
+}

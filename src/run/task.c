@@ -1,0 +1,189 @@
+/* A task from its callback's return to the end of its attempt: waiting, resuming, interrupts. */
+#include "run/task.h"
+#include <string.h>
+
+static void interrupt(struct dgr_task *task, int error)
+{
+	if (!task_interrupt(task))
+		store(&task->interrupt, error, relaxed);
+	task->wait->interrupt(task);
+}
+
+static void time_out(struct timer *timer)
+{
+	interrupt(container_of(timer, struct dgr_task, timeout), -ETIMEDOUT);
+}
+
+static void check_stop(struct waiter *waiter, struct runner *runner)
+{
+	struct dgr_task *task = container_of(waiter, struct dgr_task, waiter);
+	uint32_t stop = action_stop(task->run, task->action);
+
+	(void)runner;
+	if (stop & STOP_INTERRUPTS)
+		interrupt(task, -ECANCELED);
+	else if (stop & STOP_STARTS && task->wait->halt)
+		task->wait->halt(task);
+}
+
+static void resume_posted(struct worker *worker, struct job *job, uint32_t arg)
+{
+	struct dgr_task *task = container_of(job, struct dgr_task, resume);
+
+	(void)worker;
+	(void)arg;
+	task_resume(task, task->posted);
+}
+
+struct dgr_task *runner_spare_task(struct runner *runner)
+{
+	struct dgr_task *task = runner->spare;
+
+	if (task)
+		return task;
+	if ((task = runner->free_tasks)) {
+		runner->free_tasks = task->next_free;
+	} else if ((task = arena_alloc(&runner->engine->sched.arena, sizeof(*task)))) {
+		memset(task, 0, sizeof(*task));
+		task->runner = runner;
+		task->waiter.check = check_stop;
+		task->timeout.fire = time_out;
+		task->resume.run = resume_posted;
+	}
+	return runner->spare = task;
+}
+
+void runner_free_tasks(struct runner *runner)
+{
+	while (runner->spare || runner->free_tasks) {
+		struct dgr_task *task = runner_spare_task(runner);
+
+		runner->spare = NULL;
+		task_free_memory(task, false);
+		arena_free(&runner->engine->sched.arena, task);
+	}
+}
+
+static void task_reset(struct dgr_task *task)
+{
+	task->progress = NULL;
+	task->then = NULL;
+	task->touched = task->misused = task->unchanged = task->no_retry = task->has_delay = false;
+	task->deadline_ns = 0;
+	store(&task->interrupt, 0, relaxed);
+	if (task->memory)
+		task_free_memory(task, true);
+}
+
+static void end_attempt(struct batch *batch, struct dgr_task *task, int64_t result)
+{
+	struct runner *runner = task->runner;
+
+	task->wait = NULL;
+	if (task->waited) {
+		task->waited = false;
+		list_remove(&task->waiter.link);
+		if (task->timeout.deadline_ns)
+			ring_disarm(task_ring(task), &task->timeout);
+		task->next_free = runner->free_tasks;
+		runner->free_tasks = task;
+	}
+	/* This calls no action's callback, so nothing takes the record before it is reset. */
+	action_end_attempt(batch, task, result);
+	task_reset(task);
+}
+
+static bool drop_wait(struct dgr_task *task)
+{
+	return !task->wait->drop || task->wait->drop(task);
+}
+
+static void do_nothing(struct dgr_task *task)
+{
+	(void)task;
+}
+
+/* Stands in for what an interrupted task was not let start. */
+static const struct wait_ops refused_wait = { .interrupt = do_nothing };
+
+static void start_wait(struct dgr_task *task)
+{
+	if (!task->waited) {
+		task->waited = true;
+		task->runner->spare = NULL;
+		lane_enter(task->runner, task->run, &task->waiter);
+		if (task->deadline_ns)
+			ring_arm(task_ring(task), &task->timeout, task->deadline_ns);
+	}
+	progress_enter(task->progress, PART_WAIT);
+
+	const struct wait_ops *wait = task->wait;
+	uint32_t stop = action_stop(task->run, task->action);
+
+	if (unlikely(stop & STOP_INTERRUPTS) && !task_interrupt(task))
+		store(&task->interrupt, -ECANCELED, relaxed);
+	if (unlikely(task_interrupt(task)) && !(wait->persists && wait->persists(task)) &&
+	    drop_wait(task)) {
+		task->wait = &refused_wait;
+		task_post(task, task_interrupt(task));
+		return;
+	}
+	wait->start(task);
+	if (unlikely(stop))
+		check_stop(&task->waiter, task->runner);
+}
+
+static int64_t return_verdict(struct dgr_task *task, int64_t result, void *arg)
+{
+	(void)result;
+	(void)arg;
+	return task->verdict;
+}
+
+void task_returned(struct batch *batch, struct dgr_task *task, int64_t result)
+{
+	if (!task->progress) {
+		task->progress = progress_of(task->run, task->action, &task->own_progress);
+		task->progress->started = true;
+		store(&task->progress->attempts, 1, relaxed);
+	}
+	if (unlikely(task->misused || (result == DGR_PENDING && !task->wait)))
+		result = -EINVAL;
+	if (result != DGR_PENDING) {
+		if (!task->wait || drop_wait(task)) {
+			end_attempt(batch, task, result);
+			return;
+		}
+		task->verdict = result;
+		task->then = return_verdict;
+	}
+	start_wait(task);
+}
+
+void task_resume(struct dgr_task *task, int64_t result)
+{
+	if (task->wait->finish && (result = task->wait->finish(task, result)) == DGR_PENDING)
+		return;
+
+	struct batch batch = batch_of(task->runner, task->run);
+	dgr_then_fn *then = task->then;
+
+	/* A kernel thread that is canceled in a blocking call reports -EINTR. */
+	if (unlikely(task_interrupt(task)) && (result == -ECANCELED || result == -EINTR))
+		result = task_interrupt(task);
+	task->wait = NULL;
+	task->then = NULL;
+	if (then) {
+		progress_enter(task->progress, PART_CALLBACK);
+		WORKER_CALL(&task->runner->worker, then,
+			    result = then(task, result, task->then_arg));
+	}
+	task_returned(&batch, task, result);
+	batch_finish(&batch);
+}
+
+void task_post(struct dgr_task *task, int64_t result)
+{
+	task->posted = result;
+	worker_post(&task->runner->worker, &task->resume);
+}

@@ -1,0 +1,111 @@
+/*
+ * A task, and the one mechanism by which it waits for anything.
+ *
+ * A callback names what it will wait for with task_begin_wait(). If it then returns DGR_PENDING the
+ * wait is started, and must lead to exactly one task_resume() or task_post(). From the first wait
+ * until the attempt ends, the task belongs to one worker, where every hook below is called.
+ * Records are reused but freed only with the executor, so that a stale token can be refused.
+ */
+#ifndef RUN_TASK_H
+#define RUN_TASK_H
+
+#include "run/progress.h"
+#include <dagring/task.h>
+
+struct wait_ops {
+	void (*start)(struct dgr_task *task);
+	/* Try to end the wait early. It may be called again, as when a cancel becomes an abort, and
+	 * even after task_post(). It may post, but never resumes. */
+	void (*interrupt)(struct dgr_task *task);
+
+	/* The rest are optional. */
+
+	/* The run has stopped, but lets what is running finish. The same rules hold. */
+	void (*halt)(struct dgr_task *task);
+	/* The wait is not going to be started. Return false if it has to be, all the same. */
+	bool (*drop)(struct dgr_task *task);
+	/* Whether to start it although the task has been interrupted. */
+	bool (*persists)(const struct dgr_task *task);
+	/* Turn the completion into the task's; or go on waiting, and return DGR_PENDING. */
+	int64_t (*finish)(struct dgr_task *task, int64_t result);
+};
+
+struct dgr_task {
+	struct dgr_run *run;
+	uint32_t action;
+	bool touched; /* something below is not as task_reset() leaves it */
+	struct runner *runner;
+
+	struct progress *progress; /* NULL on the fast path, until the callback has returned */
+	const struct wait_ops *wait;
+	dgr_then_fn *then;
+	void *then_arg;
+	bool misused, unchanged, no_retry, has_delay;
+	bool waited;	       /* it is in its lane, and is no longer the worker's spare */
+	_Atomic int interrupt; /* 0, -ECANCELED or -ETIMEDOUT; the side pool reads it */
+	uint64_t delay_ns, deadline_ns;
+	struct task_memory *memory;
+
+	struct waiter waiter;
+	struct timer timeout;
+	struct job resume;
+	int64_t posted, verdict;
+	_Atomic uint64_t token; /* odd while a token may complete it */
+	struct dgr_task *next_free;
+
+	struct ring_op op;			      /* for the wait to use */
+	alignas(max_align_t) unsigned char state[64]; /* likewise; a larger one is allocated */
+	struct progress own_progress;
+};
+
+#define task_state(task, type)                                                                     \
+	({                                                                                         \
+		_Static_assert(sizeof(type) <= sizeof((task)->state), "too large");                \
+		(type *)(void *)(task)->state;                                                     \
+	})
+#define task_of_state(pointer) container_of(pointer, struct dgr_task, state)
+
+/* task.c */
+/* The task that the worker's next callback gets, or NULL if there is no memory for one. */
+struct dgr_task *runner_spare_task(struct runner *runner);
+void runner_free_tasks(struct runner *runner);
+/* A callback or a continuation has returned @result. */
+void task_returned(struct batch *batch, struct dgr_task *task, int64_t result);
+/* Complete the wait, on the task's worker. This runs callbacks, and perhaps frees the run. */
+void task_resume(struct dgr_task *task, int64_t result);
+/* Complete the wait, from any thread. The task may be gone by the time that this returns. */
+void task_post(struct dgr_task *task, int64_t result);
+
+/* attempt.c */
+void task_free_memory(struct dgr_task *task, bool keep_some);
+
+/* Returns false, and dooms the attempt, if the callback has already started something. */
+static inline bool task_begin_wait(struct dgr_task *task, const struct wait_ops *wait)
+{
+	task->touched = true;
+	if (unlikely(task->wait)) {
+		task->misused = true;
+		return false;
+	}
+	task->wait = wait;
+	return true;
+}
+
+static inline struct ring *task_ring(const struct dgr_task *task)
+{
+	return &task->runner->worker.ring;
+}
+
+/* The error with which the task has been interrupted, or 0. */
+static inline int task_interrupt(const struct dgr_task *task)
+{
+	/* Relaxed: the flag carries no data. */
+	return load(&task->interrupt, relaxed);
+}
+
+static inline bool task_is_aborted(const struct dgr_task *task)
+{
+	return action_stop(task->run, task->action) & STOP_CLEANUPS;
+}
+
+#endif

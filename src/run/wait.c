@@ -1,0 +1,107 @@
+/* How the caller learns that a run has ended: by polling, by a descriptor, or by waiting. */
+#include "base/clock.h"
+#include "base/thread.h"
+#include "run/run.h"
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static int check_handle(const struct dgr_run *run)
+{
+	if (!run || run->parent)
+		return -EINVAL;
+	return engine_is_forked(run->engine) ? -ECHILD : 0;
+}
+
+static bool has_ended(const struct dgr_run *run)
+{
+	/* Acquire: pairs with the release in add_phase(). */
+	return load(&run->phase, acquire) & PHASE_ENDED;
+}
+
+int dgr_run_poll(const struct dgr_run *run)
+{
+	int err = check_handle(run);
+
+	if (err)
+		return err;
+	return has_ended(run) ? run->status : -EINPROGRESS;
+}
+
+int dgr_run_fd(struct dgr_run *run)
+{
+	int err = check_handle(run);
+
+	if (err)
+		return err;
+
+	int known = load(&run->fd, acquire);
+
+	if (known)
+		return known - 1;
+
+	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	if (fd < 0)
+		return -errno;
+	if (!compare_exchange(&run->fd, &known, fd + 1, acq_rel, acquire)) {
+		close(fd);
+		return known - 1;
+	}
+	/* Whichever of this and PHASE_ENDED comes second makes the descriptor readable. */
+	if (fetch(or, &run->phase, PHASE_HAS_FD, acq_rel) & PHASE_ENDED)
+		eventfd_write(fd, 1);
+	return fd;
+}
+
+/* If another thread is ending the run, no work of ours will tell us when it has. */
+static bool is_ending(void *arg)
+{
+	const struct dgr_run *run = arg;
+
+	return load(&run->phase, relaxed) & (PHASE_ENDING | PHASE_ENDED);
+}
+
+/* A waiter keeps the run's deadlines too, since its home worker may be held in a callback. */
+static void sleep_until_ended(struct dgr_run *run, uint64_t spin_ns)
+{
+	uint64_t now_ns = clock_now(), spin_until_ns = add_saturating(now_ns, spin_ns);
+	bool has_deadlines = run->opts.timeout_ns || run->opts.orphan_timeout_ns;
+
+	for (; !has_ended(run); now_ns = clock_now()) {
+		bool spinning = now_ns < spin_until_ns;
+		uint32_t phase = spinning ? 0 : fetch(or, &run->phase, PHASE_HAS_WAITER, seq_cst);
+		uint64_t deadline_ns = has_deadlines ? run_expire(run, now_ns) : DGR_FOREVER;
+
+		if (spinning)
+			cpu_relax();
+		else if (!(phase & PHASE_ENDED))
+			futex_wait(&run->phase, phase | PHASE_HAS_WAITER, deadline_ns);
+	}
+}
+
+int dgr_run_wait(struct dgr_run *run)
+{
+	int status = dgr_run_poll(run);
+
+	if (status != -EINPROGRESS)
+		return status;
+
+	struct sched *sched = &run->engine->sched;
+
+	if (sched_current(sched))
+		return -EDEADLK;
+
+	/* The done callback may free the run, on this very thread. */
+	bool held = run->opts.done;
+
+	if (held)
+		run_hold(run);
+	if (sched->embedded)
+		sched_work_until(sched, is_ending, run);
+	if (!has_ended(run))
+		sleep_until_ended(run, sched->spin_ns);
+	status = run->status;
+	if (held)
+		run_release(run);
+	return status;
+}

@@ -1,0 +1,119 @@
+/*
+ * The worker of an embedded scheduler, run in steps on its owner's thread.
+ *
+ * Between steps it is parked if its descriptor is quiet, so that a post makes that readable, and
+ * spinning if the descriptor is readable already. Until the owner asks for the descriptor, it
+ * counts as busy, and a post costs no system call.
+ */
+#include "base/clock.h"
+#include "sched/sched.h"
+
+#define DEFAULT_BUDGET 1024
+
+static int enter(struct sched *sched)
+{
+	pthread_t self = pthread_self(), owner = load(&sched->owner, relaxed);
+
+	/* Relaxed: until there is an owner nobody has touched the worker but its creator. */
+	if (owner != self &&
+	    (owner || !compare_exchange(&sched->owner, &owner, self, relaxed, relaxed)))
+		return -EPERM;
+	if (load(&sched->threads[0], relaxed))
+		return -EDEADLK;
+	store(&sched->threads[0], self, relaxed);
+
+	_Atomic uint32_t *state = &sched->workers[0]->state;
+	uint32_t parked = WORKER_PARKED;
+
+	if (load(state, relaxed) == parked)
+		compare_exchange(state, &parked, WORKER_BUSY, seq_cst, relaxed);
+	return 0;
+}
+
+/* Make the descriptor tell the truth, or at worst be readable for one idle step. */
+static void settle_descriptor(struct worker *worker, bool idle)
+{
+	uint64_t now_ns = clock_now();
+
+	ring_set_alarm(&worker->ring, now_ns);
+	if (!idle && load(&worker->state, relaxed) == WORKER_SPINNING)
+		return;
+	if (idle)
+		ring_clear_wake(&worker->ring);
+	worker_set_state(worker, WORKER_PARKED);
+	if (worker_queued(worker) || worker->mail || mailbox_has_mail(&worker->mailbox) ||
+	    mailbox_has_mail(&worker->sched->submitted) ||
+	    (worker->ring.refusal && ring_has_completions(&worker->ring)))
+		worker_wake(worker);
+}
+
+static void leave(struct sched *sched, bool idle)
+{
+	if (sched->workers[0]->ring.poll_fd >= 0)
+		settle_descriptor(sched->workers[0], idle);
+	/* Release: pairs with the acquire in sched_take_over(). */
+	store(&sched->threads[0], 0, release);
+}
+
+static uint64_t work(struct worker *worker, uint32_t budget)
+{
+	uint64_t start = worker->units;
+
+	worker->limit = start + budget;
+	worker_resume(worker, clock_now());
+	do
+		worker_round(worker);
+	while (worker->units < worker->limit && worker_has_work(worker, worker->batch_ns));
+	return worker->units - start;
+}
+
+int sched_step(struct sched *sched, uint32_t budget)
+{
+	int err = enter(sched);
+
+	if (err)
+		return err;
+
+	uint64_t done = work(sched->workers[0], budget ? MIN(budget, INT32_MAX) : DEFAULT_BUDGET);
+
+	leave(sched, !done);
+	return (int)done;
+}
+
+int sched_poll_fd(struct sched *sched)
+{
+	struct worker *worker = sched->workers[0];
+	bool first = worker->ring.poll_fd < 0;
+	int fd = ring_poll_fd(&worker->ring);
+
+	if (first && fd >= 0 && !sched_current(sched))
+		settle_descriptor(worker, false);
+	return fd;
+}
+
+int sched_work_until(struct sched *sched, bool (*done)(void *arg), void *arg)
+{
+	struct worker *worker = sched->workers[0];
+	int err = enter(sched);
+
+	if (err)
+		return err;
+	while (!done(arg)) {
+		if (!work(worker, DEFAULT_BUDGET))
+			worker_idle(worker);
+	}
+	leave(sched, false);
+	return 0;
+}
+
+bool sched_take_over(struct sched *sched)
+{
+	struct ring *ring = &sched->workers[0]->ring;
+
+	while (load(&sched->threads[0], acquire))
+		sched_yield();
+	if (exchange(&sched->owner, pthread_self(), relaxed) == pthread_self() || !ring->enabled)
+		return true;
+	ring->refusal = -EEXIST;
+	return !load(&ring->in_flight, relaxed);
+}

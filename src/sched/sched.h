@@ -1,0 +1,165 @@
+/*
+ * The scheduler: workers, each with a ring, a mailbox and two ready queues. It runs jobs, and knows
+ * nothing of what they are.
+ *
+ * A job reaches a worker in one of three ways:
+ *   worker_push()   by the worker itself, into a ready queue, from where it may be stolen;
+ *   worker_post()   by any thread, to that worker alone;
+ *   sched_submit()  by any thread, to whichever worker comes first.
+ */
+#ifndef SCHED_SCHED_H
+#define SCHED_SCHED_H
+
+#include "ring/ring.h"
+#include "sched/cpus.h"
+#include "sched/mailbox.h"
+#include "sched/queue.h"
+#include <pthread.h>
+
+enum worker_state { WORKER_BUSY, WORKER_SPINNING, WORKER_PARKED };
+
+/* How many times running a callback has been seen to return quickly. */
+struct credit {
+	uintptr_t fn;
+	uint32_t quick_calls;
+};
+
+struct worker {
+	struct queue queues[2]; /* by urgency */
+
+	/* Written by those who post to this worker. */
+	alignas(CACHE_LINE) struct mailbox mailbox;
+	_Atomic uint32_t state;
+	_Atomic uint32_t posters;
+
+	/* Read by idle workers, so written seldom: the pace, while work is worth stealing; or 0. */
+	alignas(CACHE_LINE) _Atomic uint32_t offer_ns;
+
+	/* The rest is the worker's own, but for the counters, which any thread reads. */
+	alignas(CACHE_LINE) uint64_t units; /* of work done: actions, completions, messages */
+	uint64_t tick_at;		    /* the units at which to look up from the work */
+	uint64_t limit;			    /* the units at which an embedded step must end */
+	bool yield;			    /* the last tick found something else to do */
+	struct sched *sched;
+	uint32_t index;
+	uint32_t next_turn;
+	struct job *mail; /* taken from the mailbox, and not yet run */
+
+	/* pace.c */
+	uint64_t batch_ns, batch_units; /* when the current batch began */
+	uint32_t pace_ns, last_pace_ns; /* per unit: believed, and as last measured */
+	uint64_t backlog_ns;		/* how long others have been offered work in vain */
+	uint64_t unsent_ns, turn_ns;
+	struct credit credits[16];
+
+	/* idle.c */
+	uint64_t watch_until_ns, others_wakes, look_ns;
+	uint32_t stolen_pace_ns;
+	uint64_t *queue_marks; /* by worker: where its queues stood at the last look */
+
+	struct ring ring;
+	pthread_t thread;
+	_Atomic uint64_t steals, parks, wakes;
+};
+
+struct sched {
+	struct worker **workers;
+	uint32_t count;
+	bool embedded;
+	uint64_t spin_ns;
+	struct arena arena;
+	struct cpus cpus; /* the creator's mask */
+	_Atomic bool quit;
+	_Atomic(pthread_t) owner; /* of an embedded worker */
+	/* Who each worker is; an embedded one is its owner only while it works. This outlasts
+	 * sched_fini(), so that sched_current() may race with it. */
+	_Atomic(pthread_t) threads[DGR_MAX_WORKERS];
+
+	/* Written by those who submit, and by workers as they fall idle or find work. */
+	alignas(CACHE_LINE) struct mailbox submitted;
+	_Atomic int32_t spinners;
+	_Atomic bool watched; /* a parked worker wakes now and then, to look for stranded work */
+	_Atomic uint32_t posters;
+};
+
+/* sched.c: set-up and the ways in. Each worker heads @worker_size zeroed bytes. */
+int sched_init(struct sched *sched, const struct dgr_executor_opts *opts, size_t worker_size);
+int sched_start(struct sched *sched, const struct dgr_executor_opts *opts);
+/* Join the threads. No job may be outstanding but what is in the workers' mailboxes. */
+void sched_stop(struct sched *sched);
+void sched_fini(struct sched *sched);
+/* The worker that the calling thread is at this moment, or NULL. */
+struct worker *sched_current(const struct sched *sched);
+void sched_submit(struct sched *sched, struct job *job);
+void worker_post(struct worker *worker, struct job *job);
+
+/* worker.c */
+/* Handle mail, timers and completions, then ready work until there is more of those. */
+void worker_round(struct worker *worker);
+void worker_push_job(struct worker *worker, struct job *job);
+/* Whether anything but the ready queues needs the worker. */
+bool worker_is_wanted(const struct worker *worker, uint64_t now_ns);
+
+static inline uint64_t worker_queued(const struct worker *worker)
+{
+	return queue_size(&worker->queues[0]) + queue_size(&worker->queues[1]);
+}
+
+static inline bool worker_has_work(const struct worker *worker, uint64_t now_ns)
+{
+	return worker_queued(worker) || worker_is_wanted(worker, now_ns);
+}
+
+/* Returns false if the queue is full and cannot grow. */
+static inline bool worker_push(struct worker *worker, struct job *job, uint32_t arg)
+{
+	return queue_push(&worker->queues[job->urgent], (struct work){ job, arg });
+}
+
+/* pace.c */
+bool worker_tick(struct worker *worker);
+/* Start a batch after a pause, which must not count as work. */
+void worker_resume(struct worker *worker, uint64_t now_ns);
+/* Say how long the coming units should take; 0 if that is not known. */
+void worker_expect(struct worker *worker, uint32_t pace_ns);
+uint64_t worker_vet_callback(struct worker *worker, uintptr_t fn);
+void worker_rate_callback(struct worker *worker, uintptr_t fn, uint64_t start_ns);
+
+/*
+ * A job that does several units of work calls this between each two. On false it must push what
+ * is left, and return.
+ */
+static inline bool worker_spend(struct worker *worker)
+{
+	return likely(++worker->units < worker->tick_at) || worker_tick(worker);
+}
+
+/* Run @statement, which calls the user's @fn, without leaving unsent entries behind a slow call. */
+#define WORKER_CALL(worker, fn, statement)                                                         \
+	do {                                                                                       \
+		uint64_t call_ns = unlikely((worker)->ring.unsent)                                 \
+					   ? worker_vet_callback(worker, (uintptr_t)(fn))          \
+					   : 0;                                                    \
+		statement;                                                                         \
+		if (unlikely(call_ns))                                                             \
+			worker_rate_callback(worker, (uintptr_t)(fn), call_ns);                    \
+	} while (0)
+
+/* idle.c */
+/* Spin, steal and park until there is work or the scheduler quits. */
+void worker_idle(struct worker *worker);
+/* Wake @worker if it is parked. */
+bool worker_wake(struct worker *worker);
+/* See that some worker is looking for work, if any is idle. */
+void sched_wake_one(struct sched *sched);
+void worker_set_state(struct worker *worker, enum worker_state state);
+
+/* embedded.c: the one worker of an embedded scheduler, on its owner's thread. */
+int sched_step(struct sched *sched, uint32_t budget);
+int sched_poll_fd(struct sched *sched);
+/* Work until @done, which only that work may make true. -EPERM: another thread is the owner. */
+int sched_work_until(struct sched *sched, bool (*done)(void *arg), void *arg);
+/* Become the owner, to shut down. Returns false if only the present owner can. */
+bool sched_take_over(struct sched *sched);
+
+#endif
