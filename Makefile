@@ -13,7 +13,7 @@ CHECKING := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -f
 ALLOCATOR := $(if $(SANITIZE),,-Wl,--push-state,--no-as-needed -ljemalloc -Wl,--pop-state)
 
 # A target adds flags of its own through OWN_FLAGS.
-COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS) $(CHECKING) $(OWN_FLAGS) \
+COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude $(URING_FLAGS) $(WARNINGS) $(CHECKING) $(OWN_FLAGS) \
 	$(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
 LINK = $(CC) $(CHECKING) $(CFLAGS) $(LDFLAGS) -pthread
 

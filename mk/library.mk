@@ -3,17 +3,22 @@
 LIB_FOLDERS := base graph ring sched run ops journal report executor inbox
 LIB_SOURCES := $(wildcard $(LIB_FOLDERS:%=src/%/*.c))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
-LIB_LIBS := -luring
+LIB_LIBS := $(shell $(PKG_CONFIG) --libs liburing 2>/dev/null || echo -luring)
+URING_FLAGS := $(shell $(PKG_CONFIG) --cflags liburing 2>/dev/null)
 SONAME := libdagring.so.$(firstword $(subst ., ,$(VERSION)))
 STATIC := $(BUILD)/libdagring.a
 SHARED := $(BUILD)/libdagring.so.$(VERSION)
-OBJCOPY ?= objcopy
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 $(LIB_OBJECTS): OWN_FLAGS := -iquote src -fPIC -fvisibility=hidden -fno-semantic-interposition
 
 # One object with its internal symbols made local, so that none can clash with the host's.
+# objcopy needs machine code for that, which under -flto gcc makes only when asked.
+PARTIAL_LINK = $(CC) $(filter -flto% -O% -m%,$(CFLAGS)) $(filter -fuse-ld=%,$(LDFLAGS)) -r -nostdlib \
+	$(shell $(CC) -flinker-output=nolto-rel -E -xc /dev/null >/dev/null 2>&1 && \
+		echo $(if $(filter -flto%,$(CFLAGS)),-flinker-output=nolto-rel))
 $(STATIC): $(LIB_OBJECTS)
-	$(CC) -r -nostdlib -o $(BUILD)/obj/dagring.o $^
+	$(PARTIAL_LINK) -o $(BUILD)/obj/dagring.o $^
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/dagring.o
 	$(AR) rcs $@ $(BUILD)/obj/dagring.o
 

@@ -1,0 +1,38 @@
+# The source tarball, the Debian packages, and the checks that they work away from this checkout.
+
+RELEASE := dagring-$(VERSION)
+TARBALL := $(BUILD)/$(RELEASE).tar.gz
+# Reproducible: every file has the time of the last commit, which an unpacked tarball remembers.
+RELEASE_TIME = $(or $(SOURCE_DATE_EPOCH),$(if $(wildcard .git),$(shell git log -1 --format=%ct)), \
+	$(shell stat -c %Y Makefile))
+
+.PHONY: dist deb test-install test-fresh cross-arm64
+dist:
+	@mkdir -p $(BUILD)
+	scripts/sources >$(BUILD)/dist.list
+	tar -czf $(TARBALL) --transform 's|^|$(RELEASE)/|S' --mtime=@$(strip $(RELEASE_TIME)) \
+		--owner=0 --group=0 --numeric-owner --mode=u+rw,go=u,go-w -T $(BUILD)/dist.list
+
+# Built from the tarball, with Debian's flags in place of any that this make was given.
+deb: dist
+	rm -rf $(BUILD)/deb && mkdir $(BUILD)/deb
+	tar -xzf $(TARBALL) -C $(BUILD)/deb
+	cd $(BUILD)/deb/$(RELEASE) && cp -r packaging/debian . && \
+		sed 's/@VERSION@/$(VERSION)/; s/@DATE@/$(shell date -uR -d @$(strip $(RELEASE_TIME)))/' \
+			debian/changelog.in >debian/changelog && \
+		env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage --build=binary --no-sign
+	@ls $(BUILD)/deb/*.deb
+
+test-install: deb
+	tests/install/run $(TARBALL) $(BUILD)/deb
+
+test-fresh: dist
+	tests/install/fresh $(TARBALL)
+
+# The static library needs liburing's headers only, and those are the same on every architecture.
+# The shared one is linked too where liburing for arm64 is installed.
+ARM64_CC := aarch64-linux-gnu-gcc
+cross-arm64:
+	$(MAKE) BUILD=$(BUILD)/arm64 CC=$(ARM64_CC) WERROR=1 $(BUILD)/arm64/libdagring.a \
+		$(if $(filter /%,$(shell $(ARM64_CC) -print-file-name=liburing.so)),library)
+	readelf -h $(BUILD)/arm64/libdagring.a | grep AArch64
