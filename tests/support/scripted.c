@@ -31,6 +31,7 @@ static int exec_shell(void *arg)
 
 	dup2(script->trace_fd, STDOUT_FILENO);
 	dup2(script->trace_fd, STDERR_FILENO);
+	unsetenv("CMOCKA_TEST_ABORT");
 	execl("/bin/sh", "sh", "-exc", script->text, NULL);
 	return 127;
 }
