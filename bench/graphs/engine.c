@@ -1,0 +1,121 @@
+/* What the rows that run engines share: the order check, the graphs and the bodies. */
+#include "engine.h"
+
+#include <math.h>
+
+const struct contender graph_contenders[] = {
+	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
+	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
+	ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
+	ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
+	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
+	ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
+	ENGINE("onetbb/1", ROLE_PEER, tbb_engine, 1),
+	ENGINE("onetbb/2", ROLE_PEER, tbb_engine, 2),
+	ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
+	ENGINE("serial", ROLE_LIMIT, serial_engine, 0),
+	{ 0 },
+};
+
+static const struct engine *hosted;
+static const struct graph_job *hosted_job;
+static uint64_t busy_rounds;
+static char (*node_names)[24];
+
+static void checking_body(int node)
+{
+	order_enter(node);
+	if (hosted_job->body)
+		hosted_job->body(node);
+	order_leave(node);
+}
+
+/* The check comes second, so that the measured graph is not built in the holes that it leaves. */
+static void measure_and_check(void)
+{
+	hosted_job->measure(hosted, hosted_job);
+	order_begin(hosted_job->dag);
+	hosted->build(hosted_job->dag, checking_body);
+	/* Twice, since a graph that is run again may take another path. */
+	for (int pass = 0; pass < 2; pass++) {
+		hosted->run();
+		order_verify();
+	}
+	hosted->drop();
+}
+
+void engine_contend(const struct contender *self, const void *work)
+{
+	hosted = self->with;
+	hosted_job = work;
+	if (!hosted)
+		trial_missing("not in this build");
+	hosted->host(self->n, measure_and_check);
+}
+
+void measure_reruns(const struct engine *engine, const struct graph_job *job)
+{
+	engine->build(job->dag, job->body);
+	while (trial_next(job->dag->nodes))
+		engine->run();
+	engine->drop();
+}
+
+void for_each_dag(void (*visit)(const struct dag *dag))
+{
+	static const int sizes[] = { 16, LARGE_GRAPH, 250000 };
+
+	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+		for (enum shape shape = 0; shape < SHAPE_LOOSE; shape++) {
+			struct dag *dag = dag_generate(shape, sizes[i]);
+
+			visit(dag);
+			dag_free(dag);
+		}
+	}
+	for (int i = 0; dag_loaded(i); i++)
+		if (dag_loaded(i)->order)
+			visit(dag_loaded(i));
+}
+
+/*
+ * Real work, since watching a clock would count time spent off the CPU. Each body continues its
+ * thread's last sum, or else the CPU would overlap the short bodies of a fast contender.
+ */
+__attribute__((noinline)) void busy_body(int node)
+{
+	static __thread uint64_t sum;
+	uint64_t value = sum;
+
+	for (uint64_t round = busy_rounds; round > 0; round--)
+		value = value * value + (uint64_t)node;
+	sum = value;
+	__asm__ volatile("" : : "r"(value) : "memory");
+}
+
+void set_busy_ns(uint64_t duration_ns)
+{
+	enum { TRIAL_ROUNDS = 100000 };
+	static double round_ns = INFINITY;
+
+	busy_rounds = TRIAL_ROUNDS;
+	for (int tries = isinf(round_ns) ? 50 : 0; tries > 0; tries--) {
+		uint64_t start_ns = now_ns();
+
+		busy_body(1);
+		round_ns = fmin(round_ns, (double)(now_ns() - start_ns) / TRIAL_ROUNDS);
+	}
+	busy_rounds = (uint64_t)((double)duration_ns / round_ns);
+}
+
+void make_node_names(int count)
+{
+	node_names = bench_alloc((size_t)count, sizeof(*node_names));
+	for (int node = 0; node < count; node++)
+		snprintf(node_names[node], sizeof(*node_names), "resource-%d", node);
+}
+
+const char *node_name(int node)
+{
+	return node_names[node];
+}

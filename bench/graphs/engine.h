@@ -1,0 +1,70 @@
+/*
+ * An engine is one library's way to build and run a graph of callbacks. A process uses one engine
+ * and holds one graph at a time, so engines keep their state in globals.
+ */
+#ifndef BENCH_ENGINE_H
+#define BENCH_ENGINE_H
+
+#include "bench.h"
+#include "dag.h"
+
+typedef void body_fn(int node);
+
+struct engine {
+	/* Start so many threads, call the user on the thread that is to start runs, and stop. */
+	void (*host)(int threads, void (*user)(void));
+	/* With no body the actions are empty, in the cheapest way that still calls something. */
+	void (*build)(const struct dag *dag, body_fn *body);
+	void (*run)(void);
+	void (*drop)(void);
+};
+
+/* dagring_engine is embedded when it has no threads. */
+extern const struct engine dagring_engine, dagring_spinning_engine, serial_engine;
+/* Runs are handed to workers, or begun on a worker. */
+extern const struct engine taskflow_engine OPTIONAL, taskflow_corun_engine OPTIONAL;
+/* The caller works too; the same with lightweight nodes; runs are handed to a worker. */
+extern const struct engine tbb_engine OPTIONAL, tbb_light_engine OPTIONAL,
+	tbb_handoff_engine OPTIONAL;
+extern const struct engine libuv_engine OPTIONAL;
+
+/* The work of a case whose contenders are engines. */
+struct graph_job {
+	const struct dag *dag;
+	body_fn *body;
+	void (*measure)(const struct engine *engine, const struct graph_job *job);
+};
+
+/* Host the contender's engine, measure it, and check its order on the job's graph. */
+contender_fn engine_contend;
+#define ENGINE(name, role, engine, threads)                                                        \
+	{                                                                                          \
+		name, role, engine_contend, threads, &(engine)                                     \
+	}
+
+/* Every engine that suits a large graph, with one thread and with two. */
+extern const struct contender graph_contenders[];
+
+/* A measure: build once, and time runs. */
+void measure_reruns(const struct engine *engine, const struct graph_job *job);
+
+/* Visit every shape at every size, then every acyclic graph that was read. */
+void for_each_dag(void (*visit)(const struct dag *dag));
+/* The targets apply to graphs of this size or more. */
+enum { LARGE_GRAPH = 10000 };
+
+/* A body that computes for about the time last set, which the main process does before a case. */
+void set_busy_ns(uint64_t duration_ns);
+body_fn busy_body;
+
+/* An open dagring graph with the dag's edges. Each action gets its id as its argument. */
+struct dgr_graph *graph_from_dag(const struct dag *dag, dgr_action_fn *fn);
+
+/* Distinct names for nodes, made beforehand so that formatting them is not measured. */
+void make_node_names(int count);
+const char *node_name(int node);
+
+#define NODE_OF(arg) ((int)(intptr_t)(arg))
+#define ARG_OF(node) ((void *)(intptr_t)(node))
+
+#endif

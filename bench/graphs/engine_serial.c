@@ -1,0 +1,65 @@
+/*
+ * The limit for graphs: a plain loop with a counter for each node and a stack of ready ones. It
+ * borrows the dag's edges, so building costs it next to nothing.
+ */
+#include "engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct dag *built;
+static body_fn *built_body;
+static int *parent_counts, *waiting, *ready;
+static int roots;
+
+static void host(int threads, void (*user)(void))
+{
+	(void)threads;
+	user();
+}
+
+static void do_nothing(int node)
+{
+	(void)node;
+}
+
+static void build(const struct dag *dag, body_fn *body)
+{
+	size_t nodes = (size_t)dag->nodes;
+
+	built = dag;
+	built_body = body ? body : do_nothing;
+	parent_counts = bench_alloc(3 * nodes, sizeof(int));
+	waiting = parent_counts + nodes;
+	ready = waiting + nodes;
+	roots = 0;
+	for (int node = 0; node < dag->nodes; node++) {
+		parent_counts[node] = dag->parents.first[node + 1] - dag->parents.first[node];
+		roots += parent_counts[node] == 0;
+	}
+}
+
+static void run(void)
+{
+	const struct edges children = built->children;
+	int *counts = waiting, *stack = ready;
+	int depth = roots;
+
+	memcpy(counts, parent_counts, (size_t)built->nodes * sizeof(int));
+	memcpy(stack, built->order, (size_t)roots * sizeof(int)); /* the order opens with them */
+	while (depth > 0) {
+		int node = stack[--depth];
+
+		built_body(node);
+		for_each_edge(child, children, node)
+			if (--counts[*child] == 0)
+				stack[depth++] = *child;
+	}
+}
+
+static void drop(void)
+{
+	free(parent_counts);
+}
+
+const struct engine serial_engine = { host, build, run, drop };

@@ -1,0 +1,114 @@
+/*
+ * A small graph as a request, on a fixed schedule. Latency counts from the intended start, so a
+ * stall shows in every request that it delays.
+ */
+#include "graphs/engine.h"
+
+enum { ACTIONS = 16, WARM_UP = 100, REQUESTS = 2000 };
+
+static const uint64_t period_ns = 100 * DGR_US;
+static const uint64_t last_stretch_ns = 5 * DGR_US;
+
+/*
+ * Spin until an instant, since waking from a sleep takes longer than a request. Return the CPU
+ * time that this took. Reading that is a system call, which must be over before the instant.
+ */
+static uint64_t spin_until(uint64_t instant_ns)
+{
+	uint64_t cpu_ns = 0, time_ns = now_ns();
+
+	if (time_ns + last_stretch_ns < instant_ns) {
+		uint64_t before_ns = thread_cpu_ns();
+
+		while (now_ns() + last_stretch_ns < instant_ns)
+			continue;
+		cpu_ns = thread_cpu_ns() - before_ns;
+		time_ns = now_ns();
+	}
+	while (now_ns() < instant_ns)
+		continue;
+	return cpu_ns + (time_ns < instant_ns ? instant_ns - time_ns : 0);
+}
+
+/* Return the percentage of a CPU that the process used, apart from keeping the schedule. */
+static double make_requests(const struct engine *engine, double *latencies_ns, int count)
+{
+	uint64_t start_cpu_ns = process_cpu_ns(), start_ns = now_ns(), pacing_ns = 0;
+
+	for (int i = 0; i < count; i++) {
+		uint64_t intended_ns = start_ns + (uint64_t)(i + 1) * period_ns;
+
+		pacing_ns += spin_until(intended_ns);
+		engine->run();
+		latencies_ns[i] = (double)(now_ns() - intended_ns);
+	}
+	double used_ns = (double)(process_cpu_ns() - start_cpu_ns) - (double)pacing_ns;
+
+	return used_ns > 0 ? 100 * used_ns / (double)(now_ns() - start_ns) : 0;
+}
+
+static void measure_requests(const struct engine *engine, const struct graph_job *job)
+{
+	static double latencies_ns[REQUESTS];
+
+	engine->build(job->dag, NULL);
+	while (trial_turn()) {
+		make_requests(engine, latencies_ns, WARM_UP);
+		trial_record(METRIC_LOAD, make_requests(engine, latencies_ns, REQUESTS));
+		trial_record_latencies(latencies_ns, REQUESTS);
+	}
+	engine->drop();
+}
+
+static bool request_case(const struct contender *contenders)
+{
+	struct dag *dag = dag_generate(SHAPE_WAVEFRONT, ACTIONS);
+	struct graph_job job = { dag, NULL, measure_requests };
+	bool ran = bench_case(
+		&(struct bench_case){ dag->name, "request", contenders, &job, PACE_LONG });
+
+	dag_free(dag);
+	return ran;
+}
+
+static void judge(const char *contender, double lead)
+{
+	target_at_least(lead_over_peers(contender, METRIC_P50), lead,
+			"%s's lead over the best peer at p50", contender);
+	target_at_least(lead_over_peers(contender, METRIC_P99), lead,
+			"%s's lead over the best peer at p99", contender);
+}
+
+BENCH_ROW(request, 50, "A 16-action request every 100 us, on the caller's thread")
+{
+	static const struct contender contenders[] = {
+		ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
+		ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
+		ENGINE("onetbb/1", ROLE_PEER, tbb_engine, 1),
+		ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
+		ENGINE("serial", ROLE_LIMIT, serial_engine, 0),
+		{ 0 },
+	};
+
+	if (request_case(contenders))
+		judge("dagring/embedded", 4);
+}
+
+BENCH_ROW(handoff, 60, "A 16-action request every 100 us, handed to a worker and back")
+{
+	static const struct contender contenders[] = {
+		ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
+		ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
+		ENGINE("dagring/spinning", ROLE_DAGRING, dagring_spinning_engine, 1),
+		ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
+		ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
+		ENGINE("onetbb/1", ROLE_PEER, tbb_handoff_engine, 1),
+		ENGINE("libuv/1", ROLE_PEER, libuv_engine, 1),
+		{ 0 },
+	};
+
+	if (!request_case(contenders))
+		return;
+	judge("dagring/1", 1);
+	judge("dagring/spinning", 5);
+}
