@@ -95,6 +95,13 @@ DGR_API int dgr_graph_set_external(struct dgr_graph *graph, const char *event);
 DGR_API int dgr_graph_set_goal(struct dgr_graph *graph, int action);
 
 /**
+ * dgr_graph_set_stop_on_error() - Give every run of a graph DGR_RUN_STOP_ON_ERROR.
+ *
+ * This lets a child graph stop at its first failure while its parent's run goes on.
+ */
+DGR_API int dgr_graph_set_stop_on_error(struct dgr_graph *graph);
+
+/**
  * dgr_graph_seal() - Check a graph and make it ready to run. Sealing again does nothing.
  *
  * Return: 0, or an error that dgr_graph_error() explains; the graph then stays open.

@@ -257,6 +257,15 @@ int dgr_graph_set_goal(struct dgr_graph *graph, int action)
 	return err;
 }
 
+int dgr_graph_set_stop_on_error(struct dgr_graph *graph)
+{
+	int err = check_unsealed(graph, "");
+
+	if (!err)
+		graph->stop_on_error = true;
+	return err;
+}
+
 int dgr_graph_size(const struct dgr_graph *graph)
 {
 	return graph ? (int)graph_actions(graph) : -EINVAL;

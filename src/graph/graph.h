@@ -120,6 +120,7 @@ struct dgr_graph {
 
 	char *name;
 	uint32_t goal;
+	bool stop_on_error;
 	ARRAY(char) text;
 	struct column name_of;	 /* an offset into text, plus one */
 	struct column wave_of;	 /* the wave, plus one */

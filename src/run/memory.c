@@ -95,6 +95,8 @@ int run_new(struct engine *engine, const struct dgr_graph *graph, const struct d
 	memset(&run->engine, 0, sizeof(*run) - offsetof(struct dgr_run, engine));
 	run->engine = engine;
 	run->opts = *opts;
+	if (graph->stop_on_error)
+		run->opts.flags |= DGR_RUN_STOP_ON_ERROR;
 	run->root = run;
 	run->gate = gate;
 	run->careful = gate || opts->timeout_ns || opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED);
