@@ -149,6 +149,11 @@ static void begin_match(struct match *match)
 		bench_fail("cannot make a folder in %s: %s", settings.scratch, strerror(errno));
 }
 
+static bool contender_chosen(const struct contender *contender)
+{
+	return !settings.only || fnmatch(settings.only, contender->name, 0) == 0;
+}
+
 bool bench_case(const struct bench_case *spec)
 {
 	int turns = settings.samples ? settings.samples : default_turns[spec->pace];
@@ -159,7 +164,7 @@ bool bench_case(const struct bench_case *spec)
 	begin_match(&match);
 	print_progress(spec->name, 0, turns);
 	for (const struct contender *contender = spec->contenders; contender->name; contender++)
-		if (!settings.only || fnmatch(settings.only, contender->name, 0) == 0)
+		if (contender_chosen(contender))
 			add_player(&match, contender, spec, turns);
 
 	/* The round after the last turn is for tearing down. A new contender leads each round. */
@@ -173,6 +178,8 @@ bool bench_case(const struct bench_case *spec)
 		}
 	}
 	end_match(&match);
+	if (match.count == 0)
+		return false;
 
 	results_add_case(spec);
 	for (int i = 0; i < match.count; i++) {

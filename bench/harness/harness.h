@@ -87,7 +87,8 @@ void print_results(const json_t *results);
 void print_progress(const char *name, int turn, int turns);
 
 struct tally {
-	int met, missed, unjudged, failed;
+	int met, missed, unjudged;
+	int contenders, failed;
 };
 
 struct tally print_summary(const json_t *results);

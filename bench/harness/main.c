@@ -192,5 +192,7 @@ int main(int argc, char **argv)
 	save();
 	if (unmatched_pattern(true))
 		bench_fail("no case matches \"%s\"", unmatched_pattern(true));
+	if (settings.only && tally.contenders == 0)
+		bench_fail("no contender matches \"%s\"", settings.only);
 	return tally.failed || (asked.strict && (tally.missed || tally.unjudged));
 }

@@ -52,6 +52,10 @@ void print_host(const json_t *results)
 {
 	printf("dagring %s on %s, %.0f usable CPUs, Linux %s\n", text_at(results, "version"),
 	       text_at(results, "cpu"), number_at(results, "cpus"), text_at(results, "kernel"));
+	if (number_at(results, "load") >= number_at(results, "cpus") / 2)
+		printf("%sThe load average was %.1f at the start.%s Other work makes figures "
+		       "unreliable.\n",
+		       RED, number_at(results, "load"), PLAIN);
 	printf("Each figure is a median, with half the range between its quartiles. Less is "
 	       "better.\n");
 	if (baseline)
@@ -198,6 +202,7 @@ static void tally_case(struct tally *tally, const char *row, const json_t *a_cas
 	const json_t *item;
 
 	for_each_in(item, a_case, "contenders") {
+		tally->contenders++;
 		if (strcmp(text_at(item, "outcome"), "failed") != 0)
 			continue;
 		printf("  %sFAILED%s  %s/%s: %s: %s\n", RED, PLAIN, row, name,

@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -106,11 +107,13 @@ static json_t *cpu_model(void)
 json_t *results_begin(void)
 {
 	struct utsname host;
+	double load = 0;
 
 	must_sys(uname(&host));
-	document = json_pack("{si ss so si so s[]}", "dagring_bench", FORMAT_VERSION, "version",
+	getloadavg(&load, 1);
+	document = json_pack("{si ss so si so sf s[]}", "dagring_bench", FORMAT_VERSION, "version",
 			     dgr_version(), "cpu", cpu_model(), "cpus", dgr_usable_cpus(), "kernel",
-			     printable(host.release), "rows");
+			     printable(host.release), "load", load, "rows");
 	return document;
 }
 

@@ -170,7 +170,7 @@ static bool is_workflow(const struct dag *dag)
 
 BENCH_ROW(workflows, 100, "Workflows as scaled sleeps, in a pool of 8 and of 48")
 {
-	struct dag *generated = dag_generate(SHAPE_LAYERED, 400);
+	struct dag *generated = dag_generate(SHAPE_TREE, 1000);
 	uint64_t seed = 1;
 
 	for (int node = 0; node < generated->nodes; node++)

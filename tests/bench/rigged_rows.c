@@ -134,3 +134,19 @@ BENCH_ROW(restless, 1002, "Contenders whose threads never rest")
 
 	bench_case(&(struct bench_case){ "pair", "turn", contenders, counters });
 }
+
+static void stop_the_program(const struct contender *self, const void *work)
+{
+	(void)self, (void)work;
+	bench_close(bench_create("litter"));
+	kill(getppid(), SIGTERM);
+	pause();
+}
+
+BENCH_ROW(stopping, 1003, "The program gets a signal in the middle of a case")
+{
+	static const struct contender contenders[] = { { "stopper", ROLE_PEER, stop_the_program },
+						       { 0 } };
+
+	bench_case(&(struct bench_case){ "signal", "turn", contenders });
+}

@@ -2,6 +2,7 @@
 #include "support/test.h"
 
 #include <jansson.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -73,6 +74,7 @@ static void test_bad_usage_is_explained(void **state)
 	static const char *const cases[][2] = {
 		{ BENCH " fixed nosuch", "no row matches \"nosuch\"" },
 		{ BENCH " fixed/nosuch", "no case matches \"fixed/nosuch\"" },
+		{ BENCH " fixed --only nosuch", "no contender matches \"nosuch\"" },
 		{ BENCH " --samples 0", "--samples takes a number" },
 		{ BENCH " --nosuch", "--help" },
 		{ BENCH " --json nosuch/out.json", "cannot write nosuch/out.json" },
@@ -175,6 +177,13 @@ static void test_a_contender_is_frozen_between_its_turns(void **state)
 	assert_printed("second                          1 ns");
 }
 
+static void test_a_signal_leaves_no_process_and_no_file(void **state)
+{
+	(void)state;
+	/* The pipe closes only when the contender has gone, and tearing down checks the folder. */
+	expect(128 + SIGTERM, BENCH " stopping");
+}
+
 static void test_graph_files_run_or_are_refused_with_their_cycle(void **state)
 {
 	(void)state;
@@ -236,6 +245,7 @@ int main(void)
 		IN_FOLDER(test_the_chart_has_a_mark_for_each_figure),
 		IN_FOLDER(test_a_wrong_contender_fails_and_the_others_go_on),
 		IN_FOLDER(test_a_contender_is_frozen_between_its_turns),
+		IN_FOLDER(test_a_signal_leaves_no_process_and_no_file),
 		IN_FOLDER(test_graph_files_run_or_are_refused_with_their_cycle),
 		IN_FOLDER(test_a_bad_graph_file_is_refused_with_its_line),
 		IN_FOLDER(test_real_rows_pass_their_checks),
