@@ -74,6 +74,7 @@ struct dgr_run_opts {
 	dgr_release_fn *release;
 	dgr_observer_fn *observer;   /* sees child graphs too */
 	struct dgr_journal *journal; /* see dagring/journal.h */
+	void *context; /* if not NULL, done and release receive this in place of data */
 };
 
 /**

@@ -99,6 +99,11 @@ void run_finish(struct runner *runner, struct dgr_run *run)
 		run_conclude(runner, run, status_of(run));
 }
 
+static void *context_of(const struct dgr_run *run)
+{
+	return run->opts.context ? run->opts.context : run->opts.data;
+}
+
 /* Whoever adds the last of these three bits releases the caller's data. */
 static void add_phase(struct dgr_run *run, uint32_t added)
 {
@@ -111,7 +116,7 @@ static void add_phase(struct dgr_run *run, uint32_t added)
 	if (added & PHASE_ENDED && phase & PHASE_HAS_FD)
 		eventfd_write(load(&run->fd, relaxed) - 1, 1);
 	if ((phase & over) == over && run->opts.release)
-		run->opts.release(run->opts.data);
+		run->opts.release(context_of(run));
 }
 
 void run_announce(struct dgr_run *run, int status, uint32_t phase)
@@ -122,7 +127,7 @@ void run_announce(struct dgr_run *run, int status, uint32_t phase)
 	/* Release: publishes those two, to a report made before PHASE_ENDED. */
 	store(&run->reportable, true, release);
 	if (run->opts.done)
-		run->opts.done(run, status, run->opts.data);
+		run->opts.done(run, status, context_of(run));
 	add_phase(run, PHASE_ENDED | phase);
 }
 
