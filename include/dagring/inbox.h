@@ -35,8 +35,12 @@ struct dgr_item {
 	uint64_t version;
 	void *payload;
 	enum dgr_item_kind kind;
-	uint32_t attempts; /* how often the start callback has been called for it */
+	uint32_t attempts; /* how many have begun */
 };
+
+/* Called on the side pool ahead of each start callback, for work that blocks, such as opening the
+ * key's journal. It returns 0, or an error that ends the attempt. A cancel may end it too. */
+typedef int dgr_item_prepare_fn(struct dgr_item *item, void *arg);
 
 /* The item's turn has come: return dgr_item_run(). If no run is started, what is returned is the
  * item's status: 0 for "nothing to do", or an error. Other keys wait meanwhile, so be quick. */
@@ -45,11 +49,11 @@ typedef int dgr_item_start_fn(struct dgr_item *item, void *arg);
 /*
  * Tells what became of an item: once, and once more for each dgr_item_retry() that was accepted.
  * If it ran, @run is borrowed for the call and @status is as from dgr_run_wait(). Otherwise @run is
- * NULL, and @status is what the start callback returned, or
+ * NULL, and @status is what the prepare or start callback returned, or
  *   DGR_SUPERSEDED, DGR_DROPPED
- *   -ECANCELED  dgr_inbox_cancel() ended its wait for a retry
+ *   -ECANCELED  dgr_inbox_cancel() came while it had no run
  *   -ESHUTDOWN  the inbox or its executor is being freed
- *   -ENOMEM     there was no memory to wait for a retry
+ *   -ENOMEM     there was no memory to prepare it, or to wait for a retry
  */
 typedef void dgr_item_outcome_fn(struct dgr_item *item, struct dgr_run *run, int status, void *arg);
 
@@ -64,12 +68,13 @@ typedef void dgr_item_release_fn(struct dgr_item *item, void *arg);
 
 struct dgr_inbox_opts {
 	size_t sz;
-	uint32_t capacity;	  /* the most posted items that are not yet released; 0: 65,536 */
-	uint32_t flags;		  /* DGR_INBOX_* */
+	uint32_t capacity; /* the most posted items that are not yet released; 0: 65,536 */
+	uint32_t flags;	   /* DGR_INBOX_* */
+	dgr_item_prepare_fn *prepare;
 	dgr_item_start_fn *start; /* required */
 	dgr_item_outcome_fn *outcome;
 	dgr_item_release_fn *release;
-	void *arg; /* for these three */
+	void *arg; /* for these four */
 };
 
 /**
@@ -106,7 +111,7 @@ DGR_API int dgr_inbox_post(struct dgr_inbox *inbox, const void *key, size_t key_
 			   uint64_t version, enum dgr_item_kind kind, void *payload);
 
 /**
- * dgr_inbox_cancel() - Cancel a key's current run, or its wait for a retry, if it has one.
+ * dgr_inbox_cancel() - Cancel a key's current item, if it has one: its run, and any retry.
  *
  * It does not wait. The items that wait behind that one, or are posted later, are not affected.
  *
@@ -156,8 +161,8 @@ DGR_API int dgr_inbox_drain(struct dgr_inbox *inbox);
 
 /**
  * dgr_item_run() - Start an item's run, as dgr_run_start() does. The inbox frees the run.
- * @opts: with no data, the run's data is @item. Its done and release must be NULL: the inbox's
- *        outcome and release take their place. A resume item's run gets DGR_RUN_RESUME.
+ * @opts: with no data, the run's data is @item. Its done, release and context must be NULL: the
+ *        inbox's outcome and release take their place. A resume item's run gets DGR_RUN_RESUME.
  *
  * Thread safety: the item's start callback, once. The outcome may come before that has returned.
  */
@@ -172,8 +177,8 @@ DGR_API int dgr_item_run(struct dgr_item *item, const struct dgr_graph *graph,
  *
  * Thread safety: the item's outcome callback.
  *
- * Return: 0, or -ECANCELED if this outcome is final: it is not that of a start callback or its
- * run, or the key was canceled, or the inbox is being freed.
+ * Return: 0, or -ECANCELED if this outcome is final: it is not that of an attempt, or the
+ * key was canceled, or the inbox is being freed.
  */
 DGR_API int dgr_item_retry(struct dgr_item *item, uint64_t delay_ns);
 

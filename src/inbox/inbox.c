@@ -1,0 +1,285 @@
+/*
+ * An inbox's public calls, and its life.
+ *
+ * Two runs that only wait tie an inbox to its executor. Canceling the life run stops the inbox,
+ * whether dgr_inbox_free() or dgr_executor_free() does that. The end run is what a caller waits
+ * for, so waiting also works for the owner of an embedded executor.
+ */
+#include "inbox/inbox.h"
+
+#include "base/opts.h"
+#include <sys/random.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define DEFAULT_CAPACITY 65536
+#define KNOWN_FLAGS (DGR_INBOX_COALESCE | DGR_INBOX_RECOVER)
+#define CLOSED_EVENT "closed"
+
+static void destroy(struct dgr_inbox *inbox)
+{
+	dgr_run_free(inbox->life);
+	dgr_run_free(inbox->end);
+	dgr_graph_free(inbox->pump_graph);
+	dgr_graph_free(inbox->step_graph);
+	for (uint32_t i = 0; i < inbox->shard_count; i++)
+		shard_fini(&inbox->shards[i]);
+	free(inbox);
+}
+
+/* Acquire and release, here and below: the last to count down sees all that the others did. */
+static void let_go(struct dgr_inbox *inbox)
+{
+	if (fetch(sub, &inbox->holders, 1, acq_rel) == 1)
+		destroy(inbox);
+}
+
+void inbox_shard_closed(struct dgr_inbox *inbox)
+{
+	if (fetch(sub, &inbox->open_shards, 1, acq_rel) == 1) {
+		dgr_run_signal(inbox->end, CLOSED_EVENT);
+		let_go(inbox);
+	}
+}
+
+/* Release: see inbox_phase(). */
+static void advance(struct dgr_inbox *inbox, enum phase to)
+{
+	enum phase from = inbox_phase(inbox);
+
+	while (from < to && !compare_exchange(&inbox->phase, &from, to, release, relaxed))
+		;
+}
+
+static void life_done(struct dgr_run *run, int status, void *data)
+{
+	struct dgr_inbox *inbox = data;
+
+	(void)run;
+	(void)status;
+	advance(inbox, PHASE_STOPPING);
+	for (uint32_t i = 0; i < inbox->shard_count; i++)
+		shard_wake_here(&inbox->shards[i]);
+	let_go(inbox);
+}
+
+/* Make a sealed graph of one action, which first waits for @event if there is one. */
+static int graph_of_one(const char *name, dgr_action_fn *fn, const char *event,
+			struct dgr_graph **out)
+{
+	int err = dgr_graph_new(out);
+
+	err = err ?: dgr_graph_set_name(*out, name);
+	err = err ?: dgr_graph_add(*out, name, fn, NULL);
+	if (event) {
+		err = err ?: dgr_graph_set_external(*out, event);
+		err = err ?: dgr_graph_want(*out, 0, event);
+	}
+	return err ?: dgr_graph_seal(*out);
+}
+
+/* The life run starts last: from then on the inbox may be stopped. */
+static int start_waiting(struct dgr_inbox *inbox)
+{
+	struct dgr_run_opts life = { .sz = sizeof(life), .data = inbox, .done = life_done };
+	struct dgr_graph *graph = NULL;
+	int err = graph_of_one("inbox", NULL, CLOSED_EVENT, &graph);
+
+	err = err ?: dgr_run_start(inbox->executor, graph, NULL, &inbox->end);
+	err = err ?: dgr_run_start(inbox->executor, graph, &life, &inbox->life);
+	dgr_graph_free(graph);
+	return err;
+}
+
+static int set_up(struct dgr_inbox *inbox)
+{
+	int err = 0;
+
+	/* Keys come from outside, so nobody must be able to foresee which ones collide. */
+	if (getrandom(inbox->secret, sizeof(inbox->secret), GRND_INSECURE) < 0)
+		return -errno;
+	for (uint32_t i = 0; i < inbox->shard_count; i++)
+		err = err ?: shard_init(&inbox->shards[i], inbox);
+	err = err ?: graph_of_one("inbox pump", NULL, NULL, &inbox->pump_graph);
+	err = err ?: graph_of_one("inbox step", item_step, NULL, &inbox->step_graph);
+	return err ?: start_waiting(inbox);
+}
+
+int dgr_inbox_new(struct dgr_executor *executor, const struct dgr_inbox_opts *given,
+		  struct dgr_inbox **out)
+{
+	struct dgr_counters counters = { .sz = sizeof(counters) };
+	struct dgr_inbox_opts opts;
+	int err = opts_import(&opts, sizeof(opts), given);
+
+	err = err ?: dgr_executor_counters(executor, &counters);
+	if (err)
+		return err;
+	if (!out || !opts.start || (opts.flags & ~KNOWN_FLAGS))
+		return -EINVAL;
+
+	uint32_t shards = counters.workers ? (uint32_t)counters.workers : 1;
+	struct dgr_inbox *inbox = calloc_aligned(sizeof(*inbox) + shards * sizeof(struct shard));
+
+	if (!inbox)
+		return -ENOMEM;
+	opts.capacity = opts.capacity ?: DEFAULT_CAPACITY;
+	inbox->opts = opts;
+	inbox->executor = executor;
+	inbox->shard_count = shards;
+	atomic_init(&inbox->phase, opts.flags & DGR_INBOX_RECOVER ? PHASE_RECOVERING : PHASE_OPEN);
+	atomic_init(&inbox->open_shards, shards);
+	atomic_init(&inbox->holders, 3);
+	err = set_up(inbox);
+	if (err)
+		destroy(inbox);
+	else
+		*out = inbox;
+	return err;
+}
+
+void dgr_inbox_free(struct dgr_inbox *inbox)
+{
+	if (!inbox)
+		return;
+	dgr_run_cancel(inbox->life);
+	dgr_run_wait(inbox->life);
+	dgr_run_wait(inbox->end);
+	let_go(inbox);
+}
+
+/*
+ * Take room for one item. The shards' counts are only read when the inbox seems full, so posters
+ * and workers rarely share a line. Relaxed: counts publish nothing, and a stale limit is only
+ * lower.
+ */
+static bool reserve(struct dgr_inbox *inbox)
+{
+	uint64_t posted = load(&inbox->posted, relaxed);
+	uint64_t limit = load(&inbox->post_limit, relaxed);
+
+	do {
+		if (posted < limit)
+			continue;
+		limit = inbox->opts.capacity;
+		for (uint32_t i = 0; i < inbox->shard_count; i++)
+			limit += load(&inbox->shards[i].released, relaxed);
+		if (posted >= limit)
+			return false;
+		store(&inbox->post_limit, limit, relaxed);
+	} while (!compare_exchange(&inbox->posted, &posted, posted + 1, relaxed, relaxed));
+	return true;
+}
+
+static int send_item(struct dgr_inbox *inbox, enum request request, const struct dgr_item *view)
+{
+	struct item *item = malloc(sizeof(*item) + view->key_size + 1);
+
+	if (!item)
+		return -ENOMEM;
+
+	uint64_t hash = XXH3_64bits_withSecret(view->key, view->key_size, inbox->secret,
+					       sizeof(inbox->secret));
+	struct shard *shard = &inbox->shards[((hash >> 32) * inbox->shard_count) >> 32];
+
+	*item = (struct item){ .view = *view,
+			       .shard = shard,
+			       .hash = (uint32_t)hash,
+			       .request = (uint8_t)request,
+			       .early = inbox_phase(inbox) == PHASE_RECOVERING };
+	item->view.key = item->key;
+	if (view->key_size)
+		memcpy(item->key, view->key, view->key_size);
+	item->key[view->key_size] = '\0';
+
+	int err = shard_send(shard, item);
+
+	if (err)
+		free(item);
+	return err;
+}
+
+/* Check a call that the inbox takes up to the phase @last. */
+static int check(const struct dgr_inbox *inbox, const void *key, size_t key_size, enum phase last)
+{
+	if (!inbox || (!key && key_size))
+		return -EINVAL;
+	if (key_size > DGR_MAX_KEY_SIZE)
+		return -E2BIG;
+	if (dgr_run_poll(inbox->end) == -ECHILD)
+		return -ECHILD;
+
+	enum phase phase = inbox_phase(inbox);
+
+	if (phase <= last)
+		return 0;
+	return phase == PHASE_OPEN ? -EINVAL : -ESHUTDOWN;
+}
+
+int dgr_inbox_post(struct dgr_inbox *inbox, const void *key, size_t key_size, uint64_t version,
+		   enum dgr_item_kind kind, void *payload)
+{
+	struct dgr_item view = { key, key_size, version, payload, kind, 0 };
+	int err = (unsigned)kind > DGR_ITEM_DELETE ? -EINVAL
+						   : check(inbox, key, key_size, PHASE_OPEN);
+
+	if (err)
+		return err;
+	if (!reserve(inbox))
+		return -EAGAIN;
+	err = send_item(inbox, REQUEST_POST, &view);
+	if (err)
+		fetch(sub, &inbox->posted, 1, relaxed);
+	return err;
+}
+
+int dgr_inbox_cancel(struct dgr_inbox *inbox, const void *key, size_t key_size)
+{
+	struct dgr_item view = { .key = key, .key_size = key_size };
+
+	return check(inbox, key, key_size, PHASE_DRAINING)
+		       ?: send_item(inbox, REQUEST_CANCEL, &view);
+}
+
+int dgr_inbox_recover(struct dgr_inbox *inbox, const void *key, size_t key_size, uint64_t version,
+		      void *payload)
+{
+	struct dgr_item view = { key, key_size, version, payload, DGR_ITEM_RESUME, 0 };
+
+	return check(inbox, key, key_size, PHASE_RECOVERING)
+		       ?: send_item(inbox, REQUEST_RECOVER, &view);
+}
+
+int dgr_inbox_terminate(struct dgr_inbox *inbox, const void *key, size_t key_size)
+{
+	struct dgr_item view = { .key = key, .key_size = key_size };
+
+	return check(inbox, key, key_size, PHASE_RECOVERING)
+		       ?: send_item(inbox, REQUEST_TERMINATE, &view);
+}
+
+static int enter_phase(struct dgr_inbox *inbox, enum phase phase)
+{
+	int err = check(inbox, NULL, 0, PHASE_STOPPING);
+
+	if (err)
+		return err;
+	advance(inbox, phase);
+	for (uint32_t i = 0; i < inbox->shard_count; i++)
+		err = err ?: shard_wake(&inbox->shards[i]);
+	/* An inbox that stops goes through every phase. */
+	return err == -ESHUTDOWN ? 0 : err;
+}
+
+int dgr_inbox_end_recovery(struct dgr_inbox *inbox)
+{
+	return enter_phase(inbox, PHASE_OPEN);
+}
+
+int dgr_inbox_drain(struct dgr_inbox *inbox)
+{
+	int err = enter_phase(inbox, PHASE_DRAINING) ?: dgr_run_wait(inbox->end);
+
+	return err == -ECANCELED ? -ESHUTDOWN : err;
+}

@@ -1,0 +1,171 @@
+/*
+ * The inside of an inbox.
+ *
+ * Keys are spread over shards, one for each worker. All that happens to a key is a message to its
+ * shard, and one thread at a time, the shard's pump, acts on the messages in batches. So the state
+ *of a key needs no lock and stays in one core's cache, and runs are started from a worker.
+ *
+ * A key has no record of its own. Its current item stands for it in the shard's table and holds the
+ * items that wait, so nothing is allocated after a post and nothing is left when the key is idle.
+ *
+ *	inbox.c     the public calls, and an inbox's life
+ *	shard.c      mailboxes, and who pumps when
+ *	key.c       the order of one key's items
+ *	recovery.c  holding items back and replaying them
+ *	table.c     finding a key's current item
+ */
+#ifndef INBOX_INBOX_H
+#define INBOX_INBOX_H
+
+#include "base/memory.h"
+
+#include <dagring.h>
+#include <pthread.h>
+
+enum request {
+	REQUEST_POST,
+	REQUEST_RECOVER,
+	REQUEST_TERMINATE, /* the caller's callbacks never see this one, */
+	REQUEST_CANCEL,	   /* nor this */
+};
+
+/* What a current item's run is for. */
+enum stage { STAGE_PREPARE, STAGE_WORK, STAGE_DELAY };
+
+/* The pump owns an item, but for the fields that the end of its run writes. */
+struct item {
+	struct item *next; /* in a mailbox, a backlog or a ring of waiting items */
+	struct dgr_item view;
+	struct shard *shard;
+	uint32_t hash;
+	uint8_t request;
+	bool early;   /* posted before recovery ended */
+	bool covered; /* needless if its key's resume item succeeds; on that, "has covered one" */
+	bool settled; /* a declaration that has been released, and is kept for the replay */
+
+	/* Of a key's current item. */
+	struct item *chain;   /* the next in its bucket */
+	struct item *waiting; /* the last that waits, whose next is the first; or NULL */
+	struct dgr_run *run;  /* atomic: whoever takes it out frees it */
+	atomic_bool canceled;
+	bool started; /* this attempt has a run */
+	bool retriable;
+	uint8_t stage;
+
+	/* Written as its run ends; the pump reads them after the message that says so. */
+	bool succeeded; /* in any attempt */
+	bool retry;
+	int step_error; /* of the preparation or the delay */
+	uint64_t delay_ns;
+
+	char key[];
+};
+
+struct table {
+	struct item **buckets;
+	size_t size; /* a power of two */
+	size_t count;
+};
+
+/* A stack of items, or one of shard.c's marks. */
+typedef _Atomic(struct item *) item_box;
+
+/* It only moves forward. */
+enum phase { PHASE_RECOVERING, PHASE_OPEN, PHASE_DRAINING, PHASE_STOPPING };
+
+/* Posters, workers and the pump each write to their own cache lines. */
+struct shard {
+	alignas(CACHE_LINE) item_box intake;
+	pthread_mutex_t lock; /* held to wake the shard and to let it rest */
+
+	alignas(CACHE_LINE) item_box ended; /* current items whose runs are gone */
+
+	alignas(CACHE_LINE) _Atomic uint64_t released; /* posted items, ever */
+
+	alignas(CACHE_LINE) struct dgr_inbox *inbox;
+
+	alignas(CACHE_LINE) struct table table;
+	struct item *backlog; /* taken from the intake, oldest first */
+	struct item *held;    /* for the replay, newest first */
+	struct item *settled;
+	bool recovering;
+	bool listed;  /* the backlog has the last of the declarations */
+	bool stopped; /* its runs have been canceled */
+};
+
+#define HASH_SECRET_SIZE 192
+
+struct dgr_inbox {
+	struct dgr_inbox_opts opts;
+	struct dgr_executor *executor; /* in use only while a shard is open */
+	_Atomic enum phase phase;
+	uint32_t shard_count;
+	struct dgr_graph *pump_graph;
+	struct dgr_graph *step_graph; /* prepares an item, or delays it */
+	struct dgr_run *life; /* canceled to stop the inbox, by its owner or by the executor's */
+	struct dgr_run *end;  /* ends when the last shard has closed */
+	atomic_uint open_shards;
+	atomic_uint holders; /* the caller, the life run, and the open shards together */
+	unsigned char secret[HASH_SECRET_SIZE];
+
+	alignas(CACHE_LINE) _Atomic uint64_t posted; /* ever */
+	_Atomic uint64_t post_limit; /* the capacity plus the releases, when last counted */
+
+	struct shard shards[];
+};
+
+/* inbox.c */
+void inbox_shard_closed(struct dgr_inbox *inbox);
+
+/* shard.c */
+int shard_init(struct shard *shard, struct dgr_inbox *inbox);
+void shard_fini(struct shard *shard);
+int shard_send(struct shard *shard, struct item *item);
+void shard_send_ended(struct item *item);
+int shard_wake(struct shard *shard);
+void shard_wake_here(struct shard *shard);
+
+/* key.c */
+void item_give_up(struct item *item, int status);
+void item_interrupt(struct item *item);
+int64_t item_step(struct dgr_task *task, void *arg);
+void key_begin(struct item *item);
+void key_queue(struct item *current, struct item *item);
+void key_admit(struct item *item);
+void key_cancel(struct item *request);
+void key_continue(struct item *item);
+
+/* recovery.c */
+void recovery_declare(struct item *item);
+void recovery_replay(struct shard *shard);
+
+/* table.c */
+int table_init(struct table *table);
+void table_fini(struct table *table);
+struct item *table_find(const struct table *table, const struct item *like);
+void table_add(struct table *table, struct item *item);
+void table_remove(struct table *table, struct item *item);
+void table_for_each(const struct table *table, void (*fn)(struct item *item));
+
+/* Acquire: pairs with the release in advance(), so that earlier posts are seen with the phase. */
+static inline enum phase inbox_phase(const struct dgr_inbox *inbox)
+{
+	return load(&inbox->phase, acquire);
+}
+
+static inline void item_push(struct item **stack, struct item *item)
+{
+	item->next = *stack;
+	*stack = item;
+}
+
+static inline struct item *item_pop(struct item **stack)
+{
+	struct item *item = *stack;
+
+	if (item)
+		*stack = item->next;
+	return item;
+}
+
+#endif

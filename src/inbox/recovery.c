@@ -1,0 +1,78 @@
+/*
+ * Recovery. While it lasts, posted items are held, and the table has only declarations: resume
+ * items and terminations. These stay there when they have settled, until the replay has used them.
+ */
+#include "inbox/inbox.h"
+
+void recovery_declare(struct item *item)
+{
+	struct shard *shard = item->shard;
+	bool stands = shard->recovering && !table_find(&shard->table, item);
+
+	if (item->request == REQUEST_RECOVER) {
+		if (stands)
+			key_begin(item);
+		else
+			item_give_up(item, DGR_DROPPED);
+	} else if (stands) {
+		item->succeeded = item->settled = true;
+		table_add(&shard->table, item);
+		item_push(&shard->settled, item);
+	} else {
+		free(item);
+	}
+}
+
+static bool accounts_for(const struct item *declaration, const struct item *item)
+{
+	if (!item->early)
+		return false;
+	return declaration->request == REQUEST_TERMINATE ||
+	       (item->view.kind != DGR_ITEM_DELETE &&
+		item->view.version == declaration->view.version);
+}
+
+/* Return the held items, oldest first. One that is accounted for covers its key's earlier ones. */
+static struct item *mark_covered(struct shard *shard)
+{
+	struct item *oldest = NULL;
+	struct item *item;
+
+	while ((item = item_pop(&shard->held))) {
+		struct item *declaration = table_find(&shard->table, item);
+
+		if (declaration && (!declaration->settled || declaration->succeeded)) {
+			declaration->covered |= accounts_for(declaration, item);
+			item->covered = declaration->covered;
+		}
+		item_push(&oldest, item);
+	}
+	return oldest;
+}
+
+/* Make the held items the backlog, which is empty, apart from the covered ones. */
+void recovery_replay(struct shard *shard)
+{
+	struct item *held = mark_covered(shard);
+	struct item **tail = &shard->backlog;
+	struct item *item;
+
+	shard->recovering = false;
+	while ((item = item_pop(&held))) {
+		struct item *declaration = item->covered ? table_find(&shard->table, item) : NULL;
+
+		if (!declaration) {
+			*tail = item;
+			tail = &item->next;
+		} else if (declaration->settled) {
+			item_give_up(item, DGR_DROPPED);
+		} else {
+			key_queue(declaration, item); /* its fate is decided when that retires */
+		}
+	}
+	*tail = NULL;
+	while ((item = item_pop(&shard->settled))) {
+		table_remove(&shard->table, item);
+		free(item);
+	}
+}

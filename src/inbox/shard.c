@@ -1,0 +1,258 @@
+/*
+ * A shard's mailboxes and its pump.
+ *
+ * A shard is resting, awake or closed, and both mailboxes show which. While it is awake exactly one
+ * pump exists, and a message costs one compare-and-swap. Waking and resting take the shard's lock.
+ *
+ * The pump is the done callback of a run that does nothing: such a run goes to whichever worker is
+ * free, and its callback comes even when the executor is shutting down. After each batch the pump
+ * starts itself again, and so takes turns with the runs that it has started.
+ *
+ * Once an ended item is in its mailbox the shard may close and be freed, so the push comes last.
+ */
+#include "inbox/inbox.h"
+
+#define RESTING ((struct item *)1)
+#define CLOSED ((struct item *)2)
+
+/* Enough to spread the cost of a turn, and few enough that the runs stay in the cache. */
+#define BATCH 64
+
+static bool is_mark(const struct item *head)
+{
+	return head == RESTING || head == CLOSED;
+}
+
+/* Return: false if the shard is not awake. */
+static bool push(item_box *box, struct item *item)
+{
+	struct item *head = load(box, relaxed);
+
+	do {
+		if (is_mark(head))
+			return false;
+		item->next = head;
+		/* Release: publishes the item. Pairs with the acquire in take(). */
+	} while (!compare_exchange(box, &head, item, release, relaxed));
+	return true;
+}
+
+/* Return: the messages, oldest first. A new pump may get here while the mark is still in place. */
+static struct item *take(item_box *box)
+{
+	struct item *newest = load(box, relaxed);
+	struct item *oldest = NULL;
+
+	if (!newest || is_mark(newest))
+		return NULL;
+	newest = exchange(box, NULL, acquire);
+	while (newest)
+		item_push(&oldest, item_pop(&newest));
+	return oldest;
+}
+
+/* These three need the lock, which orders one pump's work before the next one's. */
+static bool is_resting(struct shard *shard)
+{
+	return load(&shard->intake, relaxed) == RESTING;
+}
+
+static void open_mailboxes(struct shard *shard)
+{
+	store(&shard->ended, NULL, relaxed);
+	store(&shard->intake, NULL, relaxed);
+}
+
+static bool mark_if_empty(item_box *box, struct item *mark)
+{
+	struct item *empty = NULL;
+
+	return compare_exchange(box, &empty, mark, relaxed, relaxed);
+}
+
+/* End the pump, which found nothing to do in @phase. Return: false if there is something now. */
+static bool rest(struct shard *shard, enum phase phase)
+{
+	struct dgr_inbox *inbox = shard->inbox;
+	struct item *mark = phase >= PHASE_DRAINING && !shard->table.count ? CLOSED : RESTING;
+	bool rests = false;
+
+	pthread_mutex_lock(&shard->lock);
+	if (inbox_phase(inbox) == phase && mark_if_empty(&shard->ended, mark)) {
+		rests = mark_if_empty(&shard->intake, mark);
+		if (!rests)
+			store(&shard->ended, NULL, relaxed);
+	}
+	pthread_mutex_unlock(&shard->lock);
+	if (rests && mark == CLOSED)
+		inbox_shard_closed(inbox);
+	return rests;
+}
+
+/* Fill the empty backlog. Return: whether recovery has a step still to take. */
+static bool refill(struct shard *shard, enum phase phase)
+{
+	if (shard->recovering && shard->listed) {
+		recovery_replay(shard);
+		return true;
+	}
+	/* The phase was read first, so this takes all that was sent before recovery ended. */
+	shard->backlog = take(&shard->intake);
+	shard->listed = phase != PHASE_RECOVERING;
+	return shard->recovering && shard->listed;
+}
+
+static void handle(struct shard *shard, struct item *item)
+{
+	if (item->request == REQUEST_CANCEL)
+		key_cancel(item);
+	else if (item->request != REQUEST_POST)
+		recovery_declare(item);
+	else if (shard->recovering)
+		item_push(&shard->held, item);
+	else
+		key_admit(item);
+}
+
+/* Return: whether there was anything to do. */
+static bool work(struct shard *shard, enum phase phase)
+{
+	struct item *ended = take(&shard->ended);
+	bool worked = ended != NULL;
+
+	if (phase == PHASE_STOPPING && !shard->stopped) {
+		shard->stopped = true;
+		table_for_each(&shard->table, item_interrupt);
+	}
+	while (ended)
+		key_continue(item_pop(&ended));
+	if (!shard->backlog)
+		worked |= refill(shard, phase);
+	worked |= shard->backlog != NULL;
+	for (int i = 0; i < BATCH && shard->backlog; i++)
+		handle(shard, item_pop(&shard->backlog));
+	return worked;
+}
+
+static int start_pump(struct shard *shard);
+
+/* If the next turn cannot be had, for want of memory or in a shutdown, this one goes on. */
+static void pump(struct shard *shard)
+{
+	for (;;) {
+		enum phase phase = inbox_phase(shard->inbox);
+
+		if (work(shard, phase) ? start_pump(shard) == 0 : rest(shard, phase))
+			return;
+	}
+}
+
+static void pump_due(struct dgr_run *run, int status, void *shard)
+{
+	(void)run;
+	(void)status;
+	pump(shard);
+}
+
+static int start_pump(struct shard *shard)
+{
+	struct dgr_run_opts opts = { .sz = sizeof(opts), .data = shard, .done = pump_due };
+
+	return dgr_run_start(shard->inbox->executor, shard->inbox->pump_graph, &opts, NULL);
+}
+
+/*
+ * Start a pump for a resting shard, with @first as its backlog. The caller has the lock.
+ *
+ * The executor is still there: before it can go, the end of the life run sets the last phase and
+ * then takes this lock.
+ */
+static int wake(struct shard *shard, struct item *first)
+{
+	if (inbox_phase(shard->inbox) == PHASE_STOPPING)
+		return -ESHUTDOWN;
+	shard->backlog = first;
+
+	int err = start_pump(shard);
+
+	if (err)
+		shard->backlog = NULL;
+	else
+		open_mailboxes(shard);
+	return err;
+}
+
+int shard_send(struct shard *shard, struct item *item)
+{
+	int err = 0;
+
+	if (push(&shard->intake, item))
+		return 0;
+	pthread_mutex_lock(&shard->lock);
+	if (is_resting(shard)) {
+		item->next = NULL;
+		err = wake(shard, item);
+	} else if (!push(&shard->intake, item)) {
+		err = -ESHUTDOWN;
+	}
+	pthread_mutex_unlock(&shard->lock);
+	return err;
+}
+
+/* Have the shard notice a new phase. */
+int shard_wake(struct shard *shard)
+{
+	pthread_mutex_lock(&shard->lock);
+
+	int err = is_resting(shard) ? wake(shard, NULL) : 0;
+
+	pthread_mutex_unlock(&shard->lock);
+	return err;
+}
+
+/* Return: true if the shard was resting; the caller is then its pump. */
+static bool claim(struct shard *shard)
+{
+	pthread_mutex_lock(&shard->lock);
+
+	bool resting = is_resting(shard);
+
+	if (resting)
+		open_mailboxes(shard);
+	pthread_mutex_unlock(&shard->lock);
+	return resting;
+}
+
+/* As shard_wake(), on a worker. It cannot fail. */
+void shard_wake_here(struct shard *shard)
+{
+	if (claim(shard))
+		pump(shard);
+}
+
+/* On a worker, or in the pump. The shard is not closed, as @item is in its table. */
+void shard_send_ended(struct item *item)
+{
+	struct shard *shard = item->shard;
+	bool claimed = false;
+
+	while (!push(&shard->ended, item))
+		claimed = claim(shard);
+	if (claimed)
+		pump(shard);
+}
+
+int shard_init(struct shard *shard, struct dgr_inbox *inbox)
+{
+	*shard = (struct shard){ .intake = RESTING,
+				 .ended = RESTING,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .inbox = inbox,
+				 .recovering = inbox_phase(inbox) == PHASE_RECOVERING };
+	return table_init(&shard->table);
+}
+
+void shard_fini(struct shard *shard)
+{
+	table_fini(&shard->table);
+}
