@@ -46,8 +46,8 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 	if (!record || !sample)
 		return 0;
 	if (record->ring_entries || record->spent_ns[PROBE_CALLBACK] > LEAST_ABSENCE_NS) {
-		worker_meet(record->thread);
-		trail_take(record, &trail);
+		worker_meet(record->calling);
+		trail_take(record->trail, record->ready_ns, &trail);
 	}
 	part_ns = sample->part_ns;
 	part_ns[PART_QUEUE] = record->spent_ns[PROBE_QUEUE];
@@ -62,9 +62,9 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 	part_ns[PART_BLOCKED] = cut(&part_ns[PART_CPU], trail.blocked_ns);
 
 	ring_ns = record->spent_ns[PROBE_RING];
-	if (trail.operations != record->ring_entries) {
+	if (record->ring_entries && trail.operations != record->ring_entries) {
 		__sync_fetch_and_add(&losses.unjoined, 1);
-	} else if (trail.operations) {
+	} else if (record->ring_entries) {
 		part_ns[PART_IO] = cut(&ring_ns, trail.io_ns);
 		/* An entry that waits to be submitted waits for a worker, like a ready task. */
 		part_ns[PART_QUEUE] +=
@@ -94,7 +94,6 @@ int BPF_USDT(on_end, const struct probe_record *address)
 	sample.tag = record.tag;
 	sample.result = record.result;
 	sample.ready_ns = record.ready_ns;
-	sample.start_ns = record.start_ns;
 	sample.attempts = record.attempts;
 	sample.outcome = record.outcome;
 	sample.cpu = bpf_get_smp_processor_id();
@@ -111,10 +110,18 @@ int BPF_USDT(on_end, const struct probe_record *address)
 	return 0;
 }
 
+/* dagring:attempt: the action goes on, but another is about to use its task. */
+SEC("usdt")
+int BPF_USDT(on_attempt, void *from, void *to, void *ready_ns)
+{
+	trail_move((__u64)from, (__u64)to, (__u64)ready_ns);
+	return 0;
+}
+
 /* dagring:worker, which comes before a thread's first callback. */
 SEC("usdt")
-int BPF_USDT(on_worker, __u64 *current_task)
+int BPF_USDT(on_worker, __u64 *calling)
 {
-	worker_meet((__u64)current_task);
+	worker_meet((__u64)calling);
 	return 0;
 }

@@ -61,7 +61,6 @@ struct sample {
 	__u64 tag;
 	__s64 result;
 	__u64 ready_ns;
-	__u64 start_ns;
 	__u64 part_ns[PARTS];
 	__u32 attempts;
 	__u32 cpu;    /* where it ended */

@@ -33,8 +33,8 @@ struct io_timeout_data {
 } RELOCATED;
 
 struct worker {
-	__u64 current_task; /* address of the word that names the task in a callback */
-	__u64 task;	    /* what that held when the thread last left the CPU */
+	__u64 calling; /* address of the word that names the task in a callback */
+	__u64 task;    /* what that held when the thread last left the CPU */
 	__u64 left_ns;
 	bool preempted;
 };
@@ -47,6 +47,7 @@ struct trail {
 	__u64 request;
 	__u64 submitted_ns;
 	__u64 woken_ns;
+	__u64 opcode;
 	/* Those that have completed. */
 	__u64 submitted_sum_ns;
 	__u64 io_ns;
@@ -62,7 +63,7 @@ struct {
 	__type(value, struct worker);
 } workers SEC(".maps");
 
-/* By probe_record.task. The library reuses its tasks, so a trail is emptied and not deleted. */
+/* By probe_record.trail. The library reuses its tasks, so a trail is emptied and not deleted. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__type(key, __u64);
@@ -77,13 +78,13 @@ static __always_inline __u64 target_clock(void)
 	return bpf_ktime_get_ns() + clock_offset_ns;
 }
 
-static __always_inline void worker_meet(__u64 current_task)
+static __always_inline void worker_meet(__u64 calling)
 {
 	struct worker *worker = bpf_task_storage_get(&workers, bpf_get_current_task_btf(), NULL,
 						     BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	if (worker)
-		worker->current_task = current_task;
+		worker->calling = calling;
 }
 
 static __always_inline struct trail *trail_open(__u64 task, __u64 now_ns)
@@ -100,24 +101,65 @@ static __always_inline struct trail *trail_open(__u64 task, __u64 now_ns)
 	return trail;
 }
 
-/* Move the trail of a task that has ended into @out, which is left alone if there is none. */
-static __always_inline void trail_take(const struct probe_record *record, struct trail *out)
+static __always_inline void operation_done(struct trail *trail, __u64 done_ns)
 {
-	__u64 task = record->task;
+	__u64 io_ns = done_ns - trail->submitted_ns;
+
+	if (io_ns >= trail->slowest_ns) {
+		trail->slowest_ns = io_ns;
+		trail->slowest_opcode = trail->opcode;
+	}
+	trail->submitted_sum_ns += trail->submitted_ns;
+	trail->io_ns += io_ns;
+	trail->operations++;
+	trail->request = 0;
+	trail->woken_ns = 0;
+}
+
+/* A completion that overflows its ring passes no io_uring_complete, but the task has moved on. */
+static __always_inline void trail_catch_up(struct trail *trail)
+{
+	if (trail->woken_ns)
+		operation_done(trail, trail->woken_ns);
+}
+
+/* Empty a trail into @out, which is left alone if it holds nothing since @ready_ns. */
+static __always_inline void trail_take(__u64 task, __u64 ready_ns, struct trail *out)
+{
 	struct trail *trail = bpf_map_lookup_elem(&trails, &task);
 
 	if (!trail || !trail->first_ns)
 		return;
+	trail_catch_up(trail);
 	/* An older trail is that of a task which began before the tracer came, at this address. */
-	if (trail->first_ns >= record->ready_ns)
+	if (trail->first_ns >= ready_ns)
 		*out = *trail;
 	*trail = (struct trail){};
+}
+
+static __always_inline void trail_move(__u64 from, __u64 to, __u64 ready_ns)
+{
+	struct trail taken = {}, *trail;
+
+	trail_take(from, ready_ns, &taken);
+	trail = taken.first_ns ? trail_open(to, taken.first_ns) : NULL;
+	if (!trail)
+		return;
+	trail->preempted_ns += taken.preempted_ns;
+	trail->blocked_ns += taken.blocked_ns;
+	trail->submitted_sum_ns += taken.submitted_sum_ns;
+	trail->io_ns += taken.io_ns;
+	trail->operations += taken.operations;
+	if (taken.slowest_ns > trail->slowest_ns) {
+		trail->slowest_ns = taken.slowest_ns;
+		trail->slowest_opcode = taken.slowest_opcode;
+	}
 }
 
 static __always_inline void worker_leaves(struct worker *worker, bool preempted)
 {
 	/* The address space is still this thread's. A failed read gives 0. */
-	bpf_probe_read_user(&worker->task, sizeof(worker->task), (void *)worker->current_task);
+	bpf_probe_read_user(&worker->task, sizeof(worker->task), (void *)worker->calling);
 	worker->left_ns = target_clock();
 	worker->preempted = preempted;
 }
@@ -156,14 +198,16 @@ int BPF_PROG(on_submit, struct io_kiocb *request)
 	struct trail *trail;
 	__u64 now_ns;
 
-	if (!bpf_task_storage_get(&workers, bpf_get_current_task_btf(), NULL, 0))
+	if (!request->cqe.user_data ||
+	    !bpf_task_storage_get(&workers, bpf_get_current_task_btf(), NULL, 0))
 		return 0;
 	now_ns = target_clock();
 	trail = trail_open(request->cqe.user_data, now_ns);
 	if (trail) {
+		trail_catch_up(trail);
 		trail->request = (__u64)request;
+		trail->opcode = request->opcode;
 		trail->submitted_ns = now_ns;
-		trail->woken_ns = 0;
 	}
 	return 0;
 }
@@ -219,19 +263,9 @@ SEC("tp_btf/io_uring_complete")
 int BPF_PROG(on_complete, void *ring, struct io_kiocb *request)
 {
 	struct trail *trail = trail_of(request);
-	__u64 io_ns;
 
-	if (!trail)
-		return 0;
-	io_ns = (trail->woken_ns ?: target_clock()) - trail->submitted_ns;
-	if (io_ns >= trail->slowest_ns) {
-		trail->slowest_ns = io_ns;
-		trail->slowest_opcode = BPF_CORE_READ(request, opcode);
-	}
-	trail->submitted_sum_ns += trail->submitted_ns;
-	trail->io_ns += io_ns;
-	trail->operations++;
-	trail->request = 0;
+	if (trail)
+		operation_done(trail, trail->woken_ns ?: target_clock());
 	return 0;
 }
 

@@ -1,4 +1,8 @@
-/* USDT probe sites. A tracer raises a probe's semaphore for as long as it is attached. */
+/*
+ * USDT probe sites, of the provider "dagring". A tracer raises a probe's semaphore for as long as
+ * it is attached, and until then a site costs one test of it. DGR_NO_PROBES removes even that, so
+ * that the benchmark has something to compare with.
+ */
 #ifndef BASE_PROBE_H
 #define BASE_PROBE_H
 
@@ -8,11 +12,19 @@
 /* Keep operands in registers: libbpf cannot parse the other forms that gcc would choose. */
 #define STAP_SDT_ARG_CONSTRAINT nr
 
-extern __attribute__((visibility("hidden"))) volatile unsigned short dagring_action_semaphore;
+extern __attribute__((visibility("hidden"))) volatile unsigned short dagring_action_semaphore,
+	dagring_attempt_semaphore, dagring_run_semaphore, dagring_worker_semaphore;
 
+#ifdef DGR_NO_PROBES
+#define probe_enabled(name) false
+#else
+#define probe_enabled(name) (dagring_##name##_semaphore != 0)
+#endif
+
+/* Whether actions are to be timed. */
 static inline bool probe_attached(void)
 {
-	return dagring_action_semaphore;
+	return probe_enabled(action);
 }
 
 #endif

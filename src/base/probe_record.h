@@ -29,15 +29,15 @@ enum probe_outcome { PROBE_SUCCEEDED, PROBE_FAILED, PROBE_NOT_RUN };
 
 /* Instants are from the traced process's CLOCK_MONOTONIC. */
 struct probe_record {
-	__u64 key;    /* probe_key() of the two names */
-	__u64 graph;  /* address of the graph's name, "" if it has none */
-	__u64 name;   /* address of the action's name, "#" and its id if it has none */
-	__u64 task;   /* the user_data of the task's io_uring entries */
-	__u64 thread; /* address of a word that holds `task` while this thread is in its callback */
+	__u64 key;   /* probe_key() of the two names */
+	__u64 graph; /* address of the graph's name, "" if it has none */
+	__u64 name;  /* address of the action's name, "#" and its id if it has none */
+	__u64 trail; /* the user_data of its ring entries, or where dagring:attempt moved that to */
+	__u64 calling; /* address of a word that holds that user_data during a callback */
+	__u64 thread;  /* no two live threads have the same */
 	__u64 tag;
 	__s64 result;
 	__u64 ready_ns;
-	__u64 start_ns; /* of the first callback; 0 if there was none */
 	__u64 end_ns;
 	__u64 spent_ns[PROBE_PHASES];
 	__u64 ring_began_ns; /* the sum of the instants at which PROBE_RING began, modulo 2^64 */

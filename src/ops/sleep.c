@@ -8,7 +8,11 @@ struct sleep {
 
 static void fire(struct timer *timer)
 {
-	task_resume(task_of_state(timer), 0);
+	struct dgr_task *task = task_of_state(timer);
+
+	progress_overdue(task->progress,
+			 task->progress->mark_ns + task_state(task, struct sleep)->duration_ns);
+	task_resume(task, 0);
 }
 
 static void start(struct dgr_task *task)

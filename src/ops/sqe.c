@@ -45,7 +45,7 @@ static void start(struct dgr_task *task)
 {
 	task->op.done = done;
 	if (likely(completes_once(&task->op.sqe)))
-		ring_submit(task_ring(task), &task->op);
+		task_submit(task);
 	else
 		task_post(task, -EINVAL);
 }

@@ -24,7 +24,7 @@ static void submit(struct dgr_task *task)
 		.off = transfer->offset < 0 ? UINT64_MAX
 					    : (uint64_t)transfer->offset + transfer->moved,
 	};
-	ring_submit(task_ring(task), &task->op);
+	task_submit(task);
 }
 
 static void done(struct ring_op *op, int result)

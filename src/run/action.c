@@ -89,7 +89,7 @@ static void end(struct batch *batch, struct progress *progress, uint8_t state)
 	if (unlikely(progress->mark_ns)) {
 		progress_observe(batch->runner, progress, DGR_MOMENT_ENDED);
 		if (probe_attached())
-			probe_action_ended(progress, state);
+			probe_action_ended(batch->runner, progress, state);
 	}
 
 	/* The dispatch queues behind the dependents, so that they may compete for the slots. */
@@ -197,6 +197,8 @@ void action_end_attempt(struct batch *batch, struct dgr_task *task, int64_t resu
 		progress->delay_ns =
 			task->has_delay ? task->delay_ns : retry_delay(batch->runner, progress);
 	progress->result = result;
+	if (unlikely(progress->mark_ns))
+		probe_attempt_ended(task, !task->run->gate && progress->delay_ns == DGR_FOREVER);
 	after_attempt(batch, progress);
 }
 
@@ -215,7 +217,11 @@ static void attempt(struct batch *batch, struct progress *progress, struct dgr_t
 	dgr_action_fn *fn = node->fn;
 	int64_t result;
 
-	progress_enter(progress, PART_CALLBACK);
+	/* For a tracer that came after the action was ready, its time begins here. */
+	if (unlikely(probe_attached()) && !progress->mark_ns)
+		progress->ready_ns = progress->mark_ns = clock_now();
+	/* Sending other tasks' entries, which may come first, is none of this callback's time. */
+	progress_enter(progress, batch->runner->worker.ring.unsent ? PART_QUEUE : PART_CALLBACK);
 	if (!progress->started)
 		store(&progress->start_ns, progress->mark_ns, relaxed);
 	progress->started = true;
@@ -235,7 +241,7 @@ static void attempt(struct batch *batch, struct progress *progress, struct dgr_t
 	task->action = progress->action;
 	task->progress = progress;
 	task->deadline_ns = traits->timeout_ns ? clock_after(traits->timeout_ns) : 0;
-	WORKER_CALL(&batch->runner->worker, fn, result = fn(task, node->arg));
+	TASK_CALL(task, fn, result = fn(task, node->arg));
 	task_returned(batch, task, result);
 }
 

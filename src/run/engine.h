@@ -15,6 +15,7 @@ struct runner {
 	struct job close;
 	struct dispatcher dispatchers[2]; /* by urgency */
 	uint64_t random;
+	uint64_t calling, introduced_ns; /* for a tracer: see probe.c */
 	_Atomic uint64_t actions;
 	/* A run is counted once before the caller hears of its end, and once when all is done. */
 	_Atomic uint64_t runs_ended, runs_finished;

@@ -13,7 +13,7 @@ int run_launch(struct dgr_run *run, struct dgr_run **out)
 	run->age = fetch(add, &engine->runs_started, 1, relaxed);
 	if (unlikely(run->age & ENGINE_CLOSING))
 		return -ESHUTDOWN;
-	if (run->careful || probe_attached())
+	if (run->careful || probe_attached() || probe_enabled(run))
 		run->start_ns = clock_now();
 	if (run->opts.timeout_ns)
 		run->deadline_ns = add_saturating(run->start_ns, run->opts.timeout_ns);
@@ -122,8 +122,11 @@ static void add_phase(struct dgr_run *run, uint32_t added)
 void run_announce(struct dgr_run *run, int status, uint32_t phase)
 {
 	run->status = status;
-	if (run->start_ns)
+	if (run->start_ns) {
 		run->end_ns = clock_now();
+		if (probe_enabled(run))
+			probe_run_ended(run);
+	}
 	/* Release: publishes those two, to a report made before PHASE_ENDED. */
 	store(&run->reportable, true, release);
 	if (run->opts.done)

@@ -1,12 +1,115 @@
-/* The probe that tells a tracer of each action's end. */
+/*
+ * The probes. A hit costs as much as dozens of actions, so an action keeps its own times and fires
+ * once, when it ends. Each probe has one site, because a tracer is slow to detach from every one.
+ *
+ * A tracer keeps a trail of what the kernel did with a task, under the address that is the
+ * user_data of the task's ring entries.
+ */
 #include "base/probe.h"
-#include "run/progress.h"
+#include "run/task.h"
+#include <string.h>
 #include <sys/sdt.h>
 
-__attribute__((section(".probes"))) volatile unsigned short dagring_action_semaphore;
+/* The process cannot tell one tracer from the next, so a worker introduces itself this often. */
+#define INTRODUCTION_NS (100 * DGR_MS)
 
-void probe_action_ended(const struct progress *progress, uint8_t state)
+__attribute__((section(".probes"))) volatile unsigned short dagring_action_semaphore,
+	dagring_attempt_semaphore, dagring_run_semaphore, dagring_worker_semaphore;
+
+/* The compiler must be told that a tracer reads the record, and the names that it points to. */
+#define FIRE(probe, record)                                                                        \
+	do {                                                                                       \
+		__asm__ volatile("" : : "r"(record) : "memory");                                   \
+		STAP_PROBE6(dagring, probe, record, (record)->graph, (record)->name,               \
+			    (record)->end_ns - (record)->ready_ns, (record)->result,               \
+			    (record)->tag);                                                        \
+		__asm__ volatile("" : : "r"(record) : "memory");                                   \
+	} while (0)
+
+void probe_callback_begins(struct dgr_task *task)
 {
-	STAP_PROBE3(dagring, action, progress->action, state,
-		    progress->mark_ns - progress->ready_ns);
+	struct runner *runner = task->runner;
+
+	runner->calling = (uintptr_t)&task->op;
+	if (probe_enabled(worker) &&
+	    task->progress->mark_ns >= runner->introduced_ns + INTRODUCTION_NS) {
+		runner->introduced_ns = task->progress->mark_ns;
+		STAP_PROBE1(dagring, worker, &runner->calling);
+	}
+}
+
+void probe_attempt_ended(struct dgr_task *task, bool is_last)
+{
+	struct progress *progress = task->progress;
+
+	if (is_last && !progress->trail) {
+		progress->trail = (uintptr_t)&task->op;
+		return;
+	}
+	/* The task is reused before the action ends, so the trail moves to an address that lasts.
+	 */
+	progress->trail = (uintptr_t)progress;
+	if (probe_enabled(attempt))
+		STAP_PROBE3(dagring, attempt, &task->op, progress, progress->ready_ns);
+}
+
+/* @name is NULL for a run. */
+static void identify(struct probe_record *record, const struct dgr_run *run, const char *name)
+{
+	const char *graph = run->graph->name ? run->graph->name : "";
+
+	record->key = probe_key(graph, name);
+	record->graph = (uintptr_t)graph;
+	record->name = (uintptr_t)(name ? name : graph + strlen(graph));
+	record->tag = run->root->opts.tag;
+	record->thread = pthread_self();
+}
+
+/* Writes "#" and @action backwards from @end. snprintf() would take a tenth of the budget. */
+static const char *number_before(char *end, uint32_t action)
+{
+	*--end = '\0';
+	do
+		*--end = (char)('0' + action % 10);
+	while (action /= 10);
+	*--end = '#';
+	return end;
+}
+
+void probe_action_ended(struct runner *runner, const struct progress *progress, uint8_t state)
+{
+	const char *name = dgr_action_name(progress->run->graph, (int)progress->action);
+	char number[16];
+	struct probe_record record;
+
+	identify(&record, progress->run,
+		 name ? name : number_before(number + sizeof(number), progress->action));
+	record.trail = progress->trail;
+	record.calling = (uintptr_t)&runner->calling;
+	record.result = progress->result;
+	record.ready_ns = progress->ready_ns;
+	record.end_ns = progress->mark_ns;
+	memcpy(record.spent_ns, progress->spent_ns, sizeof(record.spent_ns));
+	record.ring_began_ns = progress->ring_began_ns;
+	record.ring_entries = progress->ring_entries;
+	record.attempts = load(&progress->attempts, relaxed);
+	record.action = (int32_t)progress->action;
+	record.outcome = (state & STATE_MASK) == DGR_STATE_FAILED ? PROBE_FAILED
+			 : progress->started			  ? PROBE_SUCCEEDED
+								  : PROBE_NOT_RUN;
+	FIRE(action, &record);
+}
+
+void probe_run_ended(const struct dgr_run *run)
+{
+	struct probe_record record = {
+		.result = run->status,
+		.ready_ns = run->start_ns,
+		.end_ns = run->end_ns,
+		.action = PROBE_WHOLE_RUN,
+		.outcome = run->status ? PROBE_FAILED : PROBE_SUCCEEDED,
+	};
+
+	identify(&record, run, NULL);
+	FIRE(run, &record);
 }

@@ -10,13 +10,24 @@
 #define RUN_PROGRESS_H
 
 #include "base/clock.h"
+#include "base/probe_record.h"
 #include "run/run.h"
 
 /* What comes next. */
 enum stage { STAGE_ADMIT, STAGE_POOL, STAGE_GATE, STAGE_ATTEMPT, STAGE_SETTLE };
 
 /* Where an action's time goes. */
-enum part { PART_QUEUE, PART_POOL, PART_BACKOFF, PART_GATE, PART_CALLBACK, PART_WAIT, PARTS };
+enum part {
+	PART_QUEUE = PROBE_QUEUE,
+	PART_POOL = PROBE_POOL,
+	PART_BACKOFF = PROBE_BACKOFF,
+	PART_GATE = PROBE_JOURNAL,
+	PART_CALLBACK = PROBE_CALLBACK,
+	PART_RING = PROBE_RING,
+	PART_WAIT = PROBE_WAIT,
+	PART_LATE = PROBE_LATE,
+	PARTS = PROBE_PHASES,
+};
 
 struct progress {
 	struct dgr_run *run;
@@ -34,6 +45,8 @@ struct progress {
 	uint64_t ready_ns, end_ns;
 	uint64_t mark_ns; /* when the current part began; 0 if the action is not timed */
 	uint64_t spent_ns[PARTS];
+	uint64_t trail, ring_began_ns; /* these three as in struct probe_record */
+	uint32_t ring_entries;
 
 	/* What it waits for between attempts; each is set up by its user. */
 	union {
@@ -47,16 +60,24 @@ struct progress {
 	};
 };
 
+static inline void progress_enter_at(struct progress *progress, enum part part, uint64_t at_ns)
+{
+	progress->spent_ns[progress->part] += at_ns - progress->mark_ns;
+	progress->mark_ns = at_ns;
+	progress->part = (uint8_t)part;
+}
+
 static inline void progress_enter(struct progress *progress, enum part part)
 {
-	if (likely(!progress->mark_ns))
-		return;
+	if (unlikely(progress->mark_ns))
+		progress_enter_at(progress, part, clock_now());
+}
 
-	uint64_t now_ns = clock_now();
-
-	progress->spent_ns[progress->part] += now_ns - progress->mark_ns;
-	progress->mark_ns = now_ns;
-	progress->part = (uint8_t)part;
+/* What the action waited for was over at @due_ns, which has passed. */
+static inline void progress_overdue(struct progress *progress, uint64_t due_ns)
+{
+	if (unlikely(progress->mark_ns))
+		progress_enter_at(progress, PART_LATE, MAX(due_ns, progress->mark_ns));
 }
 
 static inline const struct traits *progress_traits(const struct progress *progress)
@@ -92,6 +113,10 @@ void progress_observe(struct runner *runner, const struct progress *progress,
 		      enum dgr_moment moment);
 
 /* probe.c */
-void probe_action_ended(const struct progress *progress, uint8_t state);
+/* These three are for actions that are timed. @is_last: the action ends before any other begins. */
+void probe_callback_begins(struct dgr_task *task);
+void probe_attempt_ended(struct dgr_task *task, bool is_last);
+void probe_action_ended(struct runner *runner, const struct progress *progress, uint8_t state);
+void probe_run_ended(const struct dgr_run *run);
 
 #endif

@@ -46,6 +46,7 @@ static void fire(struct timer *timer)
 {
 	struct progress *progress = container_of(timer, struct progress, backoff.timer);
 
+	progress_overdue(progress, progress->mark_ns + progress->delay_ns);
 	wake(progress->backoff.runner, progress);
 }
 

@@ -1,5 +1,6 @@
 /* A task from its callback's return to the end of its attempt: waiting, resuming, interrupts. */
 #include "run/task.h"
+#include "base/probe.h"
 #include <string.h>
 
 static void interrupt(struct dgr_task *task, int error)
@@ -32,6 +33,8 @@ static void resume_posted(struct worker *worker, struct job *job, uint32_t arg)
 
 	(void)worker;
 	(void)arg;
+	if (unlikely(task->posted_ns))
+		progress_overdue(task->progress, task->posted_ns);
 	task_resume(task, task->posted);
 }
 
@@ -162,8 +165,11 @@ void task_returned(struct batch *batch, struct dgr_task *task, int64_t result)
 
 void task_resume(struct dgr_task *task, int64_t result)
 {
-	if (task->wait->finish && (result = task->wait->finish(task, result)) == DGR_PENDING)
+	if (task->wait->finish && (result = task->wait->finish(task, result)) == DGR_PENDING) {
+		if (task->progress->part == PART_LATE)
+			progress_enter(task->progress, PART_WAIT);
 		return;
+	}
 
 	struct batch batch = batch_of(task->runner, task->run);
 	dgr_then_fn *then = task->then;
@@ -173,11 +179,8 @@ void task_resume(struct dgr_task *task, int64_t result)
 		result = task_interrupt(task);
 	task->wait = NULL;
 	task->then = NULL;
-	if (then) {
-		progress_enter(task->progress, PART_CALLBACK);
-		WORKER_CALL(&task->runner->worker, then,
-			    result = then(task, result, task->then_arg));
-	}
+	if (then)
+		TASK_CALL(task, then, result = then(task, result, task->then_arg));
 	task_returned(&batch, task, result);
 	batch_finish(&batch);
 }
@@ -185,5 +188,6 @@ void task_resume(struct dgr_task *task, int64_t result)
 void task_post(struct dgr_task *task, int64_t result)
 {
 	task->posted = result;
+	task->posted_ns = probe_attached() ? clock_now() : 0;
 	worker_post(&task->runner->worker, &task->resume);
 }

@@ -50,6 +50,7 @@ struct dgr_task {
 	struct timer timeout;
 	struct job resume;
 	int64_t posted, verdict;
+	uint64_t posted_ns;	/* 0 unless a tracer is attached */
 	_Atomic uint64_t token; /* odd while a token may complete it */
 	struct dgr_task *next_free;
 
@@ -95,6 +96,39 @@ static inline struct ring *task_ring(const struct dgr_task *task)
 {
 	return &task->runner->worker.ring;
 }
+
+/* Submit the task's ring operation, which a tracer follows through the kernel. */
+static inline void task_submit(struct dgr_task *task)
+{
+	struct progress *progress = task->progress;
+
+	if (unlikely(progress->mark_ns)) {
+		/* A wait that has just begun has read the clock already. */
+		if (progress->part != PART_WAIT)
+			progress_enter(progress, PART_RING);
+		progress->part = PART_RING;
+		progress->ring_entries++;
+		progress->ring_began_ns += progress->mark_ns;
+	}
+	ring_submit(task_ring(task), &task->op);
+}
+
+static inline void task_enter_callback(struct dgr_task *task)
+{
+	if (likely(!task->progress->mark_ns))
+		return;
+	if (task->progress->part != PART_CALLBACK)
+		progress_enter(task->progress, PART_CALLBACK);
+	probe_callback_begins(task);
+}
+
+/* As WORKER_CALL(), for a callback of a task that has its progress. */
+#define TASK_CALL(task, fn, statement)                                                             \
+	WORKER_CALL(&(task)->runner->worker, fn, {                                                 \
+		task_enter_callback(task);                                                         \
+		statement;                                                                         \
+		(task)->runner->calling = 0;                                                       \
+	})
 
 /* The error with which the task has been interrupted, or 0. */
 static inline int task_interrupt(const struct dgr_task *task)

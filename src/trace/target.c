@@ -16,7 +16,7 @@
 
 #include "memory.h"
 
-#define PROBES 3
+#define PROBES 4
 
 struct mapped_file {
 	struct mapped_file *next;
@@ -79,15 +79,16 @@ static struct mapped_file *meet_file(struct target *target, int fd)
 static void attach_file(struct target *target, struct trace_bpf *bpf, int fd)
 {
 	/* The action probe is last, because it is the one that makes the library start timing. */
-	static const char *const probes[PROBES] = { "worker", "run", "action" };
+	static const char *const probes[PROBES] = { "worker", "attempt", "run", "action" };
+	struct bpf_program *programs[PROBES] = { bpf->progs.on_worker, bpf->progs.on_attempt,
+						 bpf->progs.on_end, bpf->progs.on_end };
 	struct mapped_file *file = meet_file(target, fd);
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	for (int i = 0; file && i < PROBES; i++) {
-		file->links[i] =
-			bpf_program__attach_usdt(i ? bpf->progs.on_end : bpf->progs.on_worker,
-						 target->pid, path, "dagring", probes[i], NULL);
+		file->links[i] = bpf_program__attach_usdt(programs[i], target->pid, path, "dagring",
+							  probes[i], NULL);
 		if (file->links[i])
 			continue;
 		/* It has no such probe, it is not ELF, or the process has gone. */
