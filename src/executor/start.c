@@ -1,10 +1,22 @@
 /* Starting a top-level run: checking what the caller gave, and wiring in what it asked for. */
 #include "base/opts.h"
 #include "executor/executor.h"
-#include "run/run.h"
+#include "journal/journal.h"
 
 #define KNOWN_FLAGS                                                                                \
 	(DGR_RUN_STOP_ON_ERROR | DGR_RUN_DRY | DGR_RUN_URGENT | DGR_RUN_TIMED | DGR_RUN_RESUME)
+
+static int launch(struct dgr_run *run, struct dgr_journal *journal, struct dgr_run **out)
+{
+	int err = journal ? journal_claim(journal, run->opts.flags) : 0;
+
+	if (err)
+		return err;
+	err = run_launch(run, out);
+	if (err && journal)
+		journal_unclaim(journal);
+	return err;
+}
 
 int dgr_run_start(struct dgr_executor *executor, const struct dgr_graph *graph,
 		  const struct dgr_run_opts *callers_opts, struct dgr_run **out)
@@ -20,12 +32,13 @@ int dgr_run_start(struct dgr_executor *executor, const struct dgr_graph *graph,
 	if (opts.observer)
 		opts.flags |= DGR_RUN_TIMED;
 
-	err = run_new(executor->engine, graph, &opts, NULL, &run);
+	err = run_new(executor->engine, graph, &opts, opts.journal ? &opts.journal->gate : NULL,
+		      &run);
 	if (err)
 		return err;
 	err = pools_bind(run);
 	if (!err)
-		err = run_launch(run, out);
+		err = launch(run, opts.journal, out);
 	if (err)
 		run_release(run);
 	return err;

@@ -113,19 +113,24 @@ void dgr_task_then(struct dgr_task *task, dgr_then_fn *fn, void *arg)
 	task->then_arg = arg;
 }
 
-int dgr_task_emit(struct dgr_task *task, const char *name)
+int run_emit(struct dgr_run *run, uint32_t action, const char *name)
 {
-	const struct dgr_graph *graph = task->run->graph;
+	const struct dgr_graph *graph = run->graph;
 	int event = name ? names_find(&graph->events, name) : -EINVAL;
 	int err = -ENOENT;
 
 	if (event < 0)
 		return event;
-	for_each_edge(edge, graph, task->action) {
+	for_each_edge(edge, graph, action) {
 		if (*edge == edge_make(EDGE_MAY_EMIT, graph_event_node(graph, (uint32_t)event))) {
-			task->run->emitted[edge - graph->edges] = true;
+			run->emitted[edge - graph->edges] = true;
 			err = 0;
 		}
 	}
 	return err;
+}
+
+int dgr_task_emit(struct dgr_task *task, const char *name)
+{
+	return run_emit(task->run, task->action, name);
 }

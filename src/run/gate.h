@@ -21,7 +21,7 @@ struct gate {
 
 	/* An attempt is about to start, holding its pools; or has ended, with result, changed and
 	 * delay_ns set. Return true to let it go on, or call progress_requeue() later, on any
-	 * worker. Meanwhile gate_link is the gate's. */
+	 * worker. */
 	bool (*begin)(struct gate *gate, struct runner *runner, struct progress *progress);
 	bool (*end)(struct gate *gate, struct runner *runner, struct progress *progress);
 

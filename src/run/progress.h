@@ -56,7 +56,6 @@ struct progress {
 			struct runner *runner;
 		} backoff;
 		struct claim claim;
-		struct list gate_link;
 	};
 };
 

@@ -160,6 +160,9 @@ void run_announce(struct dgr_run *run, int status, uint32_t phase);
 /* Unless the run has finished, submit @job with one count of `remaining`, which it gives up. */
 void run_submit_job(struct dgr_run *run, struct job *job);
 
+/* attempt.c: as dgr_task_emit(). */
+int run_emit(struct dgr_run *run, uint32_t action, const char *name);
+
 /* batch.c */
 void run_advance(struct worker *worker, struct job *job, uint32_t action);
 /* Run what the batch has released, and account for what it has ended. */

@@ -29,6 +29,11 @@ static int64_t act(struct dgr_task *task, void *arg)
 	struct part *part = arg;
 
 	part->began = ++part->play->clock;
+	if (part->children) {
+		part->calls++;
+		dgr_task_then(task, leave, part);
+		return dgr_task_child(task, part->children, NULL);
+	}
 	if (part->mark == '#') {
 		dgr_task_then(task, leave, part);
 		return dgr_task_blocking(task, stay_stubbornly, part);

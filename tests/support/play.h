@@ -35,6 +35,7 @@ struct part {
 	atomic_int ended;
 	struct dgr_token token;
 	int64_t result;
+	struct dgr_graph *children; /* if the test sets this, the action runs it instead */
 };
 
 struct play {

@@ -1,0 +1,76 @@
+/* A verdict, in words. */
+#include "journal/journal.h"
+#include <stdio.h>
+#include <string.h>
+
+/* Room for a path; of a longer one, the inner end is shown. */
+#define PATH_SIZE 1024
+
+/* Write an action's path, as dgr_run_path() would, at the end of @path. Returns its start. */
+static const char *path_of(const struct entry *entry, char path[static PATH_SIZE])
+{
+	char *start = path + PATH_SIZE;
+
+	/* Every other level is a child graph, which has no name. */
+	for (char after = '\0'; entry && start > path; after = '/') {
+		char id[16];
+		const char *name = entry->name;
+
+		if (!*name && entry->number) {
+			snprintf(id, sizeof(id), "#%u", entry->number - 1);
+			name = id;
+		}
+		*--start = after;
+
+		size_t length = strlen(name), shown = MIN(length, (size_t)(start - path));
+
+		start -= shown;
+		memcpy(start, name + length - shown, shown);
+		entry = entry->parent ? entry->parent->parent : NULL;
+	}
+	return start;
+}
+
+static void describe(const struct scope_node *node, char *buffer, size_t size)
+{
+	static const char *const phrases[] = {
+		[DGR_VERDICT_RESTORED] = "it succeeded before",
+		[DGR_VERDICT_NEW] = "it has not run before",
+		[DGR_VERDICT_UNJOURNALED] = "it is not journaled",
+		[DGR_VERDICT_ALWAYS] = "it is never restored",
+		[DGR_VERDICT_FAILED] = "it failed before",
+		[DGR_VERDICT_INTERRUPTED] = "it was interrupted",
+		[DGR_VERDICT_EDITED] = "its fingerprint has changed",
+	};
+	char path[PATH_SIZE];
+
+	if (node->verdict < ARRAY_SIZE(phrases))
+		snprintf(buffer, size, "%s", phrases[node->verdict]);
+	else if (!node->cause)
+		snprintf(buffer, size,
+			 "a cleanup action ran while the journal could not be written");
+	else if (node->verdict == DGR_VERDICT_UNDONE)
+		snprintf(buffer, size, "cleanup %s has started since", path_of(node->cause, path));
+	else
+		snprintf(buffer, size, "%s has run since", path_of(node->cause, path));
+}
+
+int dgr_journal_explain(const struct dgr_run *run, int action, char *buffer, size_t size)
+{
+	if (!run || !graph_has_action(run->graph, action) || (size && !buffer))
+		return -EINVAL;
+	if (!run->gate_data)
+		return -ENODATA;
+
+	struct writer *writer = &journal_of(run->gate)->writer;
+	const struct scope_node *node = &((struct visit *)run->gate_data)->scope.nodes[action];
+
+	pthread_mutex_lock(&writer->lock);
+
+	int verdict = node->judged ? node->verdict : -ENODATA;
+
+	if (verdict >= 0)
+		describe(node, buffer, size);
+	pthread_mutex_unlock(&writer->lock);
+	return verdict;
+}

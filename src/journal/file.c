@@ -1,0 +1,191 @@
+/* Nothing here changes a file until it has been read whole and accepted. */
+#include "journal/file.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static int cannot(struct dgr_error *error, const char *verb, int err)
+{
+	return error_set(error, err, "cannot %s the journal: %s", verb, dgr_strerror(err));
+}
+
+static int in_use(struct dgr_error *error)
+{
+	return error_set(error, -EBUSY, "the journal is in use; wait for the run that holds it");
+}
+
+/* Find the file's real folder and name, which a rewrite must replace, and not a link to them. */
+static int locate(struct file *file, const char *path)
+{
+	char real[PATH_MAX];
+
+	if (!realpath(path, real))
+		return -errno;
+
+	char *name = strrchr(real, '/') + 1;
+	size_t size = strlen(name) + sizeof(".rewrite");
+
+	file->name = strdup(name);
+	file->rewrite_name = malloc(size);
+	if (!file->name || !file->rewrite_name)
+		return -ENOMEM;
+	snprintf(file->rewrite_name, size, "%s.rewrite", name);
+	*name = '\0';
+	file->folder_fd = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return file->folder_fd < 0 ? -errno : 0;
+}
+
+static int lock(struct file *file, const char *path, struct dgr_error *error)
+{
+	struct stat named;
+
+	if (flock(file->lock_fd, LOCK_EX | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK ? in_use(error) : cannot(error, "lock", -errno);
+	file->locker = getpid();
+
+	int err = locate(file, path);
+
+	if (err)
+		return cannot(error, "open the folder of", err);
+	file->write_fd = openat(file->folder_fd, file->name, O_WRONLY | O_CLOEXEC);
+	if (file->write_fd < 0 || fstat(file->write_fd, &named) < 0)
+		return cannot(error, "open", -errno);
+	/* Otherwise another writer has just rewritten it, and our lock is on the old file. */
+	if (named.st_ino != file->status.st_ino || named.st_dev != file->status.st_dev)
+		return in_use(error);
+	file->status = named;
+	return 0;
+}
+
+/* Decode the first @size bytes. They are read, as a mapping would turn a disk error into SIGBUS. */
+static int read_prefix(struct file *file, size_t size, struct ledger *ledger)
+{
+	char *data = malloc(size + 1);
+	size_t got = 0, good = 0;
+	int err = data ? 0 : -ENOMEM;
+
+	for (ssize_t count = 1; !err && got < size && count != 0;) {
+		count = pread(file->lock_fd, data + got, size - got, (off_t)got);
+		if (count > 0)
+			got += (size_t)count;
+		else if (count < 0 && errno != EINTR)
+			err = -errno;
+	}
+	if (!err)
+		err = format_read(data, got, ledger, &file->header, &good);
+	file->size = good;
+	free(data);
+	return err;
+}
+
+static int read_whole(struct file *file, struct ledger *ledger, struct dgr_error *error)
+{
+	size_t size = (size_t)file->status.st_size;
+	/* The header first, so that a large file of some other kind is refused at once. */
+	int err = read_prefix(file, MIN(size, sizeof(file->header) + 1), ledger);
+
+	if (!err)
+		err = read_prefix(file, size, ledger);
+	if (err == -EMEDIUMTYPE)
+		return error_set(error, err, "the file is not a dagring journal");
+	if (err == -EPROTONOSUPPORT)
+		return error_set(error, err,
+				 "the journal has format version %" PRIu64
+				 ", and this dagring reads version %d",
+				 file->header.version, FORMAT_VERSION);
+	if (err == -EBADMSG)
+		return error_set(error, err,
+				 "the journal is damaged after byte %" PRIu64
+				 "; remove it to start afresh",
+				 file->size);
+	return err ? cannot(error, "read", err) : 0;
+}
+
+static int write_header(struct file *file)
+{
+	format_header(&file->header, clock_read(CLOCK_REALTIME), 0);
+	while (file->size < sizeof(file->header)) {
+		ssize_t count = pwrite(file->write_fd, (char *)&file->header + file->size,
+				       sizeof(file->header) - file->size, (off_t)file->size);
+
+		if (count < 0 && errno != EINTR)
+			return -errno;
+		file->size += (uint64_t)MAX(count, 0);
+	}
+	return 0;
+}
+
+/* Drop a torn tail, and make durable what was read: its writer may have died before its sync. */
+static int repair(struct file *file)
+{
+	if (file->size < (uint64_t)file->status.st_size &&
+	    ftruncate(file->write_fd, (off_t)file->size) < 0)
+		return -errno;
+
+	int err = file->size ? 0 : write_header(file);
+
+	if (err)
+		return err;
+	/* Some file systems have no way, and no need, to sync a folder. */
+	if (fdatasync(file->write_fd) < 0 || (fsync(file->folder_fd) < 0 && errno != EINVAL))
+		return -errno;
+	return 0;
+}
+
+void file_close_descriptor(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+int file_open(struct file *file, const char *path, const char *identity, bool read_only,
+	      struct ledger *ledger, struct dgr_error *error)
+{
+	int mode = read_only ? O_RDONLY : O_RDWR | O_CREAT;
+
+	*file = (struct file){ .folder_fd = -1, .write_fd = -1 };
+	file->lock_fd = open(path, mode | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+	if (file->lock_fd < 0 && read_only && errno == ENOENT)
+		return 0;
+	if (file->lock_fd < 0 || fstat(file->lock_fd, &file->status) < 0)
+		return cannot(error, "open", -errno);
+	if (!S_ISREG(file->status.st_mode))
+		return error_set(error, -EMEDIUMTYPE, "a journal must be a regular file");
+
+	int err = read_only ? 0 : lock(file, path, error);
+
+	if (!err)
+		err = read_whole(file, ledger, error);
+	if (err)
+		return err;
+	if (ledger->identity && strcmp(ledger->identity, identity) != 0)
+		return error_set(
+			error, -ESTALE,
+			"the journal holds an unfinished run with identity \"%.160s\", not "
+			"\"%.160s\"; finish that run, or remove the journal",
+			ledger->identity, identity);
+	if (read_only)
+		file_close_descriptor(&file->lock_fd);
+	else
+		err = repair(file);
+	return err ? cannot(error, "write", err) : 0;
+}
+
+void file_close(struct file *file)
+{
+	/* Closing alone would leave the lock with any process that was forked meanwhile. */
+	if (file->locker == getpid())
+		flock(file->lock_fd, LOCK_UN);
+	file_close_descriptor(&file->write_fd);
+	file_close_descriptor(&file->lock_fd);
+	file_close_descriptor(&file->folder_fd);
+	free(file->name);
+	free(file->rewrite_name);
+}

@@ -1,0 +1,79 @@
+/*
+ * The ledger: what a journal knows, in memory. No locks and no I/O.
+ *
+ * Entries form a tree. An action's parent is the child graph that it is in, or none at the top, and
+ * a child graph's parent is the action that ran it. Instants are ticks of the ledger's own clock,
+ * which only goes forward; 0 is "never". An entry never moves, and lasts until the ledger is
+ * cleared.
+ */
+#ifndef JOURNAL_LEDGER_H
+#define JOURNAL_LEDGER_H
+
+#include "base/memory.h"
+
+/* How an action's last attempt stands. The values are part of the file format. */
+enum outcome { OUTCOME_NONE, OUTCOME_STARTED, OUTCOME_FAILED, OUTCOME_SUCCEEDED, OUTCOME_COUNT };
+
+/* The part of an entry that is stored just as it is. */
+struct facts {
+	uint64_t started; /* the last attempt that others depend on began, */
+	uint64_t ended;	  /* and was last heard of */
+	uint64_t undone;  /* a cleanup action that names it began, */
+	int64_t result;
+	uint64_t fingerprint[2];
+	uint32_t undone_by; /* and this is its id */
+	uint32_t failures;
+	uint32_t outcome;
+	uint32_t changed; /* some attempt changed something, or may have */
+};
+
+struct entry {
+	struct facts facts;
+	struct entry *parent;
+	uint64_t inner; /* the latest `ended` of its descendants */
+	uint64_t claim; /* the last scope to take it for one of its actions */
+	char *events;	/* the optional events of its success, each ended by a NUL */
+	uint32_t events_size;
+	uint32_t id;	 /* from 1, in order of first appearance in the file; 0 until then */
+	uint32_t number; /* tells apart siblings that a name does not */
+	uint32_t hash;
+	char name[];
+};
+
+struct ledger {
+	struct entry **slots; /* open addressing, by parent, number and name */
+	size_t slot_count;
+	size_t entry_count;
+	ARRAY(struct entry *) filed; /* by id - 1; a parent comes before its children */
+	size_t filed_bytes;	     /* about what a file with each of them once would take */
+	uint64_t clock;
+	uint64_t run_ended; /* failures from before this are forgiven */
+	char *identity;	    /* of the unfinished run; NULL if there is none */
+};
+
+/* Finds an entry, or adds a blank one. @name need not end in a NUL. NULL means no memory. */
+struct entry *ledger_entry(struct ledger *ledger, struct entry *parent, uint32_t number,
+			   const char *name, size_t name_size);
+/* Gives @entry, whose parent has an id, the next one. */
+int ledger_file(struct ledger *ledger, struct entry *entry);
+/* The entry with @id, or NULL. */
+struct entry *ledger_by_id(const struct ledger *ledger, uint32_t id);
+int ledger_set_events(struct ledger *ledger, struct entry *entry, const char *events, size_t size);
+int ledger_set_identity(struct ledger *ledger, const char *identity, size_t size);
+/* Forgets all but the clock, and frees all memory. */
+void ledger_clear(struct ledger *ledger);
+
+/* When an action, or any descendant, was last heard of. */
+static inline uint64_t entry_last_ran(const struct entry *entry)
+{
+	return MAX(entry->inner, entry->facts.ended);
+}
+
+/* Brings the `inner` of @entry's parent up to date with @entry. */
+static inline void entry_report(const struct entry *entry)
+{
+	if (entry->parent)
+		entry->parent->inner = MAX(entry->parent->inner, entry_last_ran(entry));
+}
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * The rules: a scope applies a ledger to one run of one graph. The caller holds the journal's lock.
+ *
+ * Each node has a stamp: the latest thing that would spoil a success begun before it. Stamps from
+ * earlier runs pass down the graph once, when the scope opens. Whatever starts in this run spoils
+ * all below it, by a walk that visits each node once in the life of the scope. Nothing depends on
+ * what was found spoilt before, only on when things started, so no crash can lose an invalidation.
+ */
+#ifndef JOURNAL_SCOPE_H
+#define JOURNAL_SCOPE_H
+
+#include "graph/graph.h"
+#include "journal/format.h"
+#include <dagring/journal.h>
+
+struct stamp {
+	uint64_t at;
+	const struct entry *by; /* NULL for a cleanup action that could not be recorded */
+	bool undone;		/* by a cleanup action that names it */
+};
+
+struct scope_node {
+	struct entry *entry; /* NULL for an event or a barrier */
+	struct stamp stamp;
+	const struct entry *cause; /* of the verdict */
+	uint32_t named;		   /* the first of its namings, plus one; or 0 */
+	uint32_t graphs;	   /* how many child graphs its attempt has run */
+	uint8_t verdict;
+	bool judged;
+	bool recorded; /* its attempts go in the file */
+	bool undone;   /* in this run */
+};
+
+/* One link in the list of what a cleanup action names, or of an event's emitters. */
+struct naming {
+	uint32_t node;
+	uint32_t next;
+};
+
+struct scope {
+	struct ledger *ledger;
+	struct bytes *batch; /* receives the records; NULL in a dry run */
+	const struct dgr_graph *graph;
+	struct scope *parent;
+	uint32_t parent_action;
+	struct entry *entry; /* of a child graph */
+	uint64_t run_began;
+	bool partial;
+	bool cleanup;  /* it descends from a cleanup action */
+	bool repeated; /* a retry of its parent runs it again */
+	bool ran;      /* something in it started that others depend on */
+	struct scope_node *nodes;
+	uint32_t *stack;
+	ARRAY(struct naming) namings;
+};
+
+/* Fill in the graph and either the parent and its action, or ledger, batch and partial. */
+int scope_open(struct scope *scope, uint64_t voided);
+/* Tell the parent what happened, and free the scope's memory. It may follow a failed open. */
+void scope_close(struct scope *scope);
+
+static inline bool scope_is_cleanup(const struct scope *scope, uint32_t node)
+{
+	return node < graph_actions(scope->graph) && scope->graph->words[node] & WORD_CLEANUP;
+}
+
+/* Decide on an action whose clauses hold. */
+enum dgr_verdict scope_judge(struct scope *scope, uint32_t action);
+/* What the attempts of earlier runs leave to an action that runs again. */
+uint32_t scope_earlier_failures(const struct scope *scope, uint32_t action);
+bool scope_changed_earlier(const struct scope *scope, uint32_t action);
+
+/* These return 1 if they added records, which must be durable before the action goes on. */
+int scope_start(struct scope *scope, uint32_t action, uint32_t failures);
+int scope_end(struct scope *scope, uint32_t action, int64_t result, bool changed,
+	      const struct bytes *events);
+
+#endif

@@ -1,0 +1,54 @@
+/*
+ * Group commit. Records gather in one batch while the one before is written, through the ring of
+ * the worker that found the writer idle. The caller holds the lock; completions take it themselves.
+ *
+ * Every operation in flight has a waiter, whose run keeps the writer alive. After an error no batch
+ * is written again, because what a failed sync has left on the disk is unknown.
+ */
+#ifndef JOURNAL_WRITER_H
+#define JOURNAL_WRITER_H
+
+#include "journal/file.h"
+#include "ring/ring.h"
+#include <pthread.h>
+
+struct commit {
+	struct commit *next;
+	/* Called without the lock, on the worker that owns @ring. */
+	void (*done)(struct commit *commit, struct ring *ring);
+	/* It is for a cleanup action, which may start unrecorded if the journal can be voided. */
+	bool cleanup;
+	int error;
+	bool voided;
+};
+
+struct writer {
+	pthread_mutex_t lock;
+	struct file file;
+	struct ledger ledger;
+	struct bytes gathering;
+	int error;
+	uint64_t batches; /* made durable so far */
+
+	/* The rest is writer.c's. */
+	struct commit *waiting, *flying; /* for the batch that gathers, and the one in flight */
+	struct ring *ring;		 /* NULL while idle */
+	struct ring_op op;
+	int step;
+	struct bytes batch;
+	size_t written; /* of the step's bytes */
+	bool void_tried, voided;
+
+	struct bytes snapshot;
+	struct file_header next_header;
+	int next_lock_fd, next_write_fd;
+	uint64_t rewrite_floor; /* after a rewrite has failed, the size at which to try again */
+};
+
+/*
+ * Wait until all that has been gathered is durable, or cannot be. Returns false if that is so
+ * already; @commit's error and voided are then set, and its callback is not called.
+ */
+bool writer_commit(struct writer *writer, struct ring *ring, struct commit *commit);
+
+#endif

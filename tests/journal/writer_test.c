@@ -1,0 +1,202 @@
+/*
+ * The writer: group commit, bounded growth, and a rewrite that fails or is killed at each step.
+ * The link wraps ring_submit(), through which only the journal passes here.
+ */
+#include "ring/ring.h"
+#include "support/journals.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+#define SIZE_LIMIT (80 * 1024)
+#define REWRITE_STEPS 6 /* clear, create, lock, fill, rename, sync the folder */
+
+static atomic_int operations;
+static atomic_int rewrite_step; /* of the first rewrite, from 1 */
+static int fail_at, kill_at;
+
+void __real_ring_submit(struct ring *ring, struct ring_op *op);
+
+void __wrap_ring_submit(struct ring *ring, struct ring_op *op)
+{
+	operations++;
+	if (rewrite_step || op->sqe.opcode == IORING_OP_UNLINKAT)
+		rewrite_step++;
+	if (rewrite_step && rewrite_step == kill_at)
+		kill(getpid(), SIGKILL);
+	if (rewrite_step && rewrite_step == fail_at)
+		op->sqe.fd = -1;
+	__real_ring_submit(ring, op);
+}
+
+/* @count journaled actions side by side. With @failing, one more that fails after them all. */
+static struct dgr_graph *wide_graph(int count, atomic_int *calls, bool failing)
+{
+	struct dgr_graph *graph = new_graph();
+
+	for (int i = 0; i < count; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "item%d", i);
+		assert_int_equal(dgr_graph_add(graph, name, succeed, calls), i);
+		assert_ok(dgr_action_set_journaled(graph, i, NULL, 0));
+	}
+	if (failing)
+		dgr_graph_add(graph, "last", fail_with_eio, NULL);
+	for (int i = 0; failing && i < count; i++)
+		assert_ok(dgr_graph_require(graph, count, i));
+	return graph;
+}
+
+static void test_a_wide_graph_shares_its_syncs(void **state)
+{
+	enum { COUNT = 20000 };
+	atomic_int calls = 0;
+	struct dgr_graph *failing = wide_graph(COUNT, &calls, true);
+	struct dgr_graph *whole = wide_graph(COUNT, &calls, false);
+	char *path = journal_path_new();
+
+	operations = 0;
+	assert_int_equal(run_journaled(*state, failing, path), DGR_FAILED);
+	assert_in_range(operations, 2, COUNT / 20);
+	assert_ok(run_journaled(*state, whole, path));
+	assert_int_equal(calls, COUNT);
+	/* Closing gave the space back. */
+	assert_in_range(size_of(path), 1, 512);
+	dgr_graph_free(failing);
+	dgr_graph_free(whole);
+	journal_path_free(path);
+}
+
+/* A long name makes no difference to later records, so it takes many actions to fill a file. */
+static struct dgr_graph *churning_graph(atomic_int *calls)
+{
+	struct dgr_graph *graph = wide_graph(20, calls, true);
+
+	/* These run in every run, and the first five never again. */
+	for (int i = 5; i < 20; i++)
+		assert_ok(dgr_action_set_cleanup(graph, i));
+	return graph;
+}
+
+static void test_many_resumes_stay_small_and_lose_nothing(void **state)
+{
+	atomic_int calls = 0;
+	struct dgr_graph *graph = churning_graph(&calls);
+	char *path = journal_path_new(), *link = NULL;
+	struct dgr_journal *journal = NULL, *second;
+	struct stat status;
+
+	assert_true(asprintf(&link, "%s.link", path) > 0);
+	write_contents(path, "", 0);
+	assert_ok(chmod(path, 0640));
+	assert_ok(symlink(path, link));
+	for (int runs = 1; runs <= 80; runs++) {
+		if (runs % 30 == 1) {
+			dgr_journal_free(journal);
+			journal = open_journal(link, OPTS(journal, .identity = "kept"));
+		}
+		assert_int_equal(
+			finish_run(start_run(*state, graph, OPTS(run, .journal = journal))),
+			DGR_FAILED);
+		assert_int_equal(calls, 5 + 15 * runs);
+		assert_in_range(size_of(path), 1, SIZE_LIMIT);
+		assert_int_equal(dgr_journal_open(path, NULL, &second), -EBUSY);
+	}
+	dgr_journal_free(journal);
+	assert_int_equal(dgr_journal_open(path, NULL, &second), -ESTALE);
+	assert_true(lstat(link, &status) == 0 && S_ISLNK(status.st_mode));
+	assert_true(stat(path, &status) == 0 && (status.st_mode & ACCESSPERMS) == 0640);
+	dgr_graph_free(graph);
+	free(link);
+	journal_path_free(path);
+}
+
+static void test_many_successes_stay_small(void **state)
+{
+	atomic_int calls = 0;
+	struct dgr_graph *graph = wide_graph(40, &calls, false);
+	char *path = journal_path_new();
+
+	for (int runs = 1; runs <= 30; runs++) {
+		assert_ok(run_journaled(*state, graph, path));
+		assert_int_equal(calls, 40 * runs);
+		assert_in_range(size_of(path), 1, SIZE_LIMIT);
+	}
+	dgr_graph_free(graph);
+	journal_path_free(path);
+}
+
+/* Resume the churning graph until a rewrite has been tried. Return: the last status, negated. */
+static int churn(void *path)
+{
+	struct dgr_executor *executor;
+	struct dgr_graph *graph = churning_graph(NULL);
+	int status = 0;
+
+	assert_ok(dgr_executor_new(OPTS(executor, .flags = DGR_EXECUTOR_EMBEDDED), &executor));
+	for (rewrite_step = 0; !rewrite_step;)
+		status = run_journaled(executor, graph, path);
+	dgr_executor_free(executor);
+	dgr_graph_free(graph);
+	return -status;
+}
+
+static void assert_nothing_was_lost(char *path)
+{
+	struct dgr_executor *executor;
+	atomic_int calls = 0;
+	struct dgr_graph *graph = wide_graph(5, &calls, false);
+
+	fail_at = kill_at = 0;
+	assert_int_equal(churn(path), -DGR_FAILED);
+	assert_in_range(size_of(path), 1, SIZE_LIMIT / 4);
+	assert_ok(dgr_executor_new(OPTS(executor, .flags = DGR_EXECUTOR_EMBEDDED), &executor));
+	assert_ok(run_journaled(executor, graph, path));
+	assert_int_equal(calls, 0);
+	dgr_executor_free(executor);
+	dgr_graph_free(graph);
+}
+
+static void test_a_rewrite_may_fail_at_any_step(void **state)
+{
+	int descriptors = count_descriptors();
+
+	(void)state;
+	for (int step = 1; step <= REWRITE_STEPS; step++) {
+		char *path = journal_path_new();
+
+		/* Only after the rename is there no way back to the old file. */
+		fail_at = step;
+		assert_int_equal(churn(path), step < REWRITE_STEPS ? -DGR_FAILED : EBADF);
+		assert_nothing_was_lost(path);
+		journal_path_free(path);
+	}
+	assert_int_equal(count_descriptors(), descriptors);
+}
+
+static void test_a_rewrite_may_be_killed_at_any_step(void **state)
+{
+	(void)state;
+	for (int step = 1; step <= REWRITE_STEPS; step++) {
+		char *path = journal_path_new();
+
+		kill_at = step;
+		assert_int_equal(in_child(churn, path), 128 + SIGKILL);
+		assert_nothing_was_lost(path);
+		journal_path_free(path);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		EMBEDDED(test_a_wide_graph_shares_its_syncs),
+		WITH_TWO_WORKERS(test_many_resumes_stay_small_and_lose_nothing),
+		WITH_TWO_WORKERS(test_many_successes_stay_small),
+		GUARDED(test_a_rewrite_may_fail_at_any_step),
+		GUARDED(test_a_rewrite_may_be_killed_at_any_step),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
