@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include <dagring/process.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,6 +24,8 @@ const char *dgr_strerror(int64_t code)
 		return "An action failed";
 	if (code == DGR_ORPHANED)
 		return "Actions were still running at the orphan timeout";
+	if (code == DGR_PROCESS_FAILED)
+		return "The process failed";
 	if (code == -ETIMEDOUT)
 		return "Timed out";
 

@@ -62,7 +62,9 @@ static int create(struct dgr_executor_opts *opts, struct dgr_executor **out)
 		return err;
 	}
 	side_init(&executor->side, opts->side_threads, &executor->engine->sched.cpus);
+	process_queue_init(&executor->processes, &executor->side);
 	executor->engine->side = &executor->side;
+	executor->engine->processes = &executor->processes;
 	*out = executor;
 	return 0;
 }

@@ -26,6 +26,7 @@ struct runner {
 struct engine {
 	struct sched sched;
 	struct side *side;
+	struct process_queue *processes;
 	bool *alive; /* on a page that a forked child sees as zeros */
 	_Atomic bool closing;
 	_Atomic uint32_t drained; /* a futex: changes when a run finishes while closing */

@@ -1,0 +1,191 @@
+/*
+ * Supervising a process: its output, its exit, and the end of its group after an interrupt.
+ *
+ * The ring only polls, and the reading is done here. So no buffer is tied up while a process is
+ * silent, and at its exit no bytes are on their way: what it wrote is exactly what the pipes hold.
+ */
+#include "ops/process_watch.h"
+#include "base/clock.h"
+#include "run/task.h"
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define EXIT_POLLER OUTPUT_STREAMS
+#define PIECE_SIZE (16U << 10)
+#define READ_PER_TURN (64U << 10)
+/* The kernel gives no notice when a group becomes empty. */
+#define LOOK_EVERY_NS (10 * DGR_MS)
+
+static void deliver(struct watch *watch, int stream, const char *bytes, size_t size)
+{
+	const struct dgr_process_opts *opts = watch->opts;
+	struct dgr_capture *capture = capture_of(opts, stream);
+
+	if (capture) {
+		size_t kept = MIN(size, capture->capacity - capture->size);
+
+		if (kept)
+			memcpy(capture->buffer + capture->size, bytes, kept);
+		capture->size += kept;
+		capture->total += size;
+	}
+	if (opts->output)
+		WORKER_CALL(&watch->task->runner->worker, opts->output,
+			    opts->output(watch->task, stream ? DGR_STDERR : DGR_STDOUT, bytes, size,
+					 opts->output_arg));
+}
+
+/* Read until the pipe is empty or @limit is reached: a writer may be faster than we are. */
+static void read_output(struct watch *watch, int stream, size_t limit)
+{
+	char piece[PIECE_SIZE];
+	ssize_t size = sizeof(piece);
+
+	for (size_t total = 0; total < limit && size == sizeof(piece); total += sizeof(piece)) {
+		size = read(watch->child.output[stream], piece, sizeof(piece));
+		if (size > 0)
+			deliver(watch, stream, piece, (size_t)size);
+	}
+}
+
+static void poll_again(struct poller *poller)
+{
+	poller->in_flight = true;
+	ring_submit(task_ring(poller->watch->task), &poller->op);
+}
+
+static void try_to_reap(struct watch *watch)
+{
+	if (watch->reaped)
+		return;
+
+	int err = spawned_reap(&watch->child, &watch->exit);
+
+	watch->reaped = err != -EAGAIN;
+	if (watch->reaped && !watch->error)
+		watch->error = err;
+}
+
+static void look_soon(struct watch *watch)
+{
+	ring_arm(task_ring(watch->task), &watch->timer, clock_after(LOOK_EVERY_NS));
+}
+
+/* Start or hasten the end of the group. From here on the timer runs until the watch is over. */
+static void stop_group(struct watch *watch, int signal, int error)
+{
+	if (watch->sent == signal || watch->sent == SIGKILL)
+		return;
+	watch->sent = signal;
+	watch->error = watch->error ?: error;
+	spawned_signal(&watch->child, signal);
+	if (signal == SIGTERM) {
+		spawned_signal(&watch->child, SIGCONT);
+		watch->kill_ns = clock_after(watch->opts->grace_ns);
+	}
+	look_soon(watch);
+}
+
+static void wind_up(struct watch *watch)
+{
+	struct ring *ring = task_ring(watch->task);
+
+	watch->over = true;
+	ring_disarm(ring, &watch->timer);
+	for (int i = 0; i <= EXIT_POLLER; i++) {
+		int unread;
+
+		if (!watch->pollers[i].in_flight)
+			continue;
+		if (i != EXIT_POLLER && ioctl(watch->child.output[i], FIONREAD, &unread) == 0)
+			read_output(watch, i, (size_t)unread);
+		ring_cancel(ring, &watch->pollers[i].op);
+	}
+}
+
+/* This may resume the task, and so free the watch. */
+static void advance(struct watch *watch)
+{
+	if (!watch->over) {
+		if (!watch->reaped ||
+		    (watch->sent == SIGTERM && spawned_has_members(&watch->child)))
+			return;
+		wind_up(watch);
+	}
+	for (int i = 0; i <= EXIT_POLLER; i++)
+		if (watch->pollers[i].in_flight)
+			return;
+	spawned_close(&watch->child);
+	task_resume(watch->task, watch->error);
+}
+
+static void look(struct timer *timer)
+{
+	struct watch *watch = container_of(timer, struct watch, timer);
+
+	if (clock_now() >= watch->kill_ns)
+		stop_group(watch, SIGKILL, 0);
+	look_soon(watch);
+	try_to_reap(watch);
+	advance(watch);
+}
+
+static void handle_events(struct poller *poller, int events)
+{
+	struct watch *watch = poller->watch;
+	int index = (int)(poller - watch->pollers);
+
+	if (events < 0) {
+		stop_group(watch, SIGKILL, events);
+	} else if (index == EXIT_POLLER) {
+		try_to_reap(watch);
+		if (!watch->reaped)
+			poll_again(poller);
+	} else if (events & POLLHUP) {
+		/* With no writer left, there is an end to reach. */
+		read_output(watch, index, events & POLLIN ? SIZE_MAX : 0);
+	} else {
+		read_output(watch, index, READ_PER_TURN);
+		poll_again(poller);
+	}
+}
+
+static void polled(struct ring_op *op, int events)
+{
+	struct poller *poller = container_of(op, struct poller, op);
+
+	poller->in_flight = false;
+	if (!poller->watch->over)
+		handle_events(poller, events);
+	advance(poller->watch);
+}
+
+void watch_begin(struct watch *watch)
+{
+	watch->timer.fire = look;
+	for (int i = 0; i <= EXIT_POLLER; i++) {
+		struct poller *poller = &watch->pollers[i];
+		int fd = i == EXIT_POLLER ? watch->child.pidfd : watch->child.output[i];
+
+		if (fd < 0)
+			continue;
+		poller->watch = watch;
+		poller->op.done = polled;
+		io_uring_prep_poll_add(&poller->op.sqe, fd, POLLIN);
+		poll_again(poller);
+	}
+	if (task_interrupt(watch->task))
+		watch_interrupt(watch);
+}
+
+void watch_interrupt(struct watch *watch)
+{
+	try_to_reap(watch);
+	/* A process that had already exited has won the race, and keeps its result. */
+	if (watch->over || (watch->reaped && !watch->sent))
+		return;
+	stop_group(watch, task_is_aborted(watch->task) ? SIGKILL : SIGTERM, -ECANCELED);
+}
