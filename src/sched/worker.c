@@ -4,9 +4,12 @@
 
 void worker_push_job(struct worker *worker, struct job *job)
 {
+	/* Once pushed, the job may be stolen, run and freed. */
+	bool urgent = job->urgent;
+
 	if (!worker_push(worker, job, 0))
 		mailbox_post(&worker->mailbox, job);
-	else if (job->urgent)
+	else if (urgent)
 		worker->tick_at = worker->units;
 }
 
