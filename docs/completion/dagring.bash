@@ -1,0 +1,54 @@
+# Bash completion for dagring(1).
+# shellcheck shell=bash
+
+# The names of a plan's top-level actions, where they are plain words in block style. Completion
+# reads only the text: it must be quick, and work on a plan that is half written.
+_dagring_actions() {
+	awk '
+		/^[^ #\r]/ { inside = /^actions:/; next }
+		inside && match($0, /^ +[^ #\r]/) {
+			indent = indent ? indent : RLENGTH
+			if (RLENGTH == indent && $1 ~ /^[A-Za-z0-9_.\/-]+:\r?$/) {
+				sub(/:\r?$/, "", $1)
+				print $1
+			}
+		}' <"$1"
+}
+
+_dagring() {
+	local word=${COMP_WORDS[COMP_CWORD]} command=${COMP_WORDS[1]} words='' plan='' pending='' i
+
+	# Find the plan, and the option whose value is being typed. Bash makes "=" a word of its own.
+	for ((i = 2; i < COMP_CWORD; i++)); do
+		case ${COMP_WORDS[i]} in
+		-j | --jobs | --timeout | --orphan-timeout | --grace | --journal-id) pending=value ;;
+		--journal | --report | --dot | --timeline) pending=path ;;
+		=) ;;
+		-?*) pending= ;;
+		*)
+			[[ $pending || $plan ]] || plan=${COMP_WORDS[i]/#\~/$HOME}
+			pending=
+			;;
+		esac
+	done
+	[[ $word != = ]] || word=
+
+	COMPREPLY=()
+	if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
+		words='run check graph doctor help --help --version'
+	elif [[ $pending == value ]]; then
+		return
+	elif [[ ! $pending && $word == -* ]]; then
+		words='--help --version'
+		[[ $command != run ]] || words+=' --jobs --dry-run --quiet --stop-on-error --timeout
+			--orphan-timeout --grace --journal --journal-id --report --dot --timeline'
+	elif [[ $pending || (! $plan && $command != doctor) ]]; then
+		compopt -o default 2>/dev/null
+		return 0
+	elif [[ -f $plan && ($command == run || $command == graph) ]]; then
+		words=$(_dagring_actions "$plan")
+	fi
+	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+}
+
+complete -F _dagring dagring

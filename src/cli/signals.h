@@ -1,0 +1,17 @@
+/* The signals that stop a run, as a descriptor for the event loop. */
+#ifndef CLI_SIGNALS_H
+#define CLI_SIGNALS_H
+
+/* Returns the descriptor, or a negative errno. */
+int signals_open(void);
+
+/* The next signal's number, or 0 if there is none. */
+int signals_next(int fd);
+
+/* Drops the copies of a signal that was just read. */
+void signals_absorb_echo(int number);
+
+/* Closes the descriptor. From here on the signals end the program, as they do by default. */
+void signals_close(int fd);
+
+#endif
