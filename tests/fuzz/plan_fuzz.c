@@ -1,0 +1,104 @@
+/*
+ * Feeds the plan reader arbitrary bytes, and builds and draws whatever it accepts. Nothing runs.
+ *
+ * This file stands in for src/cli/file.c, so no real file is opened. Form feeds divide the input
+ * into files. The first is the plan, and a path that ends in a digit names that part.
+ */
+#include "cli/file.h"
+#include "cli/selection.h"
+#include "cli/step.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Larger plans are legal, but would use up the fuzzer's time. */
+#define MOST_ACTIONS_BUILT 5000
+
+static const char *input, *input_end;
+
+bool file_is_stream(const char *path)
+{
+	(void)path;
+	return false;
+}
+
+const char *file_directory(struct arena *arena, const char *path)
+{
+	(void)arena;
+	(void)path;
+	return "/plans";
+}
+
+int file_read(const char *path, struct buffer *out)
+{
+	const char *part = input;
+
+	for (char digit = '0'; part < input_end && digit <= '9'; digit++) {
+		const char *end = memchr(part, '\f', (size_t)(input_end - part)) ?: input_end;
+
+		if (path[strlen(path) - 1] == digit) {
+			buffer_add(out, part, (size_t)(end - part));
+			return 0;
+		}
+		part = end + 1;
+	}
+	return -ENOENT;
+}
+
+/* Any selection from a sound plan is sound too. */
+static void build_selection(struct plan *plan, size_t choice)
+{
+	char *name =
+		(char *)plan->root->actions[choice % (size_t)plan->root->action_count].name->text;
+	struct step *part = steps_build(
+		plan, &(struct build_opts){ .selected = selection_make(plan, &name, 1) });
+
+	if (!part)
+		abort();
+	steps_free(part);
+}
+
+static bool exercise(struct plan *plan, FILE *errors, size_t choice)
+{
+	static FILE *drawing;
+
+	if (!plan_load(plan, "0", errors))
+		return false;
+	if (plan->root->total_actions > MOST_ACTIONS_BUILT)
+		return true;
+
+	struct step *whole = steps_build(plan, &(struct build_opts){ .journaled = true });
+
+	if (!whole)
+		return false;
+	drawing = drawing ?: fopen("/dev/null", "we");
+	dgr_graph_write_dot(whole->graph, drawing);
+	steps_free(whole);
+	if (plan->root->action_count)
+		build_selection(plan, choice);
+	return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct plan plan;
+	char *said;
+	size_t said_size;
+	FILE *errors = open_memstream(&said, &said_size);
+
+	input = (const char *)data;
+	input_end = input + size;
+
+	bool accepted = exercise(&plan, errors, size);
+
+	plan_fini(&plan);
+	fclose(errors);
+	/* A plan is refused exactly when something was said, and that is safe for a terminal. */
+	if (accepted != (said_size == 0))
+		abort();
+	for (size_t i = 0; i < said_size; i++)
+		if ((unsigned char)said[i] < ' ' && said[i] != '\n')
+			abort();
+	free(said);
+	return 0;
+}
