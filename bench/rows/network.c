@@ -12,7 +12,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { WARM_UP = 10 * CONNECTIONS, REQUESTS = 160 * CONNECTIONS };
+enum { MAX_REQUESTS = 10000 };
+
+static const uint64_t paced_turn_ns = 200 * DGR_MS;
 
 struct client {
 	int socket;
@@ -25,7 +27,7 @@ struct client {
 static struct client clients[CONNECTIONS];
 static int server_sockets[CONNECTIONS];
 static struct io_uring ring;
-static double latencies_ns[REQUESTS];
+static double latencies_ns[MAX_REQUESTS];
 static cpu_set_t allowed;
 
 static void pin_to_nth_cpu(int nth)
@@ -137,21 +139,23 @@ static void make_requests(int count, uint64_t period_ns)
 
 static void take_turn(uint64_t period_ns)
 {
-	make_requests(WARM_UP, period_ns);
+	int count = period_ns ? (int)(paced_turn_ns / period_ns) : MAX_REQUESTS;
+
+	make_requests(count / 10, period_ns);
 
 	uint64_t start_cpu_ns = process_cpu_ns() - thread_cpu_ns(), start_ns = now_ns();
 
-	make_requests(REQUESTS, period_ns);
+	make_requests(count, period_ns);
 
 	double elapsed_ns = (double)(now_ns() - start_ns);
 	double server_cpu_ns = (double)(int64_t)(process_cpu_ns() - thread_cpu_ns() - start_cpu_ns);
 
 	if (period_ns) {
-		trial_record_latencies(latencies_ns, REQUESTS);
+		trial_record_latencies(latencies_ns, (size_t)count);
 		trial_record(METRIC_LOAD, 100 * server_cpu_ns / elapsed_ns);
 	} else {
-		trial_record(METRIC_TIME, elapsed_ns / REQUESTS);
-		trial_record(METRIC_CPU, server_cpu_ns / REQUESTS);
+		trial_record(METRIC_TIME, elapsed_ns / count);
+		trial_record(METRIC_CPU, server_cpu_ns / count);
 	}
 }
 
@@ -195,4 +199,6 @@ BENCH_ROW(network, 110, "Request and reply over 64 loopback connections, a run f
 {
 	network_case("saturated", 0, METRIC_TIME, "time per request");
 	network_case("50000-a-second", 20 * DGR_US, METRIC_P99, "p99");
+	/* So slow that every request has to wake the server. */
+	network_case("5000-a-second", 200 * DGR_US, METRIC_P99, "p99");
 }
