@@ -2,18 +2,22 @@
 
 PROXY_SERVER := $(addprefix docs/examples/proxy/,server.c http.c setup.c)
 EXAMPLES := $(addprefix $(BUILD)/examples/,snapshot proxy backend)
+BAD_DISK := $(BUILD)/tests/examples/snapshot-on-bad-disk
 
-$(BUILD)/examples/snapshot: $(call objects,$(wildcard docs/examples/snapshot/*.c))
+$(BUILD)/examples/snapshot $(BAD_DISK): $(call objects,$(wildcard docs/examples/snapshot/*.c))
 $(BUILD)/examples/proxy: $(call objects,$(PROXY_SERVER) $(addprefix docs/examples/proxy/,proxy.c fetch.c))
 $(BUILD)/examples/backend: $(call objects,$(PROXY_SERVER) docs/examples/proxy/backend.c)
 $(BUILD)/examples/proxy $(BUILD)/examples/backend: OWN_LIBS := -lhttp_parser
+$(BAD_DISK): $(call objects,tests/examples/bad_disk.c)
+$(BAD_DISK): OWN_LIBS := -Wl,--wrap=ftruncate
 
-$(EXAMPLES): $(STATIC)
+$(EXAMPLES) $(BAD_DISK): $(STATIC)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(STATIC) $(OWN_LIBS) $(LIB_LIBS) $(ALLOCATOR)
 
 .PHONY: examples
-examples test-programs: $(EXAMPLES)
+examples: $(EXAMPLES)
+test-programs: $(EXAMPLES) $(BAD_DISK)
 
 # The programs in the docs are built as the library was, since they link its objects.
 $(BUILD)/obj/tests/examples/docs_test.o: OWN_FLAGS += -DCOMPILER='"$(firstword $(CC))"' \

@@ -112,6 +112,15 @@ static void test_a_write_error_is_reported(void **state)
 			    "test \"$(ls -A)\" = src");
 }
 
+static void test_a_spoiled_copy_is_caught(void **state)
+{
+	(void)state;
+	assert_script(FAILS "mkdir src; seq 100000 >src/file\n"
+			    "fails 'file/verify: the copy reads back differently' '" BUILD_DIR
+			    "/tests/examples/snapshot-on-bad-disk' src out\n"
+			    "test \"$(ls -A)\" = src");
+}
+
 /* A terabyte of holes keeps it busy until the test has had its turn. */
 #define START_LONG_SNAPSHOT                                                                        \
 	"mkdir src; truncate -s 1T src/huge\n" SNAPSHOT " src out 2>said & pid=$!\n"               \
@@ -143,6 +152,7 @@ int main(void)
 		scratch_test(test_refusals_change_nothing),
 		scratch_test(test_a_failure_leaves_nothing_behind),
 		scratch_test(test_a_write_error_is_reported),
+		scratch_test(test_a_spoiled_copy_is_caught),
 		scratch_test(test_a_signal_leaves_nothing_behind),
 		scratch_test(test_a_file_that_changes_is_refused),
 	};
