@@ -173,6 +173,9 @@ static void after_attempt(struct batch *batch, struct progress *progress)
 	progress->end_ns = progress->mark_ns;
 	progress->stage = STAGE_SETTLE;
 	if (gate) {
+		/* The gate may take its time, and nothing must start meanwhile that should not. */
+		if (progress->result < 0 && progress->delay_ns == DGR_FOREVER)
+			stop_on_error(batch->run);
 		release_pools(batch->runner, progress);
 		if (!gate->end(gate, batch->runner, progress))
 			return;

@@ -325,6 +325,26 @@ static void test_an_orphan_keeps_the_lock(void **state)
 	journal_path_free(path);
 }
 
+static void test_nothing_starts_while_a_fatal_failure_is_recorded(void **state)
+{
+	struct play *play = journaled_play("@a _b");
+	char *path = journal_path_new();
+	struct dgr_journal *journal = open_journal(path, NULL);
+
+	assert_ok(dgr_executor_add_pool(*state, "one", 1));
+	for (int id = 0; id < 2; id++) {
+		assert_ok(dgr_action_add_pool(play->graph, id, "one"));
+		assert_ok(dgr_action_set_cost(play->graph, id, 2 - id));
+	}
+	play_start(play, *state, OPTS(run, .journal = journal, .flags = DGR_RUN_STOP_ON_ERROR));
+	play_release(play, "a", -EIO);
+	assert_int_equal(dgr_run_wait(play->run), DGR_FAILED);
+	assert_states(play, "failed a, canceled _b");
+	play_free(play);
+	dgr_journal_free(journal);
+	journal_path_free(path);
+}
+
 static void test_an_empty_graph_closes_its_journal(void **state)
 {
 	struct play *failing = journaled_play("!a"), *empty = journaled_play("");
@@ -355,6 +375,7 @@ int main(void)
 		IN_EACH_MODE(test_parents_of_one_name_or_none_are_told_apart),
 		IN_EACH_MODE(test_a_dry_run_gives_the_same_verdicts_and_writes_nothing),
 		IN_EACH_MODE(test_an_orphan_keeps_the_lock),
+		EMBEDDED(test_nothing_starts_while_a_fatal_failure_is_recorded),
 		IN_EACH_MODE(test_an_empty_graph_closes_its_journal),
 	};
 
