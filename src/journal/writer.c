@@ -12,10 +12,12 @@
 
 #define REWRITE_SLACK (64 * 1024ULL)
 #define REWRITE_FACTOR 4
+#define MOST_GATHER_ROUNDS 8
 #define LARGEST_WRITE (1U << 30)
 
 enum step {
 	STEP_NONE,
+	STEP_GATHER, /* a no-op, during which the worker's other ready actions join the batch */
 	STEP_APPEND,
 	STEP_VOID, /* after an error: overwrite the header */
 	/* A rewrite, in order. */
@@ -49,7 +51,9 @@ static void submit(struct writer *writer, enum step step)
 	struct io_uring_sqe *sqe = &writer->op.sqe;
 
 	*sqe = (struct io_uring_sqe){ 0 };
-	if (step == STEP_APPEND)
+	if (step == STEP_GATHER)
+		io_uring_prep_nop(sqe);
+	else if (step == STEP_APPEND)
 		prepare_write(writer, file->write_fd, writer->batch.items, writer->batch.count,
 			      file->size);
 	else if (step == STEP_VOID)
@@ -138,10 +142,23 @@ static enum step end_batch(struct writer *writer, int err)
 	return STEP_NONE;
 }
 
+/* A round costs far less than a sync, so take another while the last one added to the batch. */
+static enum step gather_on(struct writer *writer)
+{
+	if (writer->gathering.count > writer->gathered && ++writer->rounds < MOST_GATHER_ROUNDS) {
+		writer->gathered = writer->gathering.count;
+		return STEP_GATHER;
+	}
+	writer->gathered = writer->rounds = 0;
+	return STEP_NONE;
+}
+
 /* Take in the result of the step in flight, and name the next. */
 static enum step next_step(struct writer *writer, int result)
 {
 	switch (writer->step) {
+	case STEP_GATHER:
+		return gather_on(writer);
 	case STEP_APPEND:
 		result = advance(writer, result, writer->batch.count);
 		if (result == 0)
@@ -234,9 +251,14 @@ static enum step turn(struct writer *writer, struct commit **answered)
 		}
 		if (!writer->waiting)
 			return STEP_NONE;
+
+		bool writes = !writer->error && writer->gathering.count;
+
+		if (writes && writer->step != STEP_GATHER)
+			return STEP_GATHER;
 		writer->flying = writer->waiting;
 		writer->waiting = NULL;
-		if (!writer->error && writer->gathering.count)
+		if (writes)
 			return begin_batch(writer);
 	}
 }

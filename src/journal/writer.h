@@ -35,6 +35,8 @@ struct writer {
 	struct ring *ring;		 /* NULL while idle */
 	struct ring_op op;
 	int step;
+	size_t gathered,
+		rounds; /* the size of what gathers, as of this many of the worker's rounds */
 	struct bytes batch;
 	size_t written; /* of the step's bytes */
 	bool void_tried, voided;

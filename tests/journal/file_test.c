@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #define HEADER_SIZE sizeof(struct file_header)
-#define FIXTURE SOURCE_DIR "/tests/journal/version-1.journal"
 
 /* The journal of a chain whose last action failed. */
 static struct contents sample(struct dgr_executor *executor, const char *path)

@@ -11,7 +11,7 @@
 #define SIZE_LIMIT (80 * 1024)
 #define REWRITE_STEPS 6 /* clear, create, lock, fill, rename, sync the folder */
 
-static atomic_int operations;
+static atomic_int writes;
 static atomic_int rewrite_step; /* of the first rewrite, from 1 */
 static int fail_at, kill_at;
 
@@ -19,7 +19,7 @@ void __real_ring_submit(struct ring *ring, struct ring_op *op);
 
 void __wrap_ring_submit(struct ring *ring, struct ring_op *op)
 {
-	operations++;
+	writes += op->sqe.opcode == IORING_OP_WRITE;
 	if (rewrite_step || op->sqe.opcode == IORING_OP_UNLINKAT)
 		rewrite_step++;
 	if (rewrite_step && rewrite_step == kill_at)
@@ -56,9 +56,9 @@ static void test_a_wide_graph_shares_its_syncs(void **state)
 	struct dgr_graph *whole = wide_graph(COUNT, &calls, false);
 	char *path = journal_path_new();
 
-	operations = 0;
+	writes = 0;
 	assert_int_equal(run_journaled(*state, failing, path), DGR_FAILED);
-	assert_in_range(operations, 2, COUNT / 20);
+	assert_in_range(writes, 2, COUNT / 20);
 	assert_ok(run_journaled(*state, whole, path));
 	assert_int_equal(calls, COUNT);
 	/* Closing gave the space back. */
@@ -68,7 +68,18 @@ static void test_a_wide_graph_shares_its_syncs(void **state)
 	journal_path_free(path);
 }
 
-/* A long name makes no difference to later records, so it takes many actions to fill a file. */
+static void test_actions_that_are_ready_together_share_a_sync(void **state)
+{
+	struct dgr_graph *graph = wide_graph(4, NULL, false);
+	char *path = journal_path_new();
+
+	writes = 0;
+	assert_ok(run_journaled(*state, graph, path));
+	assert_int_equal(writes, 3); /* the starts, the ends, and the close */
+	dgr_graph_free(graph);
+	journal_path_free(path);
+}
+
 static struct dgr_graph *churning_graph(atomic_int *calls)
 {
 	struct dgr_graph *graph = wide_graph(20, calls, true);
@@ -192,6 +203,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		EMBEDDED(test_a_wide_graph_shares_its_syncs),
+		EMBEDDED(test_actions_that_are_ready_together_share_a_sync),
 		WITH_TWO_WORKERS(test_many_resumes_stay_small_and_lose_nothing),
 		WITH_TWO_WORKERS(test_many_successes_stay_small),
 		GUARDED(test_a_rewrite_may_fail_at_any_step),
