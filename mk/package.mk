@@ -29,10 +29,9 @@ test-install: deb
 test-fresh: dist
 	tests/install/fresh $(TARBALL)
 
-# The static library needs liburing's headers only, and those are the same on every architecture.
-# The shared one is linked too where liburing for arm64 is installed.
-ARM64_CC := aarch64-linux-gnu-gcc
+# The headers of liburing, xxHash and USDT serve every architecture, so this machine's are used. With
+# no liburing for arm64 at hand, the shared library's calls to it are left unresolved.
 cross-arm64:
-	$(MAKE) BUILD=$(BUILD)/arm64 CC=$(ARM64_CC) WERROR=1 $(BUILD)/arm64/libdagring.a \
-		$(if $(filter /%,$(shell $(ARM64_CC) -print-file-name=liburing.so)),library)
-	readelf -h $(BUILD)/arm64/libdagring.a | grep AArch64
+	$(MAKE) BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc WERROR=1 LIB_LIBS= \
+		CPPFLAGS='-idirafter /usr/include/$(shell $(CC) -print-multiarch)' library
+	readelf -h $(BUILD)/arm64/libdagring.a $(BUILD)/arm64/libdagring.so | grep AArch64
