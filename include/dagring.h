@@ -20,8 +20,8 @@
 #include <dagring/base.h>
 #include <dagring/executor.h>
 #include <dagring/graph.h>
-#include <dagring/journal.h>
 #include <dagring/inbox.h>
+#include <dagring/journal.h>
 #include <dagring/process.h>
 #include <dagring/report.h>
 #include <dagring/run.h>

@@ -9,7 +9,14 @@ $(COMMAND_OBJECTS): OWN_FLAGS := -DXXH_INLINE_ALL
 $(BUILD)/dagring: $(COMMAND_OBJECTS) $(STATIC)
 	$(LINK) -o $@ $^ $(COMMAND_LIBS) $(LIB_LIBS) $(ALLOCATOR)
 
-all test-programs: $(BUILD)/dagring
+COMMAND_MISSING := $(strip $(foreach lib,yaml-0.1 jansson jemalloc, \
+	$(shell $(PKG_CONFIG) --exists $(lib) 2>/dev/null || echo $(lib))))
+
+.PHONY: command
+all: command
+test-programs: $(BUILD)/dagring
+command: $(if $(COMMAND_MISSING),,$(BUILD)/dagring)
+	$(if $(COMMAND_MISSING),@echo "Note: dagring is left out. It needs: $(COMMAND_MISSING)")
 
 $(BUILD)/tests/cli/%: OWN_LIBS := -ljansson
 

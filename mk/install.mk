@@ -70,7 +70,7 @@ endef
 
 # A tool whose libraries are missing is left out, as `make` says.
 install-tools: all
-	$(if $(CLI_MISSING),,$(call put_tool,dagring,1))
+	$(if $(COMMAND_MISSING),,$(call put_tool,dagring,1))
 	$(if $(TRACE_MISSING),,$(call put_tool,dagring-trace,8))
 
 install-strip:
