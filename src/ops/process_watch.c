@@ -7,6 +7,7 @@
 #include "ops/process_watch.h"
 #include "base/clock.h"
 #include "run/task.h"
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #define EXIT_POLLER OUTPUT_STREAMS
 #define PIECE_SIZE (16U << 10)
 #define READ_PER_TURN (64U << 10)
+#define WIDE_PIPE_SIZE (1 << 20)
 /* The kernel gives no notice when a group becomes empty. */
 #define LOOK_EVERY_NS (10 * DGR_MS)
 
@@ -38,8 +40,8 @@ static void deliver(struct watch *watch, int stream, const char *bytes, size_t s
 					 opts->output_arg));
 }
 
-/* Read until the pipe is empty or @limit is reached: a writer may be faster than we are. */
-static void read_output(struct watch *watch, int stream, size_t limit)
+/* Read until the pipe is empty, or return true at @limit: a writer may be faster than we are. */
+static bool read_output(struct watch *watch, int stream, size_t limit)
 {
 	char piece[PIECE_SIZE];
 	ssize_t size = sizeof(piece);
@@ -49,6 +51,18 @@ static void read_output(struct watch *watch, int stream, size_t limit)
 		if (size > 0)
 			deliver(watch, stream, piece, (size_t)size);
 	}
+	return size == sizeof(piece);
+}
+
+/*
+ * On a busy host, each time that a writer waits for us can cost a time slice. Only a pipe that has
+ * been filled is widened, since all of a user's pipes share an allowance. A refusal does no harm.
+ */
+static void widen_pipe(struct poller *poller, int fd)
+{
+	if (!poller->widened)
+		fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
+	poller->widened = true;
 }
 
 static void poll_again(struct poller *poller)
@@ -148,7 +162,8 @@ static void handle_events(struct poller *poller, int events)
 		/* With no writer left, there is an end to reach. */
 		read_output(watch, index, events & POLLIN ? SIZE_MAX : 0);
 	} else {
-		read_output(watch, index, READ_PER_TURN);
+		if (read_output(watch, index, READ_PER_TURN))
+			widen_pipe(poller, watch->child.output[index]);
 		poll_again(poller);
 	}
 }

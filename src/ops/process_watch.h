@@ -9,6 +9,7 @@ struct poller {
 	struct ring_op op;
 	struct watch *watch;
 	bool in_flight;
+	bool widened;
 };
 
 /* Its owner sets the first four members, and zeroes the rest. */
