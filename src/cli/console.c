@@ -13,7 +13,6 @@
 #define LONGEST_LINE MIB
 #define TAIL_SIZE 2048
 #define CONGESTED_BACKLOG MIB
-/* Reached only when the run has to go on although the reader has stalled. */
 #define MAX_BACKLOG (16 * MIB)
 
 void console_init(struct console *console, int fd, const struct step *root)
@@ -60,9 +59,7 @@ static void print_output(struct console *console, const struct activity *activit
 {
 	struct buffer *out = console_lines(console);
 
-	if (out->size > MAX_BACKLOG)
-		sink_flush(&console->sink);
-	if (out->size > MAX_BACKLOG) {
+	if (console->hurried && sink_pending(&console->sink) > MAX_BACKLOG) {
 		console->dropped_lines++;
 		return;
 	}
@@ -296,9 +293,9 @@ void console_observe(struct console *console, enum dgr_moment moment,
 void console_refresh(struct console *console)
 {
 	/* A view behind a backlog would be out of date before it was seen. */
-	if (console->live && console->sink.backlog.size < CONGESTED_BACKLOG &&
+	if (console->live && !console_is_congested(console) &&
 	    (!console->view_shown ||
-	     (!console->sink.backlog.size && now_ns() >= console->view_due_ns))) {
+	     (!sink_pending(&console->sink) && now_ns() >= console->view_due_ns))) {
 		view_draw(console, console_lines(console));
 		console->view_shown = true;
 		console->view_due_ns = now_ns() + REFRESH_MS * DGR_MS;
@@ -308,7 +305,7 @@ void console_refresh(struct console *console)
 
 bool console_is_congested(const struct console *console)
 {
-	return console->sink.backlog.size > CONGESTED_BACKLOG;
+	return sink_pending(&console->sink) > CONGESTED_BACKLOG;
 }
 
 bool console_has_overdue(const struct console *console)

@@ -31,6 +31,7 @@ struct console {
 	struct activity running; /* the head of a ring, oldest first */
 	size_t running_count;	 /* parents aside */
 	size_t failures;
+	bool hurried; /* the run must go on, although the reader is behind: output may be dropped */
 	uint64_t dropped_lines;
 	uint64_t start_ns;
 	bool view_shown;

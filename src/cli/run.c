@@ -25,7 +25,7 @@
 /* After a signal or a timeout, how long a reader that takes nothing may keep us from exiting. */
 #define PATIENCE_MS 2000
 /* Small, so that output and signals are seen to between commands. */
-#define STEP_BUDGET 32
+#define STEP_BUDGET 16
 
 struct session {
 	struct command_context context; /* first: the session is the run's data */
@@ -166,13 +166,14 @@ static void run_to_end(struct session *session)
 		struct pollfd fds[] = {
 			{ .fd = session->signal_fd, .events = POLLIN },
 			{ .fd = waiting ? -1 : executor_fd, .events = POLLIN },
-			{ .fd = console->sink.backlog.size ? console->sink.fd : -1,
+			{ .fd = sink_pending(&console->sink) ? console->sink.fd : -1,
 			  .events = POLLOUT },
 		};
 
 		poll(fds, ARRAY_SIZE(fds), waiting || console->live ? REFRESH_MS : -1);
 		if (fds[0].revents)
 			take_signals(session);
+		console->hurried = console_is_congested(console);
 		if (fds[1].revents)
 			dgr_executor_step(session->executor, STEP_BUDGET);
 	}

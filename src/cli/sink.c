@@ -35,11 +35,10 @@ static size_t piece_size(const char *bytes, size_t size)
 static void write_backlog(struct sink *sink, int patience_ms)
 {
 	struct pollfd room = { .fd = sink->fd, .events = POLLOUT };
-	size_t done = 0;
 
-	while (!sink->error && done < sink->backlog.size) {
-		const char *bytes = sink->backlog.data + done;
-		size_t size = sink->backlog.size - done;
+	while (!sink->error && sink_pending(sink)) {
+		const char *bytes = sink->backlog.data + sink->written;
+		size_t size = sink_pending(sink);
 
 		if (sink->can_stall && poll(&room, 1, patience_ms) == 0)
 			break;
@@ -48,11 +47,17 @@ static void write_backlog(struct sink *sink, int patience_ms)
 			write(sink->fd, bytes, sink->can_stall ? piece_size(bytes, size) : size);
 
 		if (written >= 0)
-			done += (size_t)written;
+			sink->written += (size_t)written;
 		else if (errno != EINTR && errno != EAGAIN)
 			sink->error = errno;
 	}
-	buffer_drop_front(&sink->backlog, sink->error ? sink->backlog.size : done);
+	if (sink->error)
+		sink->written = sink->backlog.size;
+	/* Moving the rest costs no more than writing did. */
+	if (sink->written >= sink_pending(sink)) {
+		buffer_drop_front(&sink->backlog, sink->written);
+		sink->written = 0;
+	}
 }
 
 void sink_flush(struct sink *sink)

@@ -11,7 +11,13 @@ struct sink {
 	bool can_stall; /* a pipe, socket or terminal, as opposed to a file */
 	int error;	/* the errno of the write that failed; all output is dropped from then on */
 	struct buffer backlog; /* append to this */
+	size_t written;	       /* how much of the backlog has gone already */
 };
+
+static inline size_t sink_pending(const struct sink *sink)
+{
+	return sink->backlog.size - sink->written;
+}
 
 void sink_init(struct sink *sink, int fd);
 

@@ -109,6 +109,10 @@ static const struct cli_case cases[] = {
 	  "actions: {a: {run: exec yes, timeout: 200ms}, b: {after: a}}",
 	  .script = STALLED("") "await report.json ']}'; kill $!; wait $! || :",
 	  .states = "a:failed b:succeeded" },
+	{ "a long name on many short lines loses nothing",
+	  .script = "echo \"actions: {$(seq 400 | tr -d '\\n' | head -c 1000): {run: yes | head -n "
+		    "30000}}\" >plan.yaml\n" RUN "| grep -c '] y$'",
+	  .shows = { "30000\n" } },
 	{ "a slow reader loses nothing", "actions: {a: {run: seq 400000}}",
 	  .script = RUN "| { sleep 0.2; grep -c '^.a]'; }", .shows = { "400000\n" } },
 };
