@@ -14,7 +14,7 @@ void process_queue_init(struct process_queue *queue, struct side *side)
 	*queue = (struct process_queue){
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.side = side,
-		.window = WIDEST_WINDOW,
+		.window = 1, /* or side threads might take the last room that a process needs */
 	};
 	list_init(&queue->waiting);
 }

@@ -236,6 +236,35 @@ static void test_waiting_for_descriptors_obeys_cancel(void **state)
 	assert_int_equal(finish_action(holder), -ECANCELED);
 }
 
+static int run_with_few_processes(void *arg)
+{
+	struct rlimit limit = { 8, 8 };
+	struct dgr_executor *executor;
+	int status;
+
+	(void)arg;
+	/* The limit counts all of a user's threads, and does not bind root. */
+	if (setuid(60000 + getpid() % 5000) < 0)
+		return EPERM;
+	assert_ok(dgr_executor_new(OPTS(executor, .workers = 1, .side_threads = 2), &executor));
+	assert_ok(setrlimit(RLIMIT_NPROC, &limit));
+	status = finish_run(start_crowd(executor, "echo ran; exec sleep 0.01"));
+	dgr_executor_free(executor);
+	assert_ok(status);
+	assert_int_equal(crowd_lines(), CROWD);
+	return 0;
+}
+
+static void test_processes_wait_for_the_process_limit(void **state)
+{
+	int result = in_child(run_with_few_processes, NULL);
+
+	(void)state;
+	if (result == EPERM)
+		skip();
+	assert_ok(result);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -246,6 +275,7 @@ int main(void)
 		IN_EACH_MODE(test_processes_wait_for_descriptors),
 		IN_EACH_MODE(test_a_shortage_that_cannot_end_is_an_error),
 		IN_EACH_MODE(test_waiting_for_descriptors_obeys_cancel),
+		GUARDED(test_processes_wait_for_the_process_limit),
 	};
 
 	getrlimit(RLIMIT_NOFILE, &usual_limit);
