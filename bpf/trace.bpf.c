@@ -26,6 +26,9 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* PROBE_PATH_OF() the one action to look at, or 0 for all. */
 const volatile __u64 chosen_path;
 
+/* Detaching takes a while for each probe. This ends all the figures at one moment. */
+bool stopped;
+
 /* The two sides read their clocks at slightly different moments, so every cut is bounded. */
 static __always_inline __u64 cut(__u64 *whole_ns, __s64 wanted_ns)
 {
@@ -86,6 +89,8 @@ int BPF_USDT(on_end, const struct probe_record *address)
 	struct probe_record record;
 	struct sample sample = { .opcode = NO_OPCODE };
 
+	if (stopped)
+		return 0;
 	if (bpf_probe_read_user(&record, sizeof(record), address)) {
 		__sync_fetch_and_add(&losses.dropped, 1);
 		return 0;

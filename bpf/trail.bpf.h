@@ -47,7 +47,9 @@ struct trail {
 	__u64 request;
 	__u64 submitted_ns;
 	__u64 woken_ns;
-	__u64 opcode;
+	__u64 stalled_ns; /* waiting for its worker between two steps in the kernel */
+	__u32 opcode;
+	__u32 polled; /* woken_ns is when its socket or pipe became ready */
 	/* Those that have completed. */
 	__u64 submitted_sum_ns;
 	__u64 io_ns;
@@ -103,7 +105,7 @@ static __always_inline struct trail *trail_open(__u64 task, __u64 now_ns)
 
 static __always_inline void operation_done(struct trail *trail, __u64 done_ns)
 {
-	__u64 io_ns = done_ns - trail->submitted_ns;
+	__u64 io_ns = done_ns - trail->submitted_ns - trail->stalled_ns;
 
 	if (io_ns >= trail->slowest_ns) {
 		trail->slowest_ns = io_ns;
@@ -208,6 +210,8 @@ int BPF_PROG(on_submit, struct io_kiocb *request)
 		trail->request = (__u64)request;
 		trail->opcode = request->opcode;
 		trail->submitted_ns = now_ns;
+		trail->stalled_ns = 0;
+		trail->polled = false;
 	}
 	return 0;
 }
@@ -224,38 +228,58 @@ static __always_inline struct trail *trail_of(struct io_kiocb *request)
 /*
  * A worker's ring defers its task work: the kernel posts a completion only when the worker next
  * enters it. So an operation is done when that work is queued, and the rest is the worker's delay.
+ * Work that it queues again after its poll has fired is only the worker retrying.
  */
-static __always_inline int request_woken(struct io_kiocb *request)
+static __always_inline int request_woken(struct io_kiocb *request, bool polled)
 {
 	struct trail *trail = trail_of(request);
 
-	if (trail)
+	if (trail && (polled || !trail->polled)) {
 		trail->woken_ns = target_clock();
+		trail->polled = polled;
+	}
 	return 0;
 }
 
-/* All such work passes through one function, which the loader names. */
-SEC("fentry")
-int BPF_PROG(on_work_queued, struct io_kiocb *request)
-{
-	return request_woken(request);
-}
-
-/* Where that cannot be hooked, tracepoints cover all but files. This one, sockets and pipes. */
 SEC("tp_btf/io_uring_task_add")
 int BPF_PROG(on_poll_woken, struct io_kiocb *request)
 {
-	return request_woken(request);
+	return request_woken(request, true);
 }
 
-/* And this one timeouts. Beside any other timer lies something that trail_of() does not know. */
+/* No tracepoint shows other work being queued, but it all passes a function that the loader names.
+ */
+SEC("fentry")
+int BPF_PROG(on_work_queued, struct io_kiocb *request)
+{
+	return request_woken(request, false);
+}
+
+/*
+ * Where that cannot be hooked, this covers timeouts, and only files are left out. Beside any other
+ * timer lies something that trail_of() does not know.
+ */
 SEC("tp_btf/hrtimer_expire_entry")
 int BPF_PROG(on_timer, struct hrtimer *timer)
 {
 	struct io_timeout_data *timeout =
 		(void *)timer - bpf_core_field_offset(struct io_timeout_data, timer);
 
-	return request_woken(BPF_CORE_READ(timeout, req));
+	return request_woken(BPF_CORE_READ(timeout, req), false);
+}
+
+/* The worker may only pass a woken operation on to a kernel thread, as Linux 6.1 does for pipes. */
+SEC("tp_btf/io_uring_queue_async_work")
+int BPF_PROG(on_passed_on, struct io_kiocb *request)
+{
+	struct trail *trail = trail_of(request);
+
+	if (trail && trail->woken_ns) {
+		trail->stalled_ns += target_clock() - trail->woken_ns;
+		trail->woken_ns = 0;
+		trail->polled = false;
+	}
+	return 0;
 }
 
 /* The later arguments depend on the kernel. */

@@ -90,7 +90,6 @@ static int load(struct trace_bpf *bpf, struct hooks hooks)
 	int error = bpf_program__set_attach_target(bpf->progs.on_submit, 0, hooks.submit);
 
 	bpf_program__set_autoload(bpf->progs.on_work_queued, hooks.work_queued != NULL);
-	bpf_program__set_autoload(bpf->progs.on_poll_woken, hooks.work_queued == NULL);
 	bpf_program__set_autoload(bpf->progs.on_timer, hooks.work_queued == NULL);
 	if (!error && hooks.work_queued)
 		error = bpf_program__set_attach_target(bpf->progs.on_work_queued, 0,

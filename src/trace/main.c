@@ -189,6 +189,7 @@ int main(int argc, char **argv)
 		session.timeline = timeline_open(options->timeline, session.bpf, options->pid);
 
 	event = watch(&session);
+	session.bpf->bss->stopped = true;
 	ended_ns = now_ns();
 	target_close(&session.target);
 	if (session.on_screen)
