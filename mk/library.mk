@@ -10,7 +10,8 @@ STATIC := $(BUILD)/libdagring.a
 SHARED := $(BUILD)/libdagring.so.$(VERSION)
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
-$(LIB_OBJECTS): OWN_FLAGS := -iquote src -fPIC -fvisibility=hidden -fno-semantic-interposition
+LIB_FLAGS := -iquote src -fPIC -fvisibility=hidden -fno-semantic-interposition
+$(LIB_OBJECTS): OWN_FLAGS := $(LIB_FLAGS)
 
 # One object with its internal symbols made local, so that none can clash with the host's.
 # objcopy needs machine code for that, which under -flto gcc makes only when asked.

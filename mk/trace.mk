@@ -38,3 +38,51 @@ else
 trace:
 	@echo "Note: dagring-trace is left out. To build it, install: $(TRACE_MISSING)"
 endif
+
+# For the benchmark: the linkage row's program, on a library whose probes are compiled out.
+NO_PROBES := $(BUILD)/bench/no-probes
+NO_PROBES_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/no-probes/%.o)
+
+$(NO_PROBES_OBJECTS): OWN_FLAGS := $(LIB_FLAGS) -DDGR_NO_PROBES
+$(NO_PROBES_OBJECTS): $(BUILD)/obj/no-probes/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(NO_PROBES): $(LINKED_OBJECTS) $(NO_PROBES_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIB_LIBS) -lm $(ALLOCATOR)
+
+bench-program: trace $(NO_PROBES)
+
+# The processes that the tests attach to. Each compiler chooses the probes' operands its own way.
+SUBJECTS := $(BUILD)/tests/trace
+SUBJECT_OBJECTS := $(call objects,tests/trace/subject.c tests/trace/plants.c)
+PROBE_OBJECT := $(BUILD)/obj/src/run/probe.o
+STRIP ?= strip
+
+$(SUBJECT_OBJECTS): OWN_FLAGS += -fPIC
+$(BUILD)/obj/tests/trace/probe-%.o: src/run/probe.c $(PROBE_OBJECT)
+	@mkdir -p $(@D)
+	$* -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote src -O2 -fPIC -c $< -o $@
+
+$(SUBJECTS)/subject: $(SUBJECT_OBJECTS) $(STATIC)
+$(SUBJECTS)/subject-gcc $(SUBJECTS)/subject-clang: $(SUBJECTS)/subject-%: $(SUBJECT_OBJECTS) \
+	$(BUILD)/obj/tests/trace/probe-%.o $(filter-out $(PROBE_OBJECT),$(LIB_OBJECTS))
+$(SUBJECTS)/loader: $(BUILD)/obj/tests/trace/loader.o
+SUBJECT_PROGRAMS := $(addprefix $(SUBJECTS)/,subject subject-gcc subject-clang loader)
+$(SUBJECT_PROGRAMS):
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIB_LIBS)
+
+$(SUBJECTS)/subject.so: $(SUBJECT_OBJECTS) $(SHARED)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-rpath,'$$ORIGIN' -o $@ $^ $(LIB_LIBS)
+	$(STRIP) -o $(@D)/libdagring.stripped $(SHARED)
+
+$(filter $(SUBJECTS)/%,$(TESTS)): $(BUILD)/obj/tests/trace/rig.o
+$(filter $(SUBJECTS)/%,$(TESTS)): OWN_LIBS += -ljansson
+
+.PHONY: trace-test-programs
+test-programs: trace-test-programs
+trace-test-programs: trace $(filter $(SUBJECTS)/%,$(TESTS)) \
+	$(if $(TRACE_MISSING),,$(SUBJECT_PROGRAMS) $(SUBJECTS)/subject.so)

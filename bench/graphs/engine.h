@@ -42,6 +42,9 @@ contender_fn engine_contend;
 		name, role, engine_contend, threads, &(engine)                                     \
 	}
 
+/* Run the program that the contender names, a build of bench/linked.c, for each turn. */
+contender_fn linked_contend;
+
 /* Every engine that suits a large graph, with one thread and with two. */
 extern const struct contender graph_contenders[];
 

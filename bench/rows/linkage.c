@@ -2,14 +2,14 @@
  * The static library beside the shared one, and jemalloc beside the C library's allocator. Each
  * way to link is a program of its own, made from bench/linked.c and started for each turn.
  */
-#include "bench.h"
+#include "graphs/engine.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static void contend(const struct contender *self, const void *work)
+void linked_contend(const struct contender *self, const void *work)
 {
 	const char *argv[] = { sibling_program(self->with), work, NULL };
 
@@ -33,10 +33,10 @@ static void contend(const struct contender *self, const void *work)
 BENCH_ROW(linkage, 300, "The static and the shared library, with and without jemalloc")
 {
 	static const struct contender contenders[] = {
-		{ "static/jemalloc", ROLE_DAGRING, contend, 0, "bench/static-jemalloc" },
-		{ "static/libc", ROLE_DAGRING, contend, 0, "bench/static-libc" },
-		{ "shared/jemalloc", ROLE_DAGRING, contend, 0, "bench/shared-jemalloc" },
-		{ "shared/libc", ROLE_DAGRING, contend, 0, "bench/shared-libc" },
+		{ "static/jemalloc", ROLE_DAGRING, linked_contend, 0, "bench/static-jemalloc" },
+		{ "static/libc", ROLE_DAGRING, linked_contend, 0, "bench/static-libc" },
+		{ "shared/jemalloc", ROLE_DAGRING, linked_contend, 0, "bench/shared-jemalloc" },
+		{ "shared/libc", ROLE_DAGRING, linked_contend, 0, "bench/shared-libc" },
 		{ 0 },
 	};
 	static const char *const works[] = { "rerun-16", "rerun-10000", "build-16", "build-10000" };

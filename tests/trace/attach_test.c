@@ -1,0 +1,229 @@
+/* Finding the probes wherever the library is, and saying why when that cannot be done. */
+#include "rig.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#define LOADER SUBJECTS "loader"
+
+static void assert_traceable(struct rig *rig)
+{
+	trace_scene(rig, "blocked", WORDS("--json"));
+	assert_planted(rig, "blocked", "blocked_ns");
+}
+
+static void assert_refused(struct rig *rig, int status, const char *cure)
+{
+	assert_int_equal(finish_tracer(rig, 0), status);
+	assert_mentions(rig->messages, cure);
+	assert_string_equal(rig->output, "");
+}
+
+/* The subject as a shared object, and beside it a stripped libdagring, both in this folder. */
+static void copy_shared_subject(void)
+{
+	assert_ok(system("cp '" SUBJECTS "subject.so' . && "
+			 "cp '" SUBJECTS "libdagring.stripped' libdagring.so.0"));
+}
+
+static void attach_in_mid_run(struct rig *rig, const char *subject)
+{
+	start_subject(rig, WORDS(subject));
+	play(rig, "midway");
+	trace_scene(rig, "go", WORDS("--json"));
+	assert_planted(rig, "midway", "blocked_ns");
+}
+
+static void test_gcc_probes_attach_in_mid_run(void **state)
+{
+	attach_in_mid_run(*state, SUBJECTS "subject-gcc");
+}
+
+static void test_clang_probes_attach_in_mid_run(void **state)
+{
+	attach_in_mid_run(*state, SUBJECTS "subject-clang");
+}
+
+static void test_a_stripped_library_that_was_replaced_on_disk(void **state)
+{
+	copy_shared_subject();
+	start_subject(*state, WORDS(LOADER, "./subject.so"));
+	assert_ok(rename("subject.so", "libdagring.so.0"));
+	assert_traceable(*state);
+}
+
+static void test_a_library_that_is_loaded_after_the_tracer_came(void **state)
+{
+	struct rig *rig = *state;
+
+	require_rights();
+	copy_shared_subject();
+	start_subject(rig, WORDS(LOADER, "./subject.so", "late"));
+	start_tracer(rig, WORDS("--json", "--wait"));
+	await_message(rig, "waiting for process");
+	dprintf(fileno(rig->subject.in), "\n");
+	read_subject_id(rig);
+	await_message(rig, "tracing process");
+	play(rig, "blocked");
+	detach(rig);
+	assert_planted(rig, "blocked", "blocked_ns");
+}
+
+static void test_from_the_host_across_namespaces(void **state)
+{
+	struct rig *rig = *state;
+
+	require_rights();
+	copy_shared_subject();
+	assert_ok(mkdir("inside", 0700));
+	start_subject(rig, WORDS(LOADER, "inside/subject.so", "isolated"));
+	assert_int_equal(access("inside/libdagring.so.0", F_OK), -1);
+	trace_scene(rig, "late-pipe", WORDS("--json"));
+	assert_planted(rig, "late-pipe", "late_ns");
+	stop_subject(rig);
+}
+
+static void test_killing_the_tracer_leaves_the_subject_well(void **state)
+{
+	struct rig *rig = *state;
+
+	attach(rig, WORDS("--json"));
+	dprintf(fileno(rig->subject.in), "storm\n");
+	assert_int_equal(finish_tracer(rig, SIGKILL), 128 + SIGKILL);
+	assert_int_equal(fscanf(rig->subject.out, "%d %*d%*c", &rig->ran), 1);
+	assert_int_equal(rig->ran, 3 * STORM_RUNS);
+	assert_traceable(rig);
+	stop_subject(rig);
+}
+
+static void test_two_tracers_each_see_everything(void **state)
+{
+	struct rig *rig = *state, second;
+
+	attach(rig, WORDS("--json"));
+	second = *rig;
+	attach(&second, WORDS("--json"));
+	play(rig, "io");
+	second.ran = rig->ran;
+	detach(&second);
+	detach(rig);
+	assert_planted(rig, "io", "io_ns");
+	assert_planted(&second, "io", "io_ns");
+	json_decref(second.json);
+	free(second.output);
+}
+
+static void test_a_subject_that_exits_leaves_its_figures(void **state)
+{
+	struct rig *rig = *state;
+
+	attach(rig, WORDS("--json"));
+	play(rig, "wait");
+	stop_subject(rig);
+	assert_int_equal(finish_tracer(rig, 0), 0);
+	assert_mentions(rig->messages, "exited");
+	assert_planted(rig, "wait", "wait_ns");
+
+	start_tracer(rig, WORDS("--json"));
+	assert_refused(rig, 1, "there is no process");
+}
+
+static void test_a_process_without_probes(void **state)
+{
+	require_rights();
+	start_subject(*state, WORDS(LOADER, "none", "late"));
+	start_tracer(*state, WORDS("--json"));
+	assert_refused(*state, 1, "no dagring probes");
+}
+
+static unsigned long long kept_rights;
+
+static void drop_rights(void)
+{
+	for (int right = 0; right <= CAP_LAST_CAP; right++)
+		if (!(kept_rights >> right & 1))
+			prctl(PR_CAPBSET_DROP, right);
+}
+
+static void test_missing_rights(void **state)
+{
+	const unsigned long long too_few[] = { 0, 1ULL << CAP_BPF | 1ULL << CAP_PERFMON };
+	struct rig *rig = *state;
+
+	require_rights();
+	start_subject(rig, WORDS(SUBJECTS "subject"));
+	rig->prepare_tracer = drop_rights;
+	for (size_t i = 0; i < ARRAY_SIZE(too_few); i++) {
+		kept_rights = too_few[i];
+		start_tracer(rig, WORDS("--json"));
+		assert_refused(rig, 1, "as root");
+	}
+	kept_rights = 1ULL << CAP_SYS_ADMIN | 1ULL << CAP_SYS_PTRACE;
+	assert_traceable(rig);
+}
+
+/* In a mount namespace of the tracer's own. libbpf also looks in /boot. */
+static void hide_btf(void)
+{
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("none", "/sys/kernel/btf", "tmpfs", 0, NULL))
+		_exit(126);
+	mount("none", "/boot", "tmpfs", 0, NULL);
+}
+
+static void test_missing_btf(void **state)
+{
+	struct rig *rig = *state;
+
+	require_rights();
+	start_subject(rig, WORDS(SUBJECTS "subject"));
+	rig->prepare_tracer = hide_btf;
+	start_tracer(rig, WORDS("--json"));
+	assert_refused(rig, 1, "CONFIG_DEBUG_INFO_BTF");
+}
+
+static void test_mistakes_on_the_command_line(void **state)
+{
+	static const struct {
+		const char *words[3], *message;
+	} cases[] = {
+		{ { "--json" }, "-p PID" },
+		{ { "1234" }, "unexpected argument '1234'" },
+		{ { "-p", "nginx" }, "not 'nginx'" },
+		{ { "-p", "-1" }, "not '-1'" },
+		{ { "--duration", "5 weeks" }, "such as 500ms" },
+		{ { "--duration", "nan" }, "such as 500ms" },
+		{ { "--interval", "0" }, "from 1ms" },
+		{ { "--slowest", "1001" }, "from 1 to 1000" },
+		{ { "--colour" }, "--help" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		start_tracer(*state, cases[i].words);
+		assert_refused(*state, 2, cases[i].message);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		RIGGED(test_gcc_probes_attach_in_mid_run),
+		RIGGED(test_clang_probes_attach_in_mid_run),
+		RIGGED(test_a_stripped_library_that_was_replaced_on_disk),
+		RIGGED(test_a_library_that_is_loaded_after_the_tracer_came),
+		RIGGED(test_from_the_host_across_namespaces),
+		RIGGED(test_killing_the_tracer_leaves_the_subject_well),
+		RIGGED(test_two_tracers_each_see_everything),
+		RIGGED(test_a_subject_that_exits_leaves_its_figures),
+		RIGGED(test_a_process_without_probes),
+		RIGGED(test_missing_rights),
+		RIGGED(test_missing_btf),
+		RIGGED(test_mistakes_on_the_command_line),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
