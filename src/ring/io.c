@@ -130,12 +130,26 @@ void ring_flush(struct ring *ring)
 		ring_arm(ring, &ring->nudge, clock_after(10 * ring->nudge_delay_ns));
 }
 
+/*
+ * Deferred work that defers more, as a write does when it fails late, can leave the kernel's flag
+ * up with nothing behind it, and an entry that finds no work never lowers it. Do as the kernel
+ * does: lower it, and then run whatever there is. Work that is added later raises it again.
+ */
+static void lower_stale_flag(struct ring *ring)
+{
+	fetch(and, (_Atomic unsigned int *)ring->uring.sq.kflags, ~IORING_SQ_TASKRUN, seq_cst);
+	ring_flush(ring);
+}
+
 uint32_t ring_collect(struct ring *ring)
 {
 	if (unlikely(ring->refusal))
 		return !list_empty(&ring->backlog);
-	if (ring_has_deferred(ring))
+	if (ring_has_deferred(ring)) {
 		ring_flush(ring);
+		if (unlikely(!io_uring_cq_ready(&ring->uring) && ring_has_deferred(ring)))
+			lower_stale_flag(ring);
+	}
 	return io_uring_cq_ready(&ring->uring);
 }
 

@@ -2,6 +2,7 @@
 #include "support/test.h"
 
 #include <poll.h>
+#include <pthread.h>
 
 static uint32_t mode_workers;
 static int descriptors_before;
@@ -55,6 +56,14 @@ void pump(struct dgr_executor *executor)
 		nap(50 * DGR_US);
 	else if (poll(&ready, 1, 1) > 0)
 		assert_true(dgr_executor_step(executor, 0) >= 0);
+}
+
+void on_another_thread(void *(*fn)(void *arg), void *arg)
+{
+	pthread_t thread;
+
+	assert_ok(pthread_create(&thread, NULL, fn, arg));
+	assert_ok(pthread_join(thread, NULL));
 }
 
 struct dgr_counters counters_of(const struct dgr_executor *executor)
@@ -147,10 +156,47 @@ int64_t fail_with_eio(struct dgr_task *task, void *counter)
 	return -EIO;
 }
 
+int64_t succeed_aside(struct dgr_task *task, void *counter)
+{
+	return dgr_task_blocking(task, succeed, counter);
+}
+
+int64_t sleep_briefly(struct dgr_task *task, void *counter)
+{
+	succeed(task, counter);
+	return dgr_task_sleep(task, DGR_MS);
+}
+
 int64_t sleep_an_hour(struct dgr_task *task, void *counter)
 {
 	succeed(task, counter);
 	return dgr_task_sleep(task, HOUR_NS);
+}
+
+int64_t block_until_canceled(struct dgr_task *task, void *counter)
+{
+	succeed(task, counter);
+	while (!dgr_task_canceled(task))
+		nap(50 * DGR_US);
+	return 0;
+}
+
+int64_t meet_another(struct dgr_task *task, void *arrived)
+{
+	(void)task;
+	meet(arrived, 2);
+	return 0;
+}
+
+void count_done(struct dgr_run *run, int status, void *counter)
+{
+	(void)run, (void)status;
+	count_release(counter);
+}
+
+void count_release(void *counter)
+{
+	++*(atomic_int *)counter;
 }
 
 int64_t run_children(struct dgr_task *task, void *graph)

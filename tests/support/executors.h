@@ -40,6 +40,9 @@ void pump(struct dgr_executor *executor);
 			pump(executor);                                                            \
 	} while (0)
 
+/* Call @fn on a new thread, and wait for it. */
+void on_another_thread(void *(*fn)(void *arg), void *arg);
+
 struct dgr_counters counters_of(const struct dgr_executor *executor);
 
 /* These fail the test on any error. */
@@ -65,7 +68,17 @@ int64_t run_action(struct dgr_executor *executor, dgr_action_fn *fn, void *arg);
 /* Common callbacks. Where @counter is not NULL, each call adds one to that atomic_int. */
 int64_t succeed(struct dgr_task *task, void *counter);
 int64_t fail_with_eio(struct dgr_task *task, void *counter);
+int64_t succeed_aside(struct dgr_task *task, void *counter); /* on the side pool */
+int64_t sleep_briefly(struct dgr_task *task, void *counter); /* for a millisecond */
 int64_t sleep_an_hour(struct dgr_task *task, void *counter);
+int64_t block_until_canceled(struct dgr_task *task, void *counter); /* and then succeed */
+
+/* Block in meet() for two parties. The test is often the other one. */
+int64_t meet_another(struct dgr_task *task, void *arrived);
+
+/* A done and a release callback that add one to the atomic_int that is the run's data. */
+void count_done(struct dgr_run *run, int status, void *counter);
+void count_release(void *counter);
 
 /* Run @graph as children, with the parent's data. */
 int64_t run_children(struct dgr_task *task, void *graph);

@@ -52,20 +52,28 @@ static bool is_not_the_listing(DIR *dir, int descriptor)
 	return descriptor != dirfd(dir);
 }
 
-static bool is_io_thread(DIR *dir, int thread)
+static bool is_named(pid_t thread, const char *prefix)
 {
 	char name[256];
 
+	return read_status(thread, "Name", name) && strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_io_thread(DIR *dir, int thread)
+{
 	(void)dir;
-	return read_status(thread, "Name", name) && strncmp(name, "iou-", 4) == 0;
+	return is_named(thread, "iou-");
 }
 
 static bool is_user_thread(DIR *dir, int thread)
 {
-	char name[256];
+	return !is_io_thread(dir, thread) && is_named(thread, "");
+}
 
+static bool is_library_thread(DIR *dir, int thread)
+{
 	(void)dir;
-	return read_status(thread, "Name", name) && strncmp(name, "iou-", 4) != 0;
+	return is_named(thread, "dagring/");
 }
 
 int list_descriptors(int *descriptors)
@@ -81,6 +89,11 @@ int list_threads(pid_t *threads)
 int list_io_threads(pid_t *threads)
 {
 	return list_numbers("/proc/self/task", is_io_thread, threads);
+}
+
+int list_library_threads(pid_t *threads)
+{
+	return list_numbers("/proc/self/task", is_library_thread, threads);
 }
 
 int count_descriptors(void)

@@ -18,9 +18,11 @@ static int64_t stay_stubbornly(struct dgr_task *task, void *arg)
 	struct part *part = arg;
 	int releases = part->releases;
 
-	(void)task;
 	part->calls++;
-	wait_for_count(&part->releases, releases + 1);
+	while (part->releases == releases) {
+		part->told_to_stop = dgr_task_canceled(task);
+		nap(50 * DGR_US);
+	}
 	return part->result;
 }
 
@@ -119,9 +121,23 @@ struct play *play_new(const char *text)
 	return play;
 }
 
+int play_nest(struct play *play, const char *name, struct play *child)
+{
+	child->next_child = play->children;
+	play->children = child;
+	assert_ok(dgr_graph_seal(child->graph));
+	return dgr_graph_add(play->graph, name, run_children, child->graph);
+}
+
 void play_free(struct play *play)
 {
 	dgr_run_free(play->run);
+	while (play->children) {
+		struct play *child = play->children;
+
+		play->children = child->next_child;
+		play_free(child);
+	}
 	dgr_graph_free(play->graph);
 	free(play);
 }
@@ -140,13 +156,20 @@ struct part *play_part(struct play *play, const char *name)
 	return &play->parts[play_id(play, name)];
 }
 
+static void rewind_play(struct play *play, struct dgr_executor *executor)
+{
+	for (struct part *part = play->parts; part < play->parts + MAX_PARTS; part++)
+		part->calls = part->releases = part->began = part->ended = part->told_to_stop = 0;
+	play->executor = executor;
+	for (struct play *child = play->children; child; child = child->next_child)
+		rewind_play(child, executor);
+}
+
 void play_start(struct play *play, struct dgr_executor *executor, const struct dgr_run_opts *opts)
 {
 	dgr_run_free(play->run);
 	play->run = NULL;
-	for (struct part *part = play->parts; part < play->parts + MAX_PARTS; part++)
-		part->calls = part->releases = part->began = part->ended = 0;
-	play->executor = executor;
+	rewind_play(play, executor);
 	assert_ok(dgr_graph_seal(play->graph));
 	assert_ok(dgr_run_start(executor, play->graph, opts, &play->run));
 }

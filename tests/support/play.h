@@ -33,6 +33,7 @@ struct part {
 	atomic_int releases; /* from play_release() */
 	atomic_int began;    /* by the play's clock; 0 if it has not */
 	atomic_int ended;
+	atomic_int told_to_stop; /* a stubborn action has seen dgr_task_canceled() */
 	struct dgr_token token;
 	int64_t result;
 	struct dgr_graph *children; /* if the test sets this, the action runs it instead */
@@ -42,13 +43,20 @@ struct play {
 	struct dgr_graph *graph;
 	struct dgr_executor *executor;
 	struct dgr_run *run;
+	struct play *children, *next_child;
 	atomic_int clock;
 	struct part parts[MAX_PARTS];
 };
 
 struct play *play_new(const char *text);
 
-/* Free the play, its graph and its run. Nothing of it may still be running. */
+/*
+ * Add an action that runs @child, which is sealed here and then belongs to @play. Return its id.
+ * The child's parts can be awaited and released, but it has no run whose states could be read.
+ */
+int play_nest(struct play *play, const char *name, struct play *child);
+
+/* Free the play, its children, its graph and its run. Nothing of it may still be running. */
 void play_free(struct play *play);
 
 int play_id(const struct play *play, const char *name);

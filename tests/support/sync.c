@@ -28,6 +28,12 @@ void nap(uint64_t duration_ns)
 		continue;
 }
 
+void spin_for(uint64_t duration_ns)
+{
+	for (uint64_t end_ns = monotonic_ns() + duration_ns; monotonic_ns() < end_ns;)
+		continue;
+}
+
 void wait_for_count(atomic_int *counter, int value)
 {
 	while (*counter < value)

@@ -13,6 +13,7 @@ void guard_against_hangs(void);
 
 uint64_t monotonic_ns(void);
 void nap(uint64_t duration_ns);
+void spin_for(uint64_t duration_ns);
 
 /* Block until @counter is at least @value. */
 void wait_for_count(atomic_int *counter, int value);
