@@ -129,8 +129,10 @@ void run_announce(struct dgr_run *run, int status, uint32_t phase)
 	}
 	/* Release: publishes those two, to a report made before PHASE_ENDED. */
 	store(&run->reportable, true, release);
-	if (run->opts.done)
+	if (run->opts.done) {
+		store(&run->announcer, pthread_self(), relaxed);
 		run->opts.done(run, status, context_of(run));
+	}
 	add_phase(run, PHASE_ENDED | phase);
 }
 

@@ -120,7 +120,8 @@ struct dgr_run {
 
 	alignas(CACHE_LINE) _Atomic uint32_t phase;
 	_Atomic uint32_t holders;
-	_Atomic int fd; /* plus one */
+	_Atomic int fd;		      /* plus one */
+	_Atomic(pthread_t) announcer; /* calls the done callback, where the run has already ended */
 	int status;
 };
 

@@ -24,7 +24,10 @@ int dgr_run_poll(const struct dgr_run *run)
 
 	if (err)
 		return err;
-	return has_ended(run) ? run->status : -EINPROGRESS;
+	/* Relaxed: a thread only ever looks for itself there. */
+	if (has_ended(run) || load(&run->announcer, relaxed) == pthread_self())
+		return run->status;
+	return -EINPROGRESS;
 }
 
 int dgr_run_fd(struct dgr_run *run)
