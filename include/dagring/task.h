@@ -60,7 +60,7 @@ DGR_API bool dgr_task_canceled(const struct dgr_task *task);
 /**
  * dgr_task_unchanged() - Say that this attempt changed nothing.
  *
- * The action still counts as changed if an earlier attempt may have changed something.
+ * The action still counts as changed if an earlier attempt failed: that may have changed something.
  */
 DGR_API void dgr_task_unchanged(struct dgr_task *task);
 

@@ -9,7 +9,7 @@ static void test_refused_start_fires_no_callback(void **state)
 {
 	atomic_int calls = 0;
 	struct dgr_run_opts *opts =
-		OPTS(run, .data = &calls, .done = count_done, .release = count_release);
+		OPTS(run, .data = &calls, .done = tally_done, .release = tally_release);
 	struct dgr_graph *graph = graph_of(1, succeed, &calls);
 	struct dgr_run *const untouched = (struct dgr_run *)&calls, *run = untouched;
 
@@ -202,7 +202,7 @@ static void test_release_follows_the_free(void **state)
 	atomic_int releases = 0;
 	struct dgr_graph *graph = graph_of(1, succeed, NULL);
 	struct dgr_run *run =
-		start_run(*state, graph, OPTS(run, .data = &releases, .release = count_release));
+		start_run(*state, graph, OPTS(run, .data = &releases, .release = tally_release));
 
 	dgr_graph_free(graph);
 	assert_ok(dgr_run_wait(run));
@@ -219,7 +219,7 @@ static void test_free_cancels_without_blocking(void **state)
 	atomic_int releases = 0;
 	struct play *play = play_new("#A>B A~+C");
 
-	play_start(play, *state, OPTS(run, .data = &releases, .release = count_release));
+	play_start(play, *state, OPTS(run, .data = &releases, .release = tally_release));
 	play_await(play, "A");
 	dgr_run_free(play->run);
 	play->run = NULL;
@@ -240,7 +240,7 @@ static void test_run_with_no_handle_goes_to_its_end(void **state)
 	assert_ok(dgr_graph_seal(graph));
 	assert_ok(dgr_run_start(
 		*state, graph,
-		OPTS(run, .data = &callbacks, .done = count_done, .release = count_release), NULL));
+		OPTS(run, .data = &callbacks, .done = tally_done, .release = tally_release), NULL));
 	dgr_graph_free(graph);
 	pump_until(*state, callbacks == 2);
 	assert_int_equal(calls, 100);

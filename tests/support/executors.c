@@ -188,13 +188,13 @@ int64_t meet_another(struct dgr_task *task, void *arrived)
 	return 0;
 }
 
-void count_done(struct dgr_run *run, int status, void *counter)
+void tally_done(struct dgr_run *run, int status, void *counter)
 {
 	(void)run, (void)status;
-	count_release(counter);
+	tally_release(counter);
 }
 
-void count_release(void *counter)
+void tally_release(void *counter)
 {
 	++*(atomic_int *)counter;
 }

@@ -77,8 +77,8 @@ int64_t block_until_canceled(struct dgr_task *task, void *counter); /* and then 
 int64_t meet_another(struct dgr_task *task, void *arrived);
 
 /* A done and a release callback that add one to the atomic_int that is the run's data. */
-void count_done(struct dgr_run *run, int status, void *counter);
-void count_release(void *counter);
+void tally_done(struct dgr_run *run, int status, void *counter);
+void tally_release(void *counter);
 
 /* Run @graph as children, with the parent's data. */
 int64_t run_children(struct dgr_task *task, void *graph);
