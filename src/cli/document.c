@@ -198,6 +198,11 @@ static bool finish_map(struct parser *parser, struct node *map)
 	}
 	map->items = arena_copy(parser->arena, pairs.data, pairs.size);
 	map->count = (uint32_t)BUFFER_COUNT(&pairs, struct node *) / 2;
+	/* What was overridden is gone, so a chain of merges does not add up. */
+	map->expanded_size = NODE_OVERHEAD;
+	for (size_t i = 0; i < map->count; i++)
+		map->expanded_size +=
+			node_key(map, i)->expanded_size + node_value(map, i)->expanded_size;
 	buffer_fini(&pairs);
 	table_fini(&seen);
 	return ok;

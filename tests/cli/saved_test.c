@@ -42,6 +42,12 @@ static const struct cli_case cases[] = {
 	  "  b: {<<: [*second, *first]}\n"
 	  "  c: {env: {V: own}, <<: *first, require: b}\n",
 	  .log = "first second own" },
+	{ "a long chain of merges",
+	  .script = "{ echo actions:; echo '  0: &0 {run: x}'\n"
+		    "seq 10000 | awk '{ print \"  \" $1 \": &\" $1 \" {<<: *\" $1 - 1 \", run: "
+		    "y}\" }'\n"
+		    "} | dagring check -",
+	  .shows = { "valid: 10001 actions" } },
 	{ "JSON, with tabs, nulls and numbers",
 	  "{\n\t\"actions\":{\n\t\t\"a\":{\"run\":[\"note\",\"a\\/"
 	  "b\",1.10],\"sleep\":null,\"require\":null,\"env\":[],\n"
