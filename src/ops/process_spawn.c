@@ -11,11 +11,14 @@
  */
 #include "ops/process_spawn.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <paths.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -238,6 +241,47 @@ bool spawned_has_members(const struct spawned *child)
 	struct f_owner_ex owner;
 
 	return fcntl(child->lifeline[0], F_GETOWN_EX, &owner) == 0 && owner.pid != 0;
+}
+
+/* In doubt, it has not. */
+static bool has_exited(pid_t pid)
+{
+	struct pollfd process = { .fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+
+	if (process.fd < 0)
+		return errno == ESRCH;
+
+	bool exited = poll(&process, 1, 0) == 1;
+
+	close(process.fd);
+	return exited;
+}
+
+/* Only /proc lists a group. It is not read again for as long as one member is known to live. */
+bool spawned_has_only_zombies(struct spawned *child)
+{
+	if (child->survivor && getpgid(child->survivor) == child->pid &&
+	    !has_exited(child->survivor))
+		return false;
+
+	DIR *processes = opendir("/proc");
+	bool zombies = false;
+
+	if (!processes)
+		return false;
+	child->survivor = 0;
+	for (const struct dirent *entry; !child->survivor && (entry = readdir(processes));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid <= 0 || getpgid(pid) != child->pid)
+			continue;
+		if (has_exited(pid))
+			zombies = true;
+		else
+			child->survivor = pid;
+	}
+	closedir(processes);
+	return zombies && !child->survivor;
 }
 
 void spawned_signal(const struct spawned *child, int signal)

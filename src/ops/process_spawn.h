@@ -22,6 +22,7 @@ struct spawned {
 	int pidfd;
 	int output[OUTPUT_STREAMS]; /* non-blocking */
 	int lifeline[2];
+	pid_t survivor; /* the member of its group that was last seen alive, or 0 */
 };
 
 /*
@@ -32,6 +33,9 @@ int spawn(const struct command *command, struct spawned *child, enum dgr_spawn_s
 
 /* Whether the child's group has a member. The child itself is one until it is reaped. */
 bool spawned_has_members(const struct spawned *child);
+
+/* Whether the group's members are all zombies, which another process has yet to reap. */
+bool spawned_has_only_zombies(struct spawned *child);
 
 void spawned_signal(const struct spawned *child, int signal);
 

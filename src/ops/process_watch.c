@@ -140,7 +140,9 @@ static void look(struct timer *timer)
 {
 	struct watch *watch = container_of(timer, struct watch, timer);
 
-	if (clock_now() >= watch->kill_ns)
+	/* The signal settles any doubt: a member may have forked while the group was being read. */
+	if (clock_now() >= watch->kill_ns ||
+	    (watch->reaped && watch->sent == SIGTERM && spawned_has_only_zombies(&watch->child)))
 		stop_group(watch, SIGKILL, 0);
 	look_soon(watch);
 	try_to_reap(watch);

@@ -88,6 +88,23 @@ static void test_a_member_has_its_grace(void **state)
 	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 0));
 }
 
+/* The test stands for an init that adopts orphans and is slow to reap them. */
+static void test_a_zombie_needs_no_grace(void **state)
+{
+	struct running running;
+	siginfo_t info;
+
+	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	start(&running, *state, STUBBORN_MEMBER, HOUR_NS);
+	dgr_run_cancel(running.run);
+	pump_until(*state, waitid(P_PIDFD, running.pidfd, &info, WEXITED | WNOHANG) == 0);
+	assert_ok(syscall(SYS_pidfd_send_signal, running.pidfd, SIGUSR1, NULL, 0));
+	assert_int_equal(dgr_run_wait(running.run), -ECANCELED);
+	assert_ok(waitid(P_PIDFD, running.pidfd, &info, WEXITED));
+	assert_canceled_by(&running, SIGTERM);
+	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 0));
+}
+
 static void test_abort_kills_at_once(void **state)
 {
 	struct running running;
@@ -187,6 +204,7 @@ int main(void)
 		IN_EACH_MODE(test_cancel_ends_the_group),
 		WITH_ONE_WORKER(test_a_stopped_process_hears_of_the_cancel),
 		IN_EACH_MODE(test_a_member_has_its_grace),
+		IN_EACH_MODE(test_a_zombie_needs_no_grace),
 		IN_EACH_MODE(test_abort_kills_at_once),
 		IN_EACH_MODE(test_abort_cuts_the_grace_short),
 		IN_EACH_MODE(test_each_attempt_times_out),
