@@ -44,14 +44,16 @@ static void deliver(struct watch *watch, int stream, const char *bytes, size_t s
 static bool read_output(struct watch *watch, int stream, size_t limit)
 {
 	char piece[PIECE_SIZE];
-	ssize_t size = sizeof(piece);
 
-	for (size_t total = 0; total < limit && size == sizeof(piece); total += sizeof(piece)) {
-		size = read(watch->child.output[stream], piece, sizeof(piece));
-		if (size > 0)
-			deliver(watch, stream, piece, (size_t)size);
+	while (limit) {
+		ssize_t size = read(watch->child.output[stream], piece, MIN(limit, sizeof(piece)));
+
+		if (size <= 0)
+			return false;
+		deliver(watch, stream, piece, (size_t)size);
+		limit -= (size_t)size;
 	}
-	return size == sizeof(piece);
+	return true;
 }
 
 /*
@@ -161,8 +163,8 @@ static void handle_events(struct poller *poller, int events)
 		if (!watch->reaped)
 			poll_again(poller);
 	} else if (events & POLLHUP) {
-		/* With no writer left, there is an end to reach. */
-		read_output(watch, index, events & POLLIN ? SIZE_MAX : 0);
+		/* Even without POLLIN: the kernel looks for bytes before it looks for writers. */
+		read_output(watch, index, SIZE_MAX);
 	} else {
 		if (read_output(watch, index, READ_PER_TURN))
 			widen_pipe(poller, watch->child.output[index]);

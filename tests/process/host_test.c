@@ -109,12 +109,13 @@ static void test_a_large_parent_is_not_copied(void **state)
 	assert_ptr_not_equal(memory, MAP_FAILED);
 	madvise(memory, size, MADV_NOHUGEPAGE);
 	faults_from_writing(memory, pages);
-	assert_ok(in_child(do_nothing, NULL));
-	assert_true(faults_from_writing(memory, pages) > pages / 2);
-
 	job_init(&job, "true");
 	assert_ok(run_action(*state, run_job, &job));
 	assert_true(faults_from_writing(memory, pages) < pages / 2);
+
+	/* A fork shows that the count can tell. */
+	assert_ok(in_child(do_nothing, NULL));
+	assert_true(faults_from_writing(memory, pages) > pages / 2);
 	munmap(memory, size);
 }
 
@@ -148,7 +149,7 @@ static void leave_descriptors(int count)
 	struct rlimit limit = { .rlim_max = usual_limit.rlim_max };
 
 	for (; count > 0; limit.rlim_cur++)
-		count -= fcntl(limit.rlim_cur, F_GETFD) < 0;
+		count -= fcntl((int)limit.rlim_cur, F_GETFD) < 0;
 	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
 }
 

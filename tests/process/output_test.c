@@ -93,6 +93,16 @@ static void test_closing_the_output_is_not_the_end(void **state)
 	assert_int_equal(job.exit.code, 4);
 }
 
+/* Each read of a pipe in packet mode gives one packet, however much more there is. */
+static void test_a_short_read_is_not_the_last(void **state)
+{
+	struct job job;
+
+	job_init(&job, "exec dd if=/dev/zero bs=512 count=12 oflag=direct");
+	assert_ok(run_action(*state, run_job, &job));
+	assert_int_equal(job.out_capture.total, 512 * 12);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -103,6 +113,7 @@ int main(void)
 		IN_EACH_MODE(test_a_descendant_does_not_delay_the_end),
 		IN_EACH_MODE(test_an_endless_descendant_does_not_delay_the_end),
 		IN_EACH_MODE(test_closing_the_output_is_not_the_end),
+		IN_EACH_MODE(test_a_short_read_is_not_the_last),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -189,7 +189,7 @@ static void test_a_group_dies_with_its_host(void **state)
 	assert_ok(pipe(ends));
 	assert_int_equal(in_child(host_a_group, &ends[1]), 128 + SIGKILL);
 	assert_true(read(ends[0], text, sizeof(text) - 1) > 0);
-	pidfd = syscall(SYS_pidfd_open, strtol(text, NULL, 10), 0);
+	pidfd = (int)syscall(SYS_pidfd_open, strtol(text, NULL, 10), 0);
 	if (pidfd >= 0)
 		await_exit(pidfd);
 	else

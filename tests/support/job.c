@@ -45,7 +45,7 @@ int job_await_pid(struct job *job, struct dgr_executor *executor)
 	/* Reads no further than the line: more may be arriving. */
 	for (const char *digit = job->out; *digit != '\n'; digit++)
 		pid = pid * 10 + (*digit - '0');
-	pidfd = syscall(SYS_pidfd_open, pid, 0);
+	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	assert_true(pidfd >= 0);
 	return pidfd;
 }
