@@ -233,6 +233,4 @@ void action_describe(const struct action *action, struct buffer *out)
 
 		buffer_printf(out, quoted ? "%s'%s'" : "%s%s", i ? " " : "", word);
 	}
-	while (out->size && out->data[out->size - 1] == '\n')
-		out->data[--out->size] = '\0';
 }

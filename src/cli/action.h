@@ -38,7 +38,7 @@ bool action_read(const struct pair *pair, struct arena *arena, struct action *ac
 
 bool action_exit_is_permanent(const struct action *action, int code);
 
-/* Appends what the action does, in a few words and not yet made visible. */
+/* Appends what the action does, not yet made visible. */
 void action_describe(const struct action *action, struct buffer *out);
 
 #endif

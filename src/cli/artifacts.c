@@ -32,6 +32,15 @@ static const char *other_role(const struct stat *file, enum artifact_kind kind,
 	return has_path(file, options->journal) ? "the journal" : NULL;
 }
 
+/* Such as /dev/stderr, which may be a log that is being appended to. */
+static bool is_standard_stream(FILE *file)
+{
+	struct stat status;
+
+	return file == stdout ||
+	       (fstat(fileno(file), &status) == 0 && has_path(&status, "/proc/self/fd/2"));
+}
+
 static bool cannot_write(const char *path, const char *why)
 {
 	complain("cannot write '%s': %s", path, why);
@@ -71,7 +80,8 @@ bool artifacts_open(struct artifacts *artifacts, const struct options *options,
 	for (enum artifact_kind kind = 0; kind < ARTIFACT_COUNT; kind++) {
 		FILE *file = artifacts->files[kind];
 
-		if (file && file != stdout && ftruncate(fileno(file), 0) < 0 && errno != EINVAL)
+		if (file && !is_standard_stream(file) && ftruncate(fileno(file), 0) < 0 &&
+		    errno != EINVAL)
 			return cannot_write(options->artifacts[kind], strerror(errno));
 	}
 	return true;

@@ -103,7 +103,8 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 		dgr_task_unchanged(task);
 		return 0;
 	}
-	if (result < 0) {
+	/* As in the library, a stop does not displace an earlier attempt's own error. */
+	if (result < 0 && result != -ECANCELED) {
 		free(step->cause);
 		step->cause = copy_text(attempt->error.text);
 	}

@@ -124,22 +124,29 @@ static void add_name(struct buffer *out, const struct step *step)
 	text_add_visible(out, step->item ?: step->action->name->text);
 }
 
-/* Prints "word name (detail)", and frees the detail. */
+/* Appends "word name (detail)". */
+static void add_status(struct console *console, enum color color, const char *word,
+		       const struct step *step, const struct buffer *detail)
+{
+	struct buffer *out = console_lines(console);
+
+	console_paint(console, out, color, word);
+	buffer_repeat(out, ' ', strlen("succeeded ") - strlen(word));
+	add_name(out, step);
+	if (detail->size) {
+		buffer_puts(out, " (");
+		text_add_visible(out, detail->data);
+		buffer_puts(out, ")");
+	}
+}
+
+/* Frees the detail. */
 static void print_status(struct console *console, enum color color, const char *word,
 			 const struct step *step, struct buffer *detail)
 {
 	if (!console->quiet) {
-		struct buffer *out = console_lines(console);
-
-		console_paint(console, out, color, word);
-		buffer_repeat(out, ' ', strlen("succeeded ") - strlen(word));
-		add_name(out, step);
-		if (detail->size) {
-			buffer_puts(out, " (");
-			text_add_visible(out, detail->data);
-			buffer_puts(out, ")");
-		}
-		buffer_puts(out, "\n");
+		add_status(console, color, word, step, detail);
+		buffer_puts(console_lines(console), "\n");
 	}
 	buffer_fini(detail);
 }
@@ -156,7 +163,7 @@ static void add_reason(const struct console *console, const struct dgr_record *r
 	int verdict = dgr_journal_explain(record->run, record->action, reason, sizeof(reason));
 
 	if (verdict > DGR_VERDICT_NEW)
-		buffer_printf(detail, "%s%s", detail->size ? "; " : "", reason);
+		buffer_puts(detail, reason);
 }
 
 /* A parent that ends without running its children accounts for them all. */
@@ -240,6 +247,28 @@ static void print_retry(struct console *console, const struct dgr_record *record
 	forget_progress(step);
 }
 
+/* A script's later lines are set beneath its first. */
+static void print_preview(struct console *console, const struct dgr_record *record)
+{
+	struct buffer *out = console_lines(console), reason = { 0 }, work = { 0 };
+	const char *lead = ": ";
+
+	add_reason(console, record, &reason);
+	add_status(console, GREEN, "would run", step_of(record), &reason);
+	action_describe(step_of(record)->action, &work);
+	for (const char *line = buffer_text(&work); *line; line += *line == '\n') {
+		size_t size = strcspn(line, "\n");
+
+		buffer_puts(out, lead);
+		text_add_visible_bytes(out, line, size);
+		lead = "\n              ";
+		line += size;
+	}
+	buffer_puts(out, "\n");
+	buffer_fini(&reason);
+	buffer_fini(&work);
+}
+
 static void print_success(struct console *console, const struct dgr_record *record)
 {
 	const struct step *step = step_of(record);
@@ -251,10 +280,8 @@ static void print_success(struct console *console, const struct dgr_record *reco
 		buffer_puts(&detail, format_duration(outcome_duration_ns(record)).text);
 		buffer_puts(&detail, record->changed ? "" : ", unchanged");
 		print_status(console, GREEN, "succeeded", step, &detail);
-	} else if (!step->graph) {
-		action_describe(step->action, &detail);
-		add_reason(console, record, &detail);
-		print_status(console, GREEN, "would run", step, &detail);
+	} else if (!step->graph && !console->quiet) {
+		print_preview(console, record);
 	}
 }
 

@@ -16,8 +16,10 @@
 bool parse_integer(const char *text, int least, int most, int *out)
 {
 	long long value = strtoll(text, NULL, 10);
+	const char *end = text + strspn(text, DIGITS);
 
-	if (!*text || text[strspn(text, DIGITS)] || value < least || value > most)
+	/* Some JSON writers have only floating-point numbers. */
+	if (end == text || (*end && strcmp(end, ".0") != 0) || value < least || value > most)
 		return false;
 	*out = (int)value;
 	return true;

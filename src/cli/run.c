@@ -85,13 +85,14 @@ static bool open_journal(struct session *session)
 	return err >= 0;
 }
 
-static void announce(struct console *console, const char *lead, const char *subject)
+static void announce(struct console *console, const char *lead, const char *subject,
+		     const char *end)
 {
 	struct buffer *out = console_lines(console);
 
 	buffer_puts(out, lead);
 	text_add_visible(out, subject);
-	buffer_puts(out, "\n");
+	buffer_puts(out, end);
 }
 
 static int start(struct session *session, const struct step *root)
@@ -115,7 +116,7 @@ static int start(struct session *session, const struct step *root)
 	console->live &= !options->quiet && !options->dry_run;
 	console->resuming = session->journal && dgr_journal_unfinished(session->journal);
 	if (console->resuming)
-		announce(console, "Resuming the unfinished run in ", options->journal);
+		announce(console, "Resuming the unfinished run in ", options->journal, "\n");
 	session->context = (struct command_context){ console, options->grace_ns };
 	session->signal_fd = signals_open();
 	if (session->signal_fd < 0)
@@ -128,15 +129,15 @@ static void take_signals(struct session *session)
 	for (int number; (number = signals_next(session->signal_fd));) {
 		if (session->signal) {
 			session->console.phase = "aborting";
-			announce(&session->console, "Aborting on SIG", sigabbrev_np(number));
+			announce(&session->console, "Aborting on SIG", sigabbrev_np(number), "\n");
 			dgr_run_abort(session->run);
 			continue;
 		}
 		signals_absorb_echo(number);
 		session->signal = number;
 		session->console.phase = "canceling";
-		announce(&session->console, "Canceling; a second signal aborts. Received SIG",
-			 sigabbrev_np(number));
+		announce(&session->console, "Canceling on SIG", sigabbrev_np(number),
+			 "; a second signal aborts\n");
 		dgr_run_cancel(session->run);
 	}
 }

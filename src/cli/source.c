@@ -78,6 +78,8 @@ static void show_excerpt(const struct source *source, struct place at)
 	text_add_visible_bytes(&text, caret, (size_t)(last - caret));
 	fprintf(source->diagnostics->out, "%7u | %s%s\n        | %*s^\n", at.line, text.data,
 		last < end ? "..." : "", indent, "");
+	if (strstr(text.data, "\u00a0"))
+		source_hint(source, "this line has a no-break space, which YAML takes for text");
 	buffer_fini(&text);
 }
 

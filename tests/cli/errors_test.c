@@ -81,6 +81,8 @@ static const struct cli_case cases[] = {
 	{ "tabs", CANARY "\ta: {}\n", REFUSED, .shows = { "plan.yaml:3:", "spaces, not tabs" } },
 	{ "a colon in a command", CANARY "  a:\n    run: echo a: b\n", REFUSED,
 	  .shows = { "plan.yaml:4:", "put quotes" } },
+	{ "a no-break space", CANARY "  a: {run:\u00a0x}\n", REFUSED,
+	  .shows = { "plan.yaml:3:", "no-break space" } },
 	{ "Latin-1", CANARY "  caf\xe9: {}\n", REFUSED,
 	  .shows = { "plan.yaml:3:", "caf\\xe9", "save it as UTF-8" } },
 	{ "all errors are shown at once", CANARY "  a: {rn: x, wave: x}\n  b: {require: c}\n",

@@ -75,7 +75,7 @@ static const struct cli_case cases[] = {
 	  .script = FAIL_THEN_FIX EDIT("s/note b/note B/") "cp journal before; " GO
 							   "-n; cmp journal before",
 	  .log = "a b /",
-	  .shows = { "Resuming", "restored  a", "would run b (note B; ", "would run gate" } },
+	  .shows = { "Resuming", "restored  a", "would run b (", "would run gate" } },
 	{ "a dry run makes no journal", CHAIN, .script = GO "-n; test ! -e journal" },
 	{ "a selection keeps the journal open, and its other records",
 	  "actions:\n  a: {run: note a}\n  b: {run: note b}\n  c: {run: note c}\n",

@@ -49,6 +49,10 @@ static const struct cli_case cases[] = {
 	  .script = RUN "& await output retrying; kill $!; wait $!", .status = 143,
 	  .facts = "a.attempts=1; a.exit_code=5; a.cause=exit code 5",
 	  .shows = { "Canceling", "    why\n" } },
+	{ "a signal during a retry leaves the real error too",
+	  "actions: {a: {run: 'mkdir tried && exit 5; " UP
+	  "; exec sleep 600', retry: {attempts: 2}}}",
+	  .script = SIGNALED("TERM"), .status = 143, .facts = "a.attempts=2; a.cause=exit code 5" },
 	{ "no command outlives a killed dagring",
 	  WITH_CLEANUP("sleep 600 & echo $! >p; mv p pid; wait"),
 	  .script = SIGNALED("KILL") " || gone pid", .log = "" },

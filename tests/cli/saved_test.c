@@ -51,7 +51,7 @@ static const struct cli_case cases[] = {
 	{ "JSON, with tabs, nulls and numbers",
 	  "{\n\t\"actions\":{\n\t\t\"a\":{\"run\":[\"note\",\"a\\/"
 	  "b\",1.10],\"sleep\":null,\"require\":null,\"env\":[],\n"
-	  "\t\t\"cost\":1e-05,\"cleanup\":false}\n\t}\n}\n",
+	  "\t\t\"cost\":1e-05,\"cleanup\":false,\"wave\":2.0}\n\t}\n}\n",
 	  .log = "a/b 1.10" },
 	{ "JSON with surrogate pairs",
 	  "\xef\xbb\xbf{\"actions\": {\"\\ud83d\\ude80\": {\"run\": [\"note\", \"\\uD83D\\uDE00 "
