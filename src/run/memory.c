@@ -81,17 +81,12 @@ static int fit_progress(struct dgr_run *run)
 	return run->progress ? 0 : -ENOMEM;
 }
 
-int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
-	    struct gate *gate, struct dgr_run **out)
+/* Make @run, which holds its graph, ready to start. On error it is released. */
+static int reset(struct dgr_run *run, struct engine *engine, const struct dgr_run_opts *opts,
+		 struct gate *gate, struct dgr_run **out)
 {
-	struct dgr_graph *held = graph_hold(graph);
-	struct spare *spare = shelf_take(&held->spare_runs);
-	struct dgr_run *run = spare ? container_of(spare, struct dgr_run, spare) : allocate(held);
+	const struct dgr_graph *graph = run->graph;
 
-	if (!run) {
-		dgr_graph_free(held);
-		return -ENOMEM;
-	}
 	memset(&run->engine, 0, sizeof(*run) - offsetof(struct dgr_run, engine));
 	run->engine = engine;
 	run->opts = *opts;
@@ -122,6 +117,46 @@ int run_new(struct engine *engine, const struct dgr_graph *graph, const struct d
 	return 0;
 }
 
+int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
+	    struct gate *gate, struct dgr_run **out)
+{
+	struct dgr_graph *held = graph_hold(graph);
+	struct spare *spare = shelf_take(&held->spare_runs);
+	struct dgr_run *run = spare ? container_of(spare, struct dgr_run, spare) : allocate(held);
+
+	if (!run) {
+		dgr_graph_free(held);
+		return -ENOMEM;
+	}
+	return reset(run, engine, opts, gate, out);
+}
+
+/* Whether the caller is the last holder, and run_release() would find nothing to clean up. */
+static bool is_bare(const struct dgr_run *run)
+{
+	/* Acquire: as in drop(). */
+	return load(&run->holders, acquire) == 1 && !load(&run->children, relaxed) &&
+	       !load(&run->fd, relaxed) && !run->tenancy.turns;
+}
+
+int run_renew(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
+	      struct gate *gate, struct dgr_run *old, struct dgr_run **out)
+{
+	if (old && old->graph == graph && is_bare(old))
+		return reset(old, engine, opts, gate, out);
+
+	struct dgr_graph *held = graph_hold(graph);
+	struct dgr_run *run = allocate(held);
+
+	run_release(old);
+	if (!run) {
+		dgr_graph_free(held);
+		return -ENOMEM;
+	}
+	run->unshelved = true;
+	return reset(run, engine, opts, gate, out);
+}
+
 void run_hold(struct dgr_run *run)
 {
 	/* Relaxed: the caller has a hold of some kind already. */
@@ -140,7 +175,7 @@ static struct dgr_run *drop(struct dgr_run *run, struct dgr_run *dead)
 
 void run_release(struct dgr_run *run)
 {
-	for (struct dgr_run *dead = drop(run, NULL); (run = dead);) {
+	for (struct dgr_run *dead = run ? drop(run, NULL) : NULL; (run = dead);) {
 		struct dgr_graph *graph = run->graph;
 		struct dgr_run **children = load(&run->children, relaxed);
 
@@ -154,7 +189,10 @@ void run_release(struct dgr_run *run)
 			close(load(&run->fd, relaxed) - 1);
 		if (run->tenancy.turns)
 			free(run->tenancy.turns);
-		shelf_put(&graph->spare_runs, &run->spare);
+		if (run->unshelved)
+			free_run(&run->spare);
+		else
+			shelf_put(&graph->spare_runs, &run->spare);
 		dgr_graph_free(graph);
 	}
 }

@@ -79,6 +79,7 @@ struct dgr_run {
 	struct pool **pools; /* by the graph's number; NULL where taking one could deadlock */
 	struct lane *lanes;
 	uint32_t lane_count;
+	bool unshelved; /* see run_renew() */
 	struct progress *progress_memory;
 	_Atomic(struct dgr_run **) children; /* by action; made when first needed */
 	struct job actions;		     /* its argument is the action to advance */
@@ -144,6 +145,13 @@ static inline struct batch batch_of(struct runner *runner, struct dgr_run *run)
 /* A top-level run, held once and not yet started. @gate may be NULL. */
 int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
 	    struct gate *gate, struct dgr_run **out);
+/*
+ * As run_new(), for one thread that starts run after run. It gives up its hold on @old, a finished
+ * run or NULL, whose memory is used again if it fits. That touches no line that workers share. The
+ * memory of such a run is freed with it, so a burst of them leaves nothing on the graph's shelf.
+ */
+int run_renew(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
+	      struct gate *gate, struct dgr_run *old, struct dgr_run **out);
 void run_hold(struct dgr_run *run);
 void run_release(struct dgr_run *run);
 
