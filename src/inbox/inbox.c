@@ -281,5 +281,8 @@ int dgr_inbox_drain(struct dgr_inbox *inbox)
 {
 	int err = enter_phase(inbox, PHASE_DRAINING) ?: dgr_run_wait(inbox->end);
 
+	/* The end run's one action does nothing, so it matters not if it found no memory. */
+	if (err == DGR_FAILED)
+		return 0;
 	return err == -ECANCELED ? -ESHUTDOWN : err;
 }

@@ -30,11 +30,12 @@ enum request {
 };
 
 /* What a current item's run is for. */
-enum stage { STAGE_PREPARE, STAGE_WORK, STAGE_DELAY };
+enum stage { STAGE_NONE, STAGE_PREPARE, STAGE_WORK, STAGE_DELAY };
 
 /* The pump owns an item, but for the fields that the end of its run writes. */
 struct item {
-	struct item *next; /* in a mailbox, a backlog or a ring of waiting items */
+	struct item *next;  /* in a mailbox, a backlog or a ring of waiting items */
+	struct item *chain; /* in a bucket; before that, an item to prefetch */
 	struct dgr_item view;
 	struct shard *shard;
 	uint32_t hash;
@@ -44,12 +45,9 @@ struct item {
 	bool settled; /* a declaration that has been released, and is kept for the replay */
 
 	/* Of a key's current item. */
-	struct item *chain;   /* the next in its bucket */
 	struct item *waiting; /* the last that waits, whose next is the first; or NULL */
-	struct dgr_run *run;  /* atomic: whoever takes it out frees it */
+	struct dgr_run *run;  /* held, or NULL */
 	atomic_bool canceled;
-	bool started; /* this attempt has a run */
-	bool retriable;
 	uint8_t stage;
 
 	/* Written as its run ends; the pump reads them after the message that says so. */
@@ -73,10 +71,22 @@ typedef _Atomic(struct item *) item_box;
 /* It only moves forward. */
 enum phase { PHASE_RECOVERING, PHASE_OPEN, PHASE_DRAINING, PHASE_STOPPING };
 
+/* Messages in a turn of the pump: enough to spread its cost, and few enough that their runs stay in
+ * the cache. */
+#define BATCH 64
+
+/* The last few items to have passed some point; they may be long gone. It shares a cache line. */
+struct trail {
+	_Atomic(struct item *) items[6];
+	_Atomic uint32_t next;
+};
+
 /* Posters, workers and the pump each write to their own cache lines. */
 struct shard {
 	alignas(CACHE_LINE) item_box intake;
-	pthread_mutex_t lock; /* held to wake the shard and to let it rest */
+	struct trail trail;
+
+	alignas(CACHE_LINE) pthread_mutex_t lock; /* held to wake the shard and to let it rest */
 
 	alignas(CACHE_LINE) item_box ended; /* current items whose runs are gone */
 
@@ -88,9 +98,11 @@ struct shard {
 	struct item *backlog; /* taken from the intake, oldest first */
 	struct item *held;    /* for the replay, newest first */
 	struct item *settled;
+	uint32_t spare_count;
 	bool recovering;
-	bool listed;  /* the backlog has the last of the declarations */
-	bool stopped; /* its runs have been canceled */
+	bool listed;			       /* the backlog has the last of the declarations */
+	bool stopped;			       /* its runs have been canceled */
+	struct dgr_run *spare_runs[2 * BATCH]; /* finished, and kept until the pump rests */
 };
 
 #define HASH_SECRET_SIZE 192
@@ -122,6 +134,8 @@ int shard_init(struct shard *shard, struct dgr_inbox *inbox);
 void shard_fini(struct shard *shard);
 int shard_send(struct shard *shard, struct item *item);
 void shard_send_ended(struct item *item);
+struct dgr_run *shard_take_run(struct shard *shard);
+void shard_keep_run(struct shard *shard, struct dgr_run *run);
 int shard_wake(struct shard *shard);
 void shard_wake_here(struct shard *shard);
 

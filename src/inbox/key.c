@@ -8,6 +8,7 @@
  * All of this is called by the pump, but for the callbacks of the runs and dgr_item_retry().
  */
 #include "base/opts.h"
+#include "executor/executor.h"
 #include "inbox/inbox.h"
 
 static struct item *item_of(struct dgr_item *view)
@@ -43,19 +44,14 @@ void item_give_up(struct item *item, int status)
 	free(item);
 }
 
-/*
- * Freeing a run cancels it, unless it has ended. The pump and the run's end may both get here, and
- * the exchange picks one. Relaxed: each already has all that was written to start the run.
- */
 void item_interrupt(struct item *item)
 {
-	dgr_run_free(__atomic_exchange_n(&item->run, NULL, __ATOMIC_RELAXED));
+	dgr_run_cancel(item->run);
 }
 
 static void work_done(struct dgr_run *run, int status, void *item)
 {
 	tell_outcome(item, run, status);
-	item_interrupt(item);
 }
 
 static void step_done(struct dgr_run *run, int status, void *context)
@@ -67,7 +63,6 @@ static void step_done(struct dgr_run *run, int status, void *context)
 		item->step_error = -ESHUTDOWN;
 	else
 		item->step_error = status ? (int)dgr_run_result(run, 0) : 0;
-	item_interrupt(item);
 }
 
 /* Only now are the orphans gone, and the journal free for the key's next run. */
@@ -78,10 +73,13 @@ static void run_released(void *item)
 
 static int start_run(struct item *item, const struct dgr_graph *graph, struct dgr_run_opts *opts)
 {
+	struct shard *shard = item->shard;
+
 	opts->sz = sizeof(*opts);
 	opts->context = item;
 	opts->release = run_released;
-	return dgr_run_start(item->shard->inbox->executor, graph, opts, &item->run);
+	return executor_start_held(shard->inbox->executor, graph, opts, shard_take_run(shard),
+				   &item->run);
 }
 
 int dgr_item_run(struct dgr_item *view, const struct dgr_graph *graph,
@@ -97,16 +95,14 @@ int dgr_item_run(struct dgr_item *view, const struct dgr_graph *graph,
 
 	struct item *item = item_of(view);
 
-	if (item->stage != STAGE_WORK || item->started)
+	if (item->stage != STAGE_WORK || item->run)
 		return -EINVAL;
 	if (!opts.data)
 		opts.data = view;
 	if (view->kind == DGR_ITEM_RESUME)
 		opts.flags |= DGR_RUN_RESUME;
 	opts.done = work_done;
-	err = start_run(item, graph, &opts);
-	item->started = err == 0;
-	return err;
+	return start_run(item, graph, &opts);
 }
 
 /* Why an item may not start, or 0. Relaxed: the pump looks again before it acts on a retry. */
@@ -124,7 +120,7 @@ int dgr_item_retry(struct dgr_item *view, uint64_t delay_ns)
 
 	struct item *item = item_of(view);
 
-	if (!item->retriable || obstacle(item))
+	if (item->stage != STAGE_WORK || obstacle(item))
 		return -ECANCELED;
 	item->retry = true;
 	item->delay_ns = delay_ns;
@@ -163,10 +159,8 @@ static void start_work(struct item *item, int status)
 	const struct dgr_inbox_opts *opts = &item->shard->inbox->opts;
 
 	item->stage = STAGE_WORK;
-	item->started = false;
-	item->retriable = true;
 	status = obstacle(item) ?: status ?: opts->start(&item->view, opts->arg);
-	if (!item->started) {
+	if (!item->run) {
 		tell_outcome(item, NULL, status);
 		shard_send_ended(item);
 	}
@@ -300,6 +294,9 @@ static int pursue_retry(struct item *item)
 /* A current item's stage is over. */
 void key_continue(struct item *item)
 {
+	if (item->run)
+		shard_keep_run(item->shard, item->run);
+	item->run = NULL;
 	if (item->stage == STAGE_PREPARE) {
 		start_work(item, item->step_error);
 		return;
@@ -309,7 +306,7 @@ void key_continue(struct item *item)
 
 		if (!err)
 			return;
-		item->retriable = false;
+		item->stage = STAGE_NONE;
 		tell_outcome(item, NULL, err);
 	}
 	retire(item);

@@ -11,16 +11,33 @@
  * Once an ended item is in its mailbox the shard may close and be freed, so the push comes last.
  */
 #include "inbox/inbox.h"
+#include "run/run.h"
 
 #define RESTING ((struct item *)1)
 #define CLOSED ((struct item *)2)
 
-/* Enough to spread the cost of a turn, and few enough that the runs stay in the cache. */
-#define BATCH 64
-
 static bool is_mark(const struct item *head)
 {
 	return head == RESTING || head == CLOSED;
+}
+
+/*
+ * The pump walks lists of items that other cores wrote. So that those misses overlap, each item
+ * names one that is a few steps further on, to prefetch. Relaxed: a wrong hint does no harm.
+ */
+static void leave_hint(struct trail *trail, struct item *item)
+{
+	uint32_t slot = load(&trail->next, relaxed);
+
+	store(&trail->next, slot + 1 < ARRAY_SIZE(trail->items) ? slot + 1 : 0, relaxed);
+	item->chain = load(&trail->items[slot], relaxed);
+	store(&trail->items[slot], item, relaxed);
+}
+
+static void follow_hint(const struct item *item)
+{
+	__builtin_prefetch(item->chain, 1);
+	__builtin_prefetch((const void *)((uintptr_t)item->chain + CACHE_LINE), 1);
 }
 
 /* Return: false if the shard is not awake. */
@@ -38,16 +55,22 @@ static bool push(item_box *box, struct item *item)
 }
 
 /* Return: the messages, oldest first. A new pump may get here while the mark is still in place. */
-static struct item *take(item_box *box)
+static struct item *take(item_box *box, bool hinted)
 {
 	struct item *newest = load(box, relaxed);
 	struct item *oldest = NULL;
+	struct trail trail = { 0 };
 
 	if (!newest || is_mark(newest))
 		return NULL;
 	newest = exchange(box, NULL, acquire);
-	while (newest)
+	while (newest) {
+		if (hinted) {
+			follow_hint(newest);
+			leave_hint(&trail, newest);
+		}
 		item_push(&oldest, item_pop(&newest));
+	}
 	return oldest;
 }
 
@@ -70,6 +93,19 @@ static bool mark_if_empty(item_box *box, struct item *mark)
 	return compare_exchange(box, &empty, mark, relaxed, relaxed);
 }
 
+struct dgr_run *shard_take_run(struct shard *shard)
+{
+	return shard->spare_count ? shard->spare_runs[--shard->spare_count] : NULL;
+}
+
+void shard_keep_run(struct shard *shard, struct dgr_run *run)
+{
+	if (shard->spare_count < ARRAY_SIZE(shard->spare_runs))
+		shard->spare_runs[shard->spare_count++] = run;
+	else
+		run_release(run);
+}
+
 /* End the pump, which found nothing to do in @phase. Return: false if there is something now. */
 static bool rest(struct shard *shard, enum phase phase)
 {
@@ -77,6 +113,8 @@ static bool rest(struct shard *shard, enum phase phase)
 	struct item *mark = phase >= PHASE_DRAINING && !shard->table.count ? CLOSED : RESTING;
 	bool rests = false;
 
+	while (shard->spare_count)
+		run_release(shard_take_run(shard));
 	pthread_mutex_lock(&shard->lock);
 	if (inbox_phase(inbox) == phase && mark_if_empty(&shard->ended, mark)) {
 		rests = mark_if_empty(&shard->intake, mark);
@@ -97,7 +135,7 @@ static bool refill(struct shard *shard, enum phase phase)
 		return true;
 	}
 	/* The phase was read first, so this takes all that was sent before recovery ended. */
-	shard->backlog = take(&shard->intake);
+	shard->backlog = take(&shard->intake, true);
 	shard->listed = phase != PHASE_RECOVERING;
 	return shard->recovering && shard->listed;
 }
@@ -117,7 +155,7 @@ static void handle(struct shard *shard, struct item *item)
 /* Return: whether there was anything to do. */
 static bool work(struct shard *shard, enum phase phase)
 {
-	struct item *ended = take(&shard->ended);
+	struct item *ended = take(&shard->ended, false);
 	bool worked = ended != NULL;
 
 	if (phase == PHASE_STOPPING && !shard->stopped) {
@@ -129,8 +167,10 @@ static bool work(struct shard *shard, enum phase phase)
 	if (!shard->backlog)
 		worked |= refill(shard, phase);
 	worked |= shard->backlog != NULL;
-	for (int i = 0; i < BATCH && shard->backlog; i++)
+	for (int i = 0; i < BATCH && shard->backlog; i++) {
+		follow_hint(shard->backlog);
 		handle(shard, item_pop(&shard->backlog));
+	}
 	return worked;
 }
 
@@ -186,6 +226,7 @@ int shard_send(struct shard *shard, struct item *item)
 {
 	int err = 0;
 
+	leave_hint(&shard->trail, item);
 	if (push(&shard->intake, item))
 		return 0;
 	pthread_mutex_lock(&shard->lock);
