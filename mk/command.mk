@@ -25,7 +25,7 @@ FUZZ_SECONDS ?= 60
 PLAN_FUZZ_BUILD := $(BUILD)/fuzz-plan
 
 $(BUILD)/plan_fuzz: $(call objects,tests/fuzz/plan_fuzz.c \
-		$(filter-out src/cli/main.c src/cli/file.c,$(COMMAND_SOURCES))) $(LIB_OBJECTS)
+		$(filter-out src/cli/main.c src/cli/file.c,$(COMMAND_SOURCES))) $(STATIC)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(COMMAND_LIBS) $(LIB_LIBS)
 
 .PHONY: fuzz-plan

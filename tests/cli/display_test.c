@@ -1,5 +1,6 @@
-/* The live view on a real terminal, the timeline, and memory under a flood of output. */
+/* The live view on a real terminal, the timeline, memory under a flood, and a bare host. */
 #include "support/cli.h"
+#include "support/seccomp.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -199,6 +200,29 @@ static void test_memory_is_flat_under_a_flood(void **state)
 	assert_in_range(peak_under_flood(128), 0, peak_under_flood(8) + 16L * 1024);
 }
 
+static int without_io_uring(void *test)
+{
+	filter_system_calls(&(int){ SYS_io_uring_setup }, 1, SECCOMP_RET_ERRNO | EPERM,
+			    SECCOMP_RET_ALLOW);
+	cli_check(test);
+	return 0;
+}
+
+static void test_doctor_explains_a_forbidden_ring(void **state)
+{
+	struct cli_case test = {
+		.plan = "actions: {a: {run: note ran}}",
+		.script = "dagring check plan.yaml; " RUN "|| note $?; dagring doctor",
+		.status = 1,
+		.log = "1",
+		.shows = { "'dagring doctor' says more", "BROKEN   io_uring", "seccomp",
+			   "cannot run here" },
+	};
+
+	(void)state;
+	assert_ok(in_child(without_io_uring, &test));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -207,6 +231,7 @@ int main(void)
 		IN_FOLDER(test_output_cannot_move_the_cursor),
 		IN_FOLDER(test_timeline_has_every_attempt_in_lanes),
 		IN_FOLDER(test_memory_is_flat_under_a_flood),
+		IN_FOLDER(test_doctor_explains_a_forbidden_ring),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

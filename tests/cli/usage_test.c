@@ -45,6 +45,16 @@ static const struct cli_case cases[] = {
 	{ "a plan is never overwritten", TWO_STEPS,
 	  .script = "dagring run plan.yaml --dot ./plan.yaml || dagring check plan.yaml",
 	  .shows = { "it is a plan", "valid" } },
+	{ "completion in bash", "actions:\n  build:\n    run: x\n  bundle: {}\nenv:\n  bad: 1\n",
+	  .script = "command -v bash || exit 77\n"
+		    "offer() {\n"
+		    "  bash -c '. \"$SOURCE/docs/completion/dagring.bash\"; COMP_WORDS=(dagring "
+		    "\"$@\")\n"
+		    "    COMP_CWORD=$#; _dagring; note \"[${COMPREPLY[*]}]\"' bash \"$@\"\n"
+		    "}\n"
+		    "offer d; offer run --jou; offer check --j; offer run -j ''\n"
+		    "offer run -j 2 plan.yaml --report = r b",
+	  .log = "[doctor] [--journal --journal-id] [] [] [build bundle]" },
 	{ "check runs nothing", "actions: {n: {plan: sub/nested.yaml}}", TWO_STEPS,
 	  "dagring check plan.yaml", .log = "", .shows = { "valid: 3 actions in 2 files" } },
 	{ "graph", "actions: {'say \"hi\"': {run: note a}, other: {}}",

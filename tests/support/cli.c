@@ -156,7 +156,12 @@ void cli_check(const struct cli_case *test)
 		cli_write("sub/nested.yaml", test->nested);
 	}
 	cli_write("script", test->script ?: RUN);
-	check_output(test, system("sh -e script </dev/null >output 2>&1"));
+
+	int status = system("sh -e script </dev/null >output 2>&1");
+
+	if (WIFEXITED(status) && WEXITSTATUS(status) == CLI_SKIP)
+		skip();
+	check_output(test, status);
 	if (test->states || test->facts)
 		check_report(test);
 	if (test->log)

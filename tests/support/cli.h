@@ -9,6 +9,9 @@
 
 #define RUN "dagring run plan.yaml --report report.json "
 
+/* The status with which a script says that the host lacks something that it needs. */
+#define CLI_SKIP 77
+
 /* What is NULL is not written, or not checked. */
 struct cli_case {
 	const char *name;
