@@ -178,7 +178,8 @@ static void print_losses(FILE *out, const struct losses *losses)
 			"--action.\n",
 			losses->dropped);
 	if (losses->unjoined)
-		fprintf(out, "%llu tasks' I/O could not be followed, and is counted under other.\n",
+		fprintf(out,
+			"For %llu of the tasks, I/O could not be followed and counts as other.\n",
 			losses->unjoined);
 	if (losses->samples)
 		fprintf(out,

@@ -1,5 +1,6 @@
 /* Each form of output. Where two show the same tasks, each checks the other. */
 #include "rig.h"
+#include "support/scripted.h"
 
 #include <fcntl.h>
 #include <pty.h>
@@ -8,7 +9,7 @@
 static char *read_file(const char *path)
 {
 	FILE *file = fopen(path, "r");
-	char *text = read_all(file);
+	char *text = read_rest(file);
 
 	fclose(file);
 	return text;
@@ -234,6 +235,48 @@ static void test_a_file_that_cannot_be_written(void **state)
 	}
 }
 
+/* bpftrace prints what its probes say only once all are attached, so a tick means that they are. */
+static void run_one_liner(struct rig *rig, const char *line)
+{
+	char command[512];
+
+	snprintf(command, sizeof(command),
+		 "exec %.*s interval:ms:20 /!@ticked/ { @ticked = 1; printf(\"tick\\n\"); }' -B "
+		 "line",
+		 (int)(strrchr(line, '\'') - line), line);
+	start_other_tracer(rig, WORDS("sh", "-c", command));
+	while (fgets(command, sizeof(command), rig->tracer.out) && !strstr(command, "tick"))
+		continue;
+	play(rig, "storm");
+	play(rig, "ladder");
+	detach(rig);
+}
+
+static void test_the_one_liners_in_the_docs(void **state)
+{
+	static const char *const expected[] = {
+		"@us[ladder, victim]:", "@errors[storm, victim, -5]: 3000\n", "ladder 12: "
+	};
+	struct rig *rig = *state;
+	char *page, *line;
+	size_t count = 0;
+
+	require_rights();
+	need_programs("bpftrace");
+	start_subject(rig, WORDS(SUBJECTS "subject"));
+	assert_ok(setenv("PID", rig->subject_id, 1));
+	page = read_file(SOURCE_DIR "/docs/tracing.md");
+	for (char *rest = page; (line = strsep(&rest, "\n"));) {
+		if (strstr(line, "bpftrace -p") != line)
+			continue;
+		assert_true(count < ARRAY_SIZE(expected));
+		run_one_liner(rig, line);
+		assert_mentions(rig->output, expected[count++]);
+	}
+	assert_int_equal(count, ARRAY_SIZE(expected));
+	free(page);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -244,6 +287,7 @@ int main(void)
 		RIGGED(test_openmetrics_is_kept_up_to_date),
 		RIGGED(test_a_terminal_is_redrawn_in_place),
 		RIGGED(test_the_duration_ends_the_trace),
+		RIGGED(test_the_one_liners_in_the_docs),
 		RIGGED(test_a_file_that_cannot_be_written),
 	};
 

@@ -74,7 +74,7 @@ void require_rights(void)
 {
 	/* Only the first user namespace maps every id, and only there do capabilities count. */
 	FILE *map = fopen("/proc/self/uid_map", "r");
-	char *ids = map ? read_all(map) : NULL;
+	char *ids = map ? read_rest(map) : NULL;
 	bool is_first = !ids || strstr(ids, "4294967295");
 
 	free(ids);
@@ -87,7 +87,7 @@ void require_rights(void)
 	skip();
 }
 
-char *read_all(FILE *file)
+char *read_rest(FILE *file)
 {
 	char *text = NULL;
 	size_t size;
@@ -108,7 +108,7 @@ void assert_mentions(const char *text, const char *part)
 static void read_answer(struct rig *rig, char *line, int size)
 {
 	if (!fgets(line, size, rig->subject.out))
-		fail_msg("the subject ended: %s", read_all(rig->subject.err));
+		fail_msg("the subject ended: %s", read_rest(rig->subject.err));
 	line[strcspn(line, "\n")] = '\0';
 }
 
@@ -138,14 +138,19 @@ void stop_subject(struct rig *rig)
 	assert_int_equal(reap(&rig->subject, 0), 0);
 }
 
+void start_other_tracer(struct rig *rig, const char *const *argv)
+{
+	rig->messages[0] = '\0';
+	spawn(&rig->tracer, argv, rig->prepare_tracer);
+}
+
 void start_tracer(struct rig *rig, const char *const *options)
 {
 	const char *argv[16] = { TRACER, "-p", rig->subject_id };
 
 	for (int i = rig->subject_pid ? 3 : 1; (argv[i] = *options); i++)
 		options++;
-	rig->messages[0] = '\0';
-	spawn(&rig->tracer, argv, rig->prepare_tracer);
+	start_other_tracer(rig, argv);
 }
 
 static bool read_message(struct rig *rig)
@@ -177,7 +182,7 @@ int finish_tracer(struct rig *rig, int signal)
 	assert_ok(kill(rig->tracer.pid, signal));
 	free(rig->output);
 	json_decref(rig->json);
-	rig->output = read_all(rig->tracer.out);
+	rig->output = read_rest(rig->tracer.out);
 	rig->json = json_loads(rig->output, 0, NULL);
 	while (read_message(rig))
 		continue;

@@ -51,6 +51,9 @@ void stop_subject(struct rig *rig);
 /* Start the tracer with -p and the subject's id, if there is a subject, and then @options. */
 void start_tracer(struct rig *rig, const char *const *options);
 
+/* Start another program in the tracer's place. */
+void start_other_tracer(struct rig *rig, const char *const *argv);
+
 /* Read the tracer's messages until one holds @text. */
 void await_message(struct rig *rig, const char *text);
 
@@ -78,7 +81,7 @@ int64_t figure(const json_t *entry, const char *part, const char *key);
 void assert_planted(const struct rig *rig, const char *scene, const char *part);
 
 /* The caller frees the text. */
-char *read_all(FILE *file);
+char *read_rest(FILE *file);
 
 void assert_mentions(const char *text, const char *part);
 
