@@ -59,7 +59,7 @@ static struct item *take(item_box *box, bool hinted)
 {
 	struct item *newest = load(box, relaxed);
 	struct item *oldest = NULL;
-	struct trail trail = { 0 };
+	struct trail trail = { .next = 0 };
 
 	if (!newest || is_mark(newest))
 		return NULL;

@@ -114,7 +114,8 @@ static struct agent start_agent(void)
 	int in[2], out[2];
 	pid_t pid;
 
-	assert_ok(pipe2(in, O_CLOEXEC) || pipe2(out, O_CLOEXEC));
+	assert_ok(pipe2(in, O_CLOEXEC));
+	assert_ok(pipe2(out, O_CLOEXEC));
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, in[0], STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, out[1], STDOUT_FILENO);

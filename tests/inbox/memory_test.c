@@ -206,9 +206,9 @@ static void test_memory_returns_when_keys_go_idle(void **state)
 	long before = live_bytes;
 	long peak = burst(executor, inbox, &tally);
 
-	assert_true(peak - before > KEYS * 100);
+	assert_true(peak - before > KEYS * 100L);
 	/* The inbox and the graph are still there. Only a ready queue may have grown for good. */
-	pump_until(executor, live_bytes - before < KEYS * 2);
+	pump_until(executor, live_bytes - before < KEYS * 2L);
 	dgr_inbox_free(inbox);
 	dgr_graph_free(tally.graph);
 }

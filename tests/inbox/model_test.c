@@ -102,7 +102,7 @@ static void outcome(struct dgr_item *item, struct dgr_run *run, int status, void
 	(void)run;
 	expect(world, note->outcomes_due-- == 1 && !note->releases);
 	note->status = status;
-	if (status && note->retries && dgr_item_retry(item, note->sleeps * 50 * DGR_US) == 0)
+	if (status && note->retries && dgr_item_retry(item, 50 * DGR_US * note->sleeps) == 0)
 		note->outcomes_due++;
 }
 

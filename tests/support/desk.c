@@ -107,7 +107,7 @@ struct letter *desk_send(struct desk *desk, const char *texts)
 {
 	while (*texts) {
 		char text[32];
-		int length = strcspn(texts, ",");
+		int length = (int)strcspn(texts, ",");
 
 		snprintf(text, sizeof(text), "%.*s", length, texts);
 		assert_ok(desk_try(desk, text));
