@@ -293,6 +293,11 @@ static void test_done_frees_its_run_and_starts_another(void **state)
 }
 
 #define DEPTH 1000000
+#ifdef SANITIZED
+#define STACK_SIZE (2 << 20) /* the thread sanitizer's own data needs more than the test would */
+#else
+#define STACK_SIZE (256 << 10)
+#endif
 
 static int64_t do_as_told(struct dgr_task *task, void *arg)
 {
@@ -341,7 +346,7 @@ static int run_on_small_stacks(void *flags)
 	pthread_attr_t attributes;
 
 	assert_ok(pthread_attr_init(&attributes));
-	assert_ok(pthread_attr_setstacksize(&attributes, 256 << 10));
+	assert_ok(pthread_attr_setstacksize(&attributes, STACK_SIZE));
 	assert_ok(pthread_setattr_default_np(&attributes));
 	on_another_thread(run_deep_chain, flags);
 	return 0;
