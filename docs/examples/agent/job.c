@@ -105,7 +105,7 @@ static const struct step {
 } steps[] = {
 	[SWEEP] = { "sweep", sweep, .blocks = true },
 	[SCAN] = { "scan", scan, .blocks = true },
-	[RECORD] = { "record", record },
+	[RECORD] = { "record", record, .journaled = false },
 	[APPLY] = { "apply", apply, .journaled = true },
 	[ANNOUNCE] = { "announce", announce, .journaled = true },
 	[RETIRE] = { "retire", retire, .blocks = true },
