@@ -1,7 +1,8 @@
-# The journal's tests watch its writes and syncs.
+# The journal's tests watch its writes and syncs, and fail its allocations.
 
 $(BUILD)/tests/journal/crash_test: OWN_LIBS += -Wl,--wrap=ring_submit,--wrap=fdatasync,--wrap=fsync
 $(BUILD)/tests/journal/writer_test: OWN_LIBS += -Wl,--wrap=ring_submit
+$(BUILD)/tests/journal/memory_test: OWN_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 
 # The reader's fuzzer. All is rebuilt with clang in a folder of its own, which keeps the corpus.
 FUZZ_SECONDS ?= 60

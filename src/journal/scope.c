@@ -35,8 +35,10 @@ static int claim_entry(struct scope *scope, uint32_t action, uint64_t claim)
 		return -ENOMEM;
 	entry->claim = claim;
 	scope->nodes[action].entry = entry;
-	/* A part of a graph may lack the on-change clause that needs to hear of this action. */
-	scope->nodes[action].recorded = counts(scope, action) || entry->id || scope->partial;
+	/* An outcome on file must not go stale. And a part of a graph may lack the on-change clause
+	 * that needs to hear of this action. */
+	scope->nodes[action].recorded =
+		counts(scope, action) || entry->facts.outcome != OUTCOME_NONE || scope->partial;
 	return 0;
 }
 

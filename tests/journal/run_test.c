@@ -23,14 +23,6 @@ static int64_t perform(struct dgr_task *task, void *arg)
 	return script->result;
 }
 
-static int add_journaled(struct dgr_graph *graph, const char *name, dgr_action_fn *fn, void *arg)
-{
-	int id = dgr_graph_add(graph, name, fn, arg);
-
-	assert_ok(dgr_action_set_journaled(graph, id, NULL, 0));
-	return id;
-}
-
 static void test_result_and_events_are_restored(void **state)
 {
 	struct script probe = { .result = 1LL << 40, .emits = "found" }, use = { .result = -EIO };
@@ -119,6 +111,57 @@ static void test_one_more_attempt_is_always_made(void **state)
 	journal_path_free(path);
 }
 
+static void test_an_edit_gives_fresh_attempts(void **state)
+{
+	struct script flaky = { .result = -EIO, .hangs_at = 3 };
+	char *path = journal_path_new();
+
+	for (int version = 0; version < 2; version++) {
+		struct dgr_graph *graph = new_graph();
+
+		add_journaled(graph, "flaky", perform, &flaky);
+		assert_ok(dgr_action_set_journaled(graph, 0, &version, sizeof(version)));
+		assert_ok(dgr_action_set_retry(graph, 0, OPTS(retry, .attempts = 5)));
+		if (version == 0)
+			crash_in(*state, graph, path, &flaky);
+		else
+			assert_int_equal(run_journaled(*state, graph, path), DGR_FAILED);
+		dgr_graph_free(graph);
+	}
+	assert_int_equal(flaky.calls, 5);
+	journal_path_free(path);
+}
+
+static void test_a_crash_before_any_journaled_action_leaves_a_run_to_resume(void **state)
+{
+	struct script first = { .hangs_at = 1 };
+	struct dgr_graph *graph = graph_of(1, perform, &first);
+	char *path = journal_path_new();
+
+	crash_in(*state, graph, path, &first);
+
+	struct dgr_journal *journal = open_journal(path, NULL);
+
+	assert_true(dgr_journal_unfinished(journal));
+	dgr_journal_free(journal);
+	dgr_graph_free(graph);
+	journal_path_free(path);
+}
+
+static void test_a_spell_unjournaled_is_not_forgotten(void **state)
+{
+	char *path = journal_path_new();
+
+	for (int life = 0; life < 3; life++) {
+		struct play *play = life == 1 ? play_new("!a") : journaled_play("a !b");
+
+		assert_int_equal(run_journaled(*state, play->graph, path), DGR_FAILED);
+		assert_int_equal(play_part(play, "a")->calls, 1);
+		play_free(play);
+	}
+	journal_path_free(path);
+}
+
 static void test_resume_only_runs_once_per_restart(void **state)
 {
 	char *path = journal_path_new();
@@ -160,89 +203,6 @@ static void test_a_slow_emitter_outdates_nothing(void **state)
 	play_free(play);
 	dgr_journal_free(journal);
 	journal_path_free(path);
-}
-
-struct rounds {
-	struct dgr_graph *graph;
-	int left;
-};
-
-static int64_t next_round(struct dgr_task *task, int64_t result, void *arg)
-{
-	struct rounds *rounds = arg;
-
-	if (result < 0 || rounds->left-- == 0)
-		return result < 0 ? result : -EIO;
-	dgr_task_then(task, next_round, rounds);
-	return dgr_task_child(task, rounds->graph, NULL);
-}
-
-/* Runs one graph as often as it is told, and then fails. */
-static int64_t first_round(struct dgr_task *task, void *rounds)
-{
-	return next_round(task, 0, rounds);
-}
-
-static void test_graphs_run_in_turn_are_remembered_apart(void **state)
-{
-	struct play *child = journaled_play("x");
-	struct rounds rounds = { child->graph, 2 };
-	struct dgr_graph *graph = new_graph();
-	char *path = journal_path_new();
-
-	assert_ok(dgr_graph_seal(child->graph));
-	add_journaled(graph, "loop", first_round, &rounds);
-	assert_int_equal(run_journaled(*state, graph, path), DGR_FAILED);
-	assert_int_equal(play_part(child, "x")->calls, 2);
-	rounds.left = 3;
-	assert_int_equal(run_journaled(*state, graph, path), DGR_FAILED);
-	assert_int_equal(play_part(child, "x")->calls, 3);
-	dgr_graph_free(graph);
-	play_free(child);
-	journal_path_free(path);
-}
-
-static void test_a_parents_retry_runs_all_its_children(void **state)
-{
-	struct play *child = journaled_play("x>!y");
-	struct dgr_graph *graph = new_graph();
-	char *path = journal_path_new();
-
-	assert_ok(dgr_action_set_retry(child->graph, 1, OPTS(retry, .attempts = 2)));
-	assert_ok(dgr_graph_seal(child->graph));
-	add_journaled(graph, "parent", run_children, child->graph);
-	assert_ok(dgr_action_set_retry(graph, 0, OPTS(retry, .attempts = 3)));
-	assert_int_equal(run_journaled(*state, graph, path), DGR_FAILED);
-	assert_int_equal(play_part(child, "x")->calls, 3);
-	assert_int_equal(play_part(child, "y")->calls, 3 * 2);
-	dgr_graph_free(graph);
-	play_free(child);
-	journal_path_free(path);
-}
-
-static void test_parents_of_one_name_or_none_are_told_apart(void **state)
-{
-	static const char *const names[] = { NULL, "twin", "" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		struct play *first = journaled_play("x"), *second = journaled_play("!x");
-		struct dgr_graph *graph = new_graph();
-		char *path = journal_path_new();
-
-		assert_ok(dgr_graph_seal(first->graph));
-		assert_ok(dgr_graph_seal(second->graph));
-		dgr_graph_add(graph, names[i], run_children, first->graph);
-		dgr_graph_add(graph, names[i], run_children, second->graph);
-		assert_ok(dgr_graph_require(graph, 1, 0));
-		for (int life = 0; life < 2; life++)
-			assert_int_equal(run_journaled(*state, graph, path), DGR_FAILED);
-		assert_int_equal(play_part(first, "x")->calls, 1);
-		assert_int_equal(play_part(second, "x")->calls, 2);
-		dgr_graph_free(graph);
-		play_free(first);
-		play_free(second);
-		journal_path_free(path);
-	}
 }
 
 static void note_verdict(enum dgr_moment moment, const struct dgr_record *record, void *data)
@@ -298,16 +258,18 @@ static void note_release(void *released)
 
 static void test_an_orphan_keeps_the_lock(void **state)
 {
-	struct play *play = journaled_play("#a>b");
+	struct play *play = journaled_play("#a @goal");
 	char *path = journal_path_new();
 	struct dgr_journal *journal = open_journal(path, NULL);
 	atomic_int released = 0;
 
+	/* So the run would have succeeded, and closed the journal, but for its orphan. */
+	assert_ok(dgr_graph_set_goal(play->graph, play_id(play, "goal")));
 	play_start(play, *state,
 		   OPTS(run, .journal = journal, .orphan_timeout_ns = DGR_MS, .data = &released,
 			.release = note_release));
 	play_await(play, "a");
-	dgr_run_cancel(play->run);
+	play_release(play, "goal", 0);
 	assert_int_equal(dgr_run_wait(play->run), DGR_ORPHANED);
 	assert_int_equal(dgr_run_start(*state, play->graph, OPTS(run, .journal = journal), NULL),
 			 -EBUSY);
@@ -318,8 +280,11 @@ static void test_an_orphan_keeps_the_lock(void **state)
 
 	play_release(play, "a", 0);
 	pump_until(*state, released);
+	play_free(play);
+
+	play = journaled_play("a>b");
 	assert_ok(run_journaled(*state, play->graph, path));
-	assert_int_equal(play_part(play, "a")->calls, 1);
+	assert_int_equal(play_part(play, "a")->calls, 0);
 	assert_int_equal(play_part(play, "b")->calls, 1);
 	play_free(play);
 	journal_path_free(path);
@@ -368,11 +333,11 @@ int main(void)
 		IN_EACH_MODE(test_result_and_events_are_restored),
 		IN_EACH_MODE(test_attempts_outlive_a_crash_but_not_a_failure),
 		IN_EACH_MODE(test_one_more_attempt_is_always_made),
+		IN_EACH_MODE(test_an_edit_gives_fresh_attempts),
+		IN_EACH_MODE(test_a_crash_before_any_journaled_action_leaves_a_run_to_resume),
+		IN_EACH_MODE(test_a_spell_unjournaled_is_not_forgotten),
 		IN_EACH_MODE(test_resume_only_runs_once_per_restart),
 		IN_EACH_MODE(test_a_slow_emitter_outdates_nothing),
-		IN_EACH_MODE(test_graphs_run_in_turn_are_remembered_apart),
-		IN_EACH_MODE(test_a_parents_retry_runs_all_its_children),
-		IN_EACH_MODE(test_parents_of_one_name_or_none_are_told_apart),
 		IN_EACH_MODE(test_a_dry_run_gives_the_same_verdicts_and_writes_nothing),
 		IN_EACH_MODE(test_an_orphan_keeps_the_lock),
 		EMBEDDED(test_nothing_starts_while_a_fatal_failure_is_recorded),

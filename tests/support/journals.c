@@ -65,6 +65,14 @@ struct dgr_journal *open_journal(const char *path, const struct dgr_journal_opts
 	return journal;
 }
 
+int add_journaled(struct dgr_graph *graph, const char *name, dgr_action_fn *fn, void *arg)
+{
+	int id = dgr_graph_add(graph, name, fn, arg);
+
+	assert_ok(dgr_action_set_journaled(graph, id, NULL, 0));
+	return id;
+}
+
 struct play *journaled_play(const char *text)
 {
 	struct play *play = play_new(text);

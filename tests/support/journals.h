@@ -21,6 +21,8 @@ void journal_path_free(char *path);
 
 struct dgr_journal *open_journal(const char *path, const struct dgr_journal_opts *opts);
 
+int add_journaled(struct dgr_graph *graph, const char *name, dgr_action_fn *fn, void *arg);
+
 /* A play whose actions are journaled, except those whose names begin with "_". */
 struct play *journaled_play(const char *text);
 
