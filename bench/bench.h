@@ -67,7 +67,7 @@ struct contender {
 };
 
 enum pace {
-	PACE_BRIEF, /* 9 turns of 5 ms or more */
+	PACE_BRIEF, /* 7 turns of 5 ms or more; as few as 3 if they are long */
 	PACE_LONG,  /* 7 turns of 100 ms or more, long enough to give CPU time too */
 	PACE_SLOW,  /* 3 turns of one pass each, with CPU time and no warming up */
 };

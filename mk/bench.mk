@@ -19,7 +19,7 @@ $(BUILD)/obj/bench/%.o: bench/%.cpp
 		$(OWN_FLAGS) $(CPPFLAGS) $(CXXFLAGS) -pthread -MMD -MP -c $< -o $@
 
 # Looking for peers starts a compiler, so it is done only when they are wanted.
-ifneq ($(filter bench bench-program $(BENCH),$(MAKECMDGOALS)),)
+ifneq ($(filter bench bench-program everything $(BENCH),$(MAKECMDGOALS)),)
 has_header = $(shell printf '\043if !__has_include(<$(1)>)\n\043error\n\043endif\n' | \
 	$(2) -isystem $(TASKFLOW) $(CPPFLAGS) -E - >/dev/null 2>&1 && echo yes)
 BENCH_PEERS := $(if $(call has_header,uv.h,$(CC) -xc),libuv) $(if $(SANITIZE),, \
@@ -60,6 +60,6 @@ $(BUILD)/tests/bench/tool_test: OWN_LIBS += -ljansson
 test-programs: $(RIGGED_BENCH) $(LINKED)
 
 .PHONY: bench bench-program bench-always
-bench-program: $(BENCH) $(LINKED)
+bench-program: $(BENCH) $(LINKED) command
 bench: bench-program
 	$(BENCH) $(BENCH_ARGS)

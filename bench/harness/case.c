@@ -18,9 +18,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_CONTENDERS = 16, HANG_SECONDS = 120 };
+enum { MAX_CONTENDERS = 16, HANG_SECONDS = 120, LEAST_TURNS = 3 };
 
-static const int default_turns[] = { [PACE_BRIEF] = 9, [PACE_LONG] = 7, [PACE_SLOW] = 3 };
+/* Past this, a case of brief turns has passes so long that a few of them are enough. */
+static const uint64_t brief_case_ns = 1500 * DGR_MS;
+
+static const int default_turns[] = { [PACE_BRIEF] = 7, [PACE_LONG] = 7, [PACE_SLOW] = 3 };
 
 struct player {
 	const struct contender *contender;
@@ -111,7 +114,7 @@ static void play(const struct match *match, const struct player *player, const v
 
 /* Start a contender, and let it set up until it asks for its first turn. */
 static void add_player(struct match *match, const struct contender *contender,
-		       const struct bench_case *spec, int turns)
+		       const struct bench_case *spec)
 {
 	struct trial *trial = mmap(NULL, sizeof(*trial), PROT_READ | PROT_WRITE,
 				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -119,7 +122,7 @@ static void add_player(struct match *match, const struct contender *contender,
 	pid_t pid = -1;
 
 	if (trial != MAP_FAILED && match->count < MAX_CONTENDERS) {
-		*trial = (struct trial){ .pace = spec->pace, .turns = turns };
+		*trial = (struct trial){ .pace = spec->pace };
 		*player = (struct player){ contender, trial, 0 };
 		pid = fork();
 	}
@@ -149,6 +152,26 @@ static void begin_match(struct match *match)
 		bench_fail("cannot make a folder in %s: %s", settings.scratch, strerror(errno));
 }
 
+/* The round after the last turn is for tearing down. A new contender leads each round. */
+static void play_rounds(struct match *match, const struct bench_case *spec, int turns)
+{
+	bool hasty = spec->pace == PACE_BRIEF && !settings.samples;
+	uint64_t start_ns = now_ns();
+
+	for (int turn = 0; turn <= turns; turn++) {
+		if (hasty && turn >= LEAST_TURNS && now_ns() - start_ns > brief_case_ns)
+			turns = turn;
+		print_progress(spec->name, turn, turns);
+		for (int i = 0; i < match->count; i++) {
+			struct player *player = &match->players[(i + turn) % match->count];
+
+			player->trial->turns = turns;
+			if (player->pid && kill(player->pid, SIGCONT) == 0)
+				await_player(match, player);
+		}
+	}
+}
+
 static bool contender_chosen(const struct contender *contender)
 {
 	return !settings.only || fnmatch(settings.only, contender->name, 0) == 0;
@@ -165,18 +188,9 @@ bool bench_case(const struct bench_case *spec)
 	print_progress(spec->name, 0, turns);
 	for (const struct contender *contender = spec->contenders; contender->name; contender++)
 		if (contender_chosen(contender))
-			add_player(&match, contender, spec, turns);
+			add_player(&match, contender, spec);
 
-	/* The round after the last turn is for tearing down. A new contender leads each round. */
-	for (int turn = 0; turn <= turns; turn++) {
-		print_progress(spec->name, turn, turns);
-		for (int i = 0; i < match.count; i++) {
-			struct player *player = &match.players[(i + turn) % match.count];
-
-			if (player->pid && kill(player->pid, SIGCONT) == 0)
-				await_player(&match, player);
-		}
-	}
+	play_rounds(&match, spec, turns);
 	end_match(&match);
 	if (match.count == 0)
 		return false;

@@ -16,7 +16,7 @@ static const char usage[] =
 	"  -l, --list          list the rows\n"
 	"  -g, --graphs DIR    also measure the .dag files in DIR\n"
 	"  -o, --only PATTERN  run only the contenders that match, as 'dagring/*'\n"
-	"  -n, --samples N     turns for each contender, from 1 to 99 (default: 3 to 9)\n"
+	"  -n, --samples N     turns for each contender, from 1 to 99 (default: 3 to 7)\n"
 	"      --json FILE     save the results\n"
 	"      --svg FILE      draw the results\n"
 	"      --compare FILE  show each figure's change from a saved result\n"

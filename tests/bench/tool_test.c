@@ -99,8 +99,8 @@ static void test_bad_usage_is_explained(void **state)
 static void test_targets_are_judged_against_the_fastest_peer(void **state)
 {
 	(void)state;
-	expect(0, BENCH " fixed");
-	assert_printed("50 ns ± 40%");
+	expect(0, BENCH " fixed -n 7");
+	assert_printed("40 ns ± 38%");
 	assert_printed("missing: not in this build");
 	assert_printed("met       lead: 3, wanted at least 2 (not all peers ran)");
 	assert_printed("MISSED  fixed/hard: lead: 3, wanted at least 5");
@@ -134,11 +134,11 @@ static void test_json_holds_figures_and_verdicts(void **state)
 static void test_a_saved_result_is_compared_and_shown_again(void **state)
 {
 	(void)state;
-	expect(0, BENCH " fixed --json old.json");
-	expect(0, "RIGGED_SCALE=1.2 " BENCH " fixed --compare old.json");
+	expect(0, BENCH " fixed -n 7 --json old.json");
+	expect(0, "RIGGED_SCALE=1.2 " BENCH " fixed -n 7 --compare old.json");
 	assert_printed("+20% ");
 	assert_printed("0 better, 0 worse, 8 alike");
-	expect(0, "RIGGED_SCALE=4 " BENCH " fixed --compare old.json --json new.json");
+	expect(0, "RIGGED_SCALE=4 " BENCH " fixed -n 7 --compare old.json --json new.json");
 	assert_printed("+300%*");
 	expect(0, BENCH " --load old.json --compare new.json fixed/easy");
 	assert_printed("-75%*");
