@@ -119,7 +119,8 @@ int dgr_inbox_new(struct dgr_executor *executor, const struct dgr_inbox_opts *gi
 	if (!out || !opts.start || (opts.flags & ~KNOWN_FLAGS))
 		return -EINVAL;
 
-	uint32_t shards = counters.workers ? (uint32_t)counters.workers : 1;
+	/* A pump keeps ahead of two workers unless their runs are too short to be worth sharing. */
+	uint32_t shards = (uint32_t)(counters.workers + 1) / 2;
 	struct dgr_inbox *inbox = calloc_aligned(sizeof(*inbox) + shards * sizeof(struct shard));
 
 	if (!inbox)
@@ -143,6 +144,7 @@ void dgr_inbox_free(struct dgr_inbox *inbox)
 {
 	if (!inbox)
 		return;
+	advance(inbox, PHASE_STOPPING);
 	dgr_run_cancel(inbox->life);
 	dgr_run_wait(inbox->life);
 	dgr_run_wait(inbox->end);

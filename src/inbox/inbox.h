@@ -1,15 +1,15 @@
 /*
  * The inside of an inbox.
  *
- * Keys are spread over shards, one for each worker. All that happens to a key is a message to its
- * shard, and one thread at a time, the shard's pump, acts on the messages in batches. So the state
- *of a key needs no lock and stays in one core's cache, and runs are started from a worker.
+ * Keys are spread over shards. All that happens to a key is a message to its shard, and one thread
+ * at a time, the shard's pump, acts on the messages in batches. So the state of a key needs no lock
+ * and stays in one core's cache, and runs are started from a worker.
  *
  * A key has no record of its own. Its current item stands for it in the shard's table and holds the
  * items that wait, so nothing is allocated after a post and nothing is left when the key is idle.
  *
  *	inbox.c     the public calls, and an inbox's life
- *	shard.c      mailboxes, and who pumps when
+ *	shard.c     mailboxes, and who pumps when
  *	key.c       the order of one key's items
  *	recovery.c  holding items back and replaying them
  *	table.c     finding a key's current item

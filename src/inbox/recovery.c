@@ -41,7 +41,8 @@ static struct item *mark_covered(struct shard *shard)
 	while ((item = item_pop(&shard->held))) {
 		struct item *declaration = table_find(&shard->table, item);
 
-		if (declaration && (!declaration->settled || declaration->succeeded)) {
+		if (declaration && item->request == REQUEST_POST &&
+		    (!declaration->settled || declaration->succeeded)) {
 			declaration->covered |= accounts_for(declaration, item);
 			item->covered = declaration->covered;
 		}

@@ -142,12 +142,13 @@ static bool refill(struct shard *shard, enum phase phase)
 
 static void handle(struct shard *shard, struct item *item)
 {
-	if (item->request == REQUEST_CANCEL)
-		key_cancel(item);
-	else if (item->request != REQUEST_POST)
+	if (item->request == REQUEST_RECOVER || item->request == REQUEST_TERMINATE)
 		recovery_declare(item);
-	else if (shard->recovering)
+	/* A cancel that was sent after recovery ended is meant for what is replayed. */
+	else if (shard->recovering && (item->request == REQUEST_POST || !item->early))
 		item_push(&shard->held, item);
+	else if (item->request == REQUEST_CANCEL)
+		key_cancel(item);
 	else
 		key_admit(item);
 }

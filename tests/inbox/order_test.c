@@ -299,6 +299,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_a_key_is_serial_and_keys_overlap),
 		WITH_TWO_WORKERS(test_long_callbacks_of_two_keys_overlap),
+		IN_MODE(test_long_callbacks_of_two_keys_overlap, " (4 workers)", 4),
 		IN_EACH_MODE(test_a_full_inbox_refuses_until_a_release),
 		IN_EACH_MODE(test_an_update_replaces_only_a_waiting_update),
 		IN_EACH_MODE(test_a_retry_waits_for_its_delay),

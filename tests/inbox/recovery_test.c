@@ -114,6 +114,18 @@ static void test_a_held_item_takes_over_from_a_failing_resume(void **state)
 	desk_free(desk);
 }
 
+static void test_a_cancel_reaches_a_replayed_item(void **state)
+{
+	struct desk *desk = desk_new(*state, OPTS(inbox, .flags = DGR_INBOX_RECOVER));
+
+	desk_send(desk, "@add a, add b");
+	assert_ok(dgr_inbox_cancel(desk->inbox, "b", 1));
+	assert_ok(dgr_inbox_end_recovery(desk->inbox));
+	assert_ok(dgr_inbox_cancel(desk->inbox, "a", 1));
+	assert_fates(desk, "canceled done");
+	desk_free(desk);
+}
+
 static int64_t fail_once(struct dgr_task *task, void *counter)
 {
 	succeed(task, counter);
@@ -159,6 +171,7 @@ int main(void)
 		IN_EACH_MODE(test_an_item_after_recovery_is_never_dropped),
 		IN_EACH_MODE(test_a_slow_resume_decides_when_it_ends),
 		IN_EACH_MODE(test_a_held_item_takes_over_from_a_failing_resume),
+		IN_EACH_MODE(test_a_cancel_reaches_a_replayed_item),
 		IN_EACH_MODE(test_resume_actions_run_once_for_a_restart),
 	};
 
