@@ -30,9 +30,9 @@ const volatile __u64 chosen_path;
 bool stopped;
 
 /* The two sides read their clocks at slightly different moments, so every cut is bounded. */
-static __always_inline __u64 cut(__u64 *whole_ns, __s64 wanted_ns)
+static __always_inline __u64 cut(__u64 *whole_ns, __u64 wanted_ns)
 {
-	__u64 ns = wanted_ns < 0 ? 0 : wanted_ns;
+	__u64 ns = (__s64)wanted_ns < 0 ? 0 : wanted_ns;
 
 	if (ns > *whole_ns)
 		ns = *whole_ns;
@@ -73,7 +73,7 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 		part_ns[PART_QUEUE] +=
 			cut(&ring_ns, trail.submitted_sum_ns - record->ring_began_ns);
 		part_ns[PART_LATE] += ring_ns;
-		sample->opcode = trail.slowest_opcode;
+		sample->opcode = (__s32)trail.slowest_opcode;
 	}
 
 	part_ns[PART_OTHER] = part_ns[PART_TOTAL];

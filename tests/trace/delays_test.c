@@ -135,7 +135,7 @@ static void test_what_finds_no_room_is_counted_as_dropped(void **state)
 		counted += number(entry, "count");
 		assert_parts_add_up(entry);
 	}
-	counted += json_array_size(json_object_get(rig->json, "runs"));
+	counted += (int64_t)json_array_size(json_object_get(rig->json, "runs"));
 	assert_in_range(counted, 1, CROWD - 1);
 	assert_int_equal(counted + number(rig->json, "dropped"), CROWD + 1);
 }

@@ -269,9 +269,8 @@ static void test_the_one_liners_in_the_docs(void **state)
 	for (char *rest = page; (line = strsep(&rest, "\n"));) {
 		if (strstr(line, "bpftrace -p") != line)
 			continue;
-		assert_true(count < ARRAY_SIZE(expected));
 		run_one_liner(rig, line);
-		assert_mentions(rig->output, expected[count++]);
+		assert_mentions(rig->output, expected[count++ % ARRAY_SIZE(expected)]);
 	}
 	assert_int_equal(count, ARRAY_SIZE(expected));
 	free(page);

@@ -107,8 +107,11 @@ void assert_mentions(const char *text, const char *part)
 
 static void read_answer(struct rig *rig, char *line, int size)
 {
-	if (!fgets(line, size, rig->subject.out))
-		fail_msg("the subject ended: %s", read_rest(rig->subject.err));
+	if (!fgets(line, size, rig->subject.out)) {
+		free(rig->output);
+		rig->output = read_rest(rig->subject.err);
+		fail_msg("the subject ended: %s", rig->output);
+	}
 	line[strcspn(line, "\n")] = '\0';
 }
 
@@ -158,7 +161,7 @@ static bool read_message(struct rig *rig)
 	size_t used = strlen(rig->messages);
 
 	assert_true(used < sizeof(rig->messages) - 1);
-	return fgets(rig->messages + used, sizeof(rig->messages) - used, rig->tracer.err);
+	return fgets(rig->messages + used, (int)(sizeof(rig->messages) - used), rig->tracer.err);
 }
 
 void await_message(struct rig *rig, const char *text)
