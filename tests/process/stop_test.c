@@ -67,16 +67,23 @@ static void test_a_stopped_process_hears_of_the_cancel(void **state)
 	assert_canceled_by(&running, 0);
 }
 
-/* The test adopts orphans meanwhile, since not every init reaps them. */
+/* Returns once the leader is gone. This process adopts orphans until the caller undoes that. */
+static void adopt_a_canceled_member(struct running *running, struct dgr_executor *executor)
+{
+	siginfo_t info;
+
+	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	start(running, executor, STUBBORN_MEMBER, HOUR_NS);
+	dgr_run_cancel(running->run);
+	pump_until(executor, waitid(P_PIDFD, running->pidfd, &info, WEXITED | WNOHANG) == 0);
+}
+
 static void test_a_member_has_its_grace(void **state)
 {
 	struct running running;
 	siginfo_t info;
 
-	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
-	start(&running, *state, STUBBORN_MEMBER, HOUR_NS);
-	dgr_run_cancel(running.run);
-	pump_until(*state, waitid(P_PIDFD, running.pidfd, &info, WEXITED | WNOHANG) == 0);
+	adopt_a_canceled_member(&running, *state);
 	for (int i = 0; i < 20; i++)
 		pump(*state);
 	assert_int_equal(dgr_run_poll(running.run), -EINPROGRESS);
@@ -94,10 +101,7 @@ static void test_a_zombie_needs_no_grace(void **state)
 	struct running running;
 	siginfo_t info;
 
-	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
-	start(&running, *state, STUBBORN_MEMBER, HOUR_NS);
-	dgr_run_cancel(running.run);
-	pump_until(*state, waitid(P_PIDFD, running.pidfd, &info, WEXITED | WNOHANG) == 0);
+	adopt_a_canceled_member(&running, *state);
 	assert_ok(syscall(SYS_pidfd_send_signal, running.pidfd, SIGUSR1, NULL, 0));
 	assert_int_equal(dgr_run_wait(running.run), -ECANCELED);
 	assert_ok(waitid(P_PIDFD, running.pidfd, &info, WEXITED));
