@@ -117,7 +117,7 @@ static void test_stop_on_error_starts_no_more_children(void **state)
 	play_start(play, *state, OPTS(run, .flags = DGR_RUN_STOP_ON_ERROR));
 	play_await(children, "A");
 	play_release(play, "other", -EIO);
-	play_await_state(play, "other", DGR_STATE_FAILED);
+	play_await_ends(play, 1);
 	play_release(children, "A", 0); /* it was not interrupted */
 	assert_int_equal(dgr_run_wait(play->run), DGR_FAILED);
 	assert_states(play, "failed other parent");

@@ -62,11 +62,10 @@ static const struct dgr_record *ended(const struct notebook *book, const char *p
 static void test_record_of_a_success(void **state)
 {
 	struct notebook book = { .lock = PTHREAD_MUTEX_INITIALIZER };
-	struct play *play = play_new("=C @B>C A>C");
+	struct play *play = play_new("=C @B>C");
 	uint64_t before_ns = monotonic_ns();
 
 	play_start(play, *state, OBSERVED(&book));
-	play_await_state(play, "A", DGR_STATE_SUCCEEDED);
 	play_release(play, "B", 42);
 	assert_ok(dgr_run_wait(play->run));
 	const struct dgr_record *b = ended(&book, "B"), *c = ended(&book, "C");

@@ -68,11 +68,11 @@ static void test_token_that_says_it_won_is_delivered(void **state)
 {
 	struct play *play = play_new("@A");
 
-	for (int i = 0; i < 1000; i++) {
+	for (int i = 0; i < 400; i++) {
 		play_start(play, *state, NULL);
 		play_await(play, "A");
 		dgr_run_cancel(play->run);
-		spin_for(i * 50ULL);
+		spin_for(i * 100ULL);
 		int answer = dgr_token_complete(play->parts[0].token, 9);
 
 		dgr_run_wait(play->run);

@@ -90,7 +90,7 @@ static void test_first_cause_wins(void **state)
 		play_await(play, "B");
 		if (!cancel_first) {
 			play_release(play, "B", -EIO);
-			play_await_state(play, "B", DGR_STATE_FAILED);
+			play_await_ends(play, 1);
 		}
 		dgr_run_cancel(play->run);
 		pump_until(*state, play_part(play, "A")->told_to_stop);

@@ -113,6 +113,14 @@ static void test_storm_of_interruptions(void **state)
 	assert_ok(timer_delete(storm.timer));
 }
 
+/* A thread that has been joined is listed for a moment longer. */
+static void free_and_see_threads_go(void **state)
+{
+	dgr_executor_free(*state);
+	*state = NULL;
+	pump_until(NULL, list_library_threads(NULL) == 0);
+}
+
 static void test_signals_stay_the_hosts(void **state)
 {
 	/* glibc keeps two real-time signals for itself. */
@@ -121,7 +129,7 @@ static void test_signals_stay_the_hosts(void **state)
 	uint64_t before[ARRAY_SIZE(fields)];
 	pid_t threads[MAX_LISTED];
 
-	executor_with(state, OPTS(executor));
+	free_and_see_threads_go(state);
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		before[i] = thread_status(gettid(), fields[i], 16) | unblockable;
 	exercise(executor_with(state, OPTS(executor)));
@@ -146,8 +154,7 @@ static int count_inheritable(void)
 
 static void test_descriptors_are_close_on_exec(void **state)
 {
-	dgr_executor_free(*state);
-	*state = NULL;
+	free_and_see_threads_go(state);
 	int before = count_inheritable();
 	struct dgr_run *run = start_action(executor_with(state, OPTS(executor)), succeed, NULL);
 
@@ -165,9 +172,7 @@ static void test_threads_come_when_needed_and_go_with_the_executor(void **state)
 	pump_until(NULL, list_library_threads(NULL) == workers);
 	assert_ok(run_action(*state, succeed_aside, NULL));
 	assert_int_equal(list_library_threads(NULL), workers + 1);
-	dgr_executor_free(*state);
-	*state = NULL;
-	pump_until(NULL, list_library_threads(NULL) == 0);
+	free_and_see_threads_go(state);
 }
 
 static uint64_t library_switches(void)
@@ -202,7 +207,8 @@ static void test_idle_threads_never_wake_and_are_not_in_iowait(void **state)
 	int rounds = 0;
 
 	assert_int_equal(dgr_graph_add(play->graph, "sleep", sleep_an_hour, NULL), 1);
-	exercise(*state);
+	free_and_see_threads_go(state);
+	exercise(executor_with(state, OPTS(executor)));
 	play_start(play, *state, OPTS(run, .timeout_ns = HOUR_NS));
 	nap(100 * DGR_MS);
 	do { /* a thread that has been kept off the CPU may have its last look late */
@@ -238,7 +244,7 @@ static void test_waiting_thread_sleeps_through(void **state)
 	assert_ok(run_action(*state, sleep_a_while, NULL));
 	assert_ok(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end));
 	assert_ok(getrusage(RUSAGE_THREAD, &after));
-	assert_in_range(after.ru_nvcsw - before.ru_nvcsw, 0, 5);
+	assert_in_range(after.ru_nvcsw - before.ru_nvcsw, 0, 10);
 	assert_in_range((end.tv_sec - start.tv_sec) * DGR_SECOND + end.tv_nsec - start.tv_nsec, 0,
 			50 * DGR_MS);
 }

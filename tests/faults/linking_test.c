@@ -53,8 +53,10 @@ static void test_library_is_loaded_and_unloaded_without_a_trace(void **state)
 	for (int i = 0; i < 10; i++) {
 		void *library = dlopen(SHARED, RTLD_NOW | RTLD_LOCAL);
 
-		if (!library)
+		if (!library) {
 			fail_msg("%s", dlerror());
+			return;
+		}
 		assert_null(dlsym(library, "mallocx"));
 		use_loaded(library, i % 2 ? DGR_EXECUTOR_EMBEDDED : 0);
 		assert_ok(dlclose(library));

@@ -37,7 +37,7 @@ struct verdict {
 	bool after_stop; /* it became ready after a stop */
 };
 
-static void explain(const struct scope *scope, int id, const char *rule)
+static _Noreturn void explain(const struct scope *scope, int id, const char *rule)
 {
 	const struct dgr_entry *entry;
 
@@ -49,6 +49,7 @@ static void explain(const struct scope *scope, int id, const char *rule)
 	fail_msg("with flags %#llx and status %d, at %s it is not so that %s",
 		 (unsigned long long)scope->trial->opts.flags, dgr_run_poll(scope->trial->run),
 		 id < 0 ? "the end" : scope->entries[id]->path, rule);
+	abort(); /* cmocka does not declare that a failure never returns */
 }
 
 #define expect(scope, id, rule) ((rule) ? (void)0 : explain(scope, id, #rule))

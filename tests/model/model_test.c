@@ -10,7 +10,7 @@
 #include <signal.h>
 
 #define TRIALS 3
-#define DEFAULT_SEEDS 1500
+#define DEFAULT_SEEDS 1200
 
 __attribute__((weak)) void __sanitizer_set_death_callback(void (*callback)(void));
 

@@ -96,9 +96,9 @@ static void add_edges(struct dgr_graph *graph, int id, unsigned targets,
 }
 
 static void add_names(struct dgr_graph *graph, int id, unsigned set, const char *const *names,
-		      int (*add)(struct dgr_graph *graph, int action, const char *name))
+		      int count, int (*add)(struct dgr_graph *graph, int action, const char *name))
 {
-	for (int member = 0; set >> member; member++)
+	for (int member = 0; member < count; member++)
 		if (has(set, member))
 			assert_ok(add(graph, id, names[member]));
 }
@@ -109,10 +109,10 @@ static void describe_step(struct dgr_graph *graph, int id, const struct step *st
 	add_edges(graph, id, step->after, dgr_graph_after);
 	add_edges(graph, id, step->on_change, dgr_graph_on_change);
 	add_edges(graph, id, step->on_failure, dgr_graph_on_failure);
-	add_names(graph, id, step->wants, event_names, dgr_graph_want);
-	add_names(graph, id, step->emits, event_names, dgr_graph_emit);
-	add_names(graph, id, step->may_emit, event_names, dgr_graph_may_emit);
-	add_names(graph, id, step->pools, pool_names, dgr_action_add_pool);
+	add_names(graph, id, step->wants, event_names, EVENTS, dgr_graph_want);
+	add_names(graph, id, step->emits, event_names, EVENTS, dgr_graph_emit);
+	add_names(graph, id, step->may_emit, event_names, EVENTS, dgr_graph_may_emit);
+	add_names(graph, id, step->pools, pool_names, POOLS, dgr_action_add_pool);
 	if (step->wave >= 0)
 		assert_ok(dgr_action_set_wave(graph, id, step->wave));
 	if (step->cleanup)
@@ -122,9 +122,9 @@ static void describe_step(struct dgr_graph *graph, int id, const struct step *st
 	if (step->way == TIMES_OUT)
 		assert_ok(dgr_action_set_timeout(graph, id, 10 * DGR_US));
 	if (step->attempts > 1)
-		assert_ok(dgr_action_set_retry(
-			graph, id,
-			OPTS(retry, .attempts = step->attempts, .delay_ns = id % 2 * 10 * DGR_US)));
+		assert_ok(dgr_action_set_retry(graph, id,
+					       OPTS(retry, .attempts = step->attempts,
+						    .delay_ns = id % 2 ? 10 * DGR_US : 0)));
 }
 
 static void build(struct plan *plan, dgr_action_fn *fn)

@@ -22,7 +22,7 @@ static void count_in_pools(struct trace *trace, const struct step *step, int cha
 			continue;
 		atomic_int *users = lender ? &lender->turns[pool] : &trace->trial->slots[pool];
 
-		if ((*users += change) > (lender ? 1 : pool + 1))
+		if (atomic_fetch_add(users, change) + change > (lender ? 1 : pool + 1))
 			trace->trial->broken_rule = "every pool kept to its limit";
 	}
 }

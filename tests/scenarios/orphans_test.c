@@ -101,7 +101,7 @@ static struct play *fail_b_during_c(struct dgr_executor *executor, const char *t
 	start(play, executor, 0, orphan_timeout_ns);
 	play_await(play, "C");
 	play_release(play, "B", -EIO);
-	play_await_state(play, "B", DGR_STATE_FAILED);
+	play_await_ends(play, 2);
 	return play;
 }
 

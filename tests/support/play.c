@@ -170,6 +170,7 @@ void play_start(struct play *play, struct dgr_executor *executor, const struct d
 	dgr_run_free(play->run);
 	play->run = NULL;
 	rewind_play(play, executor);
+	play->earlier_ends = counters_of(executor).actions;
 	assert_ok(dgr_graph_seal(play->graph));
 	assert_ok(dgr_run_start(executor, play->graph, opts, &play->run));
 }
@@ -190,6 +191,12 @@ void play_await(struct play *play, const char *name)
 void play_await_state(struct play *play, const char *name, enum dgr_state state)
 {
 	pump_until(play->executor, play_state(play, name) == (int)state);
+}
+
+void play_await_ends(struct play *play, int count)
+{
+	pump_until(play->executor,
+		   counters_of(play->executor).actions >= play->earlier_ends + count);
 }
 
 void play_release(struct play *play, const char *name, int64_t result)

@@ -44,6 +44,7 @@ struct play {
 	struct dgr_executor *executor;
 	struct dgr_run *run;
 	struct play *children, *next_child;
+	uint64_t earlier_ends; /* the executor's count of actions when the play started */
 	atomic_int clock;
 	struct part parts[MAX_PARTS];
 };
@@ -72,6 +73,9 @@ int play_run(struct play *play, struct dgr_executor *executor, const struct dgr_
 void play_await(struct play *play, const char *name);
 
 void play_await_state(struct play *play, const char *name, enum dgr_state state);
+
+/* Wait until @count actions have ended, and any stop that they bring has taken effect. */
+void play_await_ends(struct play *play, int count);
 
 /* As play_await(), then end the held or stubborn action with @result. */
 void play_release(struct play *play, const char *name, int64_t result);
