@@ -34,7 +34,7 @@ struct writer {
 	struct commit *waiting, *flying; /* for the batch that gathers, and the one in flight */
 	struct ring *ring;		 /* NULL while idle */
 	struct ring_op op;
-	int step;
+	unsigned int step;
 	size_t gathered,
 		rounds; /* the size of what gathers, as of this many of the worker's rounds */
 	struct bytes batch;

@@ -117,7 +117,7 @@ int __wrap_fsync(int fd)
 static void lose_power(void)
 {
 	struct contents file = contents_of(world->path);
-	size_t durable = world->durable, size = durable + pick(file.size - durable + 1);
+	size_t durable = world->durable, size = durable + pick((int)(file.size - durable + 1));
 
 	for (size_t at = durable; durable && at < size; at += 32)
 		if (pick(3) == 0)
@@ -408,6 +408,7 @@ static void kill_and_resume(bool with_power_loss)
 		repeated += world->repeated;
 		journal_path_free(path);
 	}
+	print_message("%d restored, %d repeated\n", restored, repeated);
 	/* Both sides of the rules were put to the test. */
 	assert_true(restored > KILLS && repeated > KILLS / 4);
 	assert_ok(munmap(world, sizeof(*world)));

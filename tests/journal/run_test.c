@@ -70,7 +70,9 @@ static void crash_in(struct dgr_executor *executor, struct dgr_graph *graph, con
 	dgr_journal_free(journal);
 	write_contents(path, at_crash.data, at_crash.size);
 	free(at_crash.data);
-	script->hangs_at = script->calls = script->attempt = 0;
+	script->hangs_at = 0;
+	script->calls = 0;
+	script->attempt = 0;
 }
 
 static void test_attempts_outlive_a_crash_but_not_a_failure(void **state)
