@@ -174,6 +174,25 @@ static void test_callback_signals_its_own_run(void **state)
 	play_free(play);
 }
 
+static void test_child_graph_has_external_events_of_its_own(void **state)
+{
+	for (int signalled = 0; signalled < 2; signalled++) {
+		struct play *play = play_new(""), *children = play_wanting_go("A B C");
+
+		if (signalled)
+			assert_int_equal(dgr_graph_add(children->graph, "D", signal_go, NULL), 3);
+		play_nest(play, "parent", children);
+		play_start(play, *state, NULL);
+		play_await(children, "C");
+		assert_int_equal(dgr_run_signal(play->run, "go"), -ENOENT);
+		if (!signalled)
+			dgr_run_cancel(play->run);
+		assert_int_equal(dgr_run_wait(play->run), signalled ? 0 : -ECANCELED);
+		assert_int_equal(play_part(children, "A")->calls, signalled);
+		play_free(play);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +205,7 @@ int main(void)
 		IN_EACH_MODE(test_event_with_an_emitter_may_also_be_external),
 		IN_EACH_MODE(test_external_event_that_nobody_wants_holds_nothing_up),
 		IN_EACH_MODE(test_callback_signals_its_own_run),
+		IN_EACH_MODE(test_child_graph_has_external_events_of_its_own),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

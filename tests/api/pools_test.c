@@ -157,6 +157,27 @@ static void test_waiters_go_by_urgency_then_age(void **state)
 	dgr_graph_free(graph);
 }
 
+static void test_children_have_the_urgency_and_age_of_their_top_level_run(void **state)
+{
+	struct play *holder = hold(with_pools(state), "first");
+	atomic_int tickets = 0;
+	struct dgr_graph *leaf = graph_of(1, take_ticket, &tickets);
+	struct dgr_graph *parent = graph_of(1, run_children, leaf);
+
+	assert_ok(dgr_action_add_pool(leaf, 0, "first"));
+	assert_ok(dgr_graph_seal(leaf));
+	struct dgr_run *older = start_run(*state, parent, NULL);
+	struct dgr_run *plain = start_run(*state, leaf, NULL);
+	struct dgr_run *urgent = start_run(*state, parent, OPTS(run, .flags = DGR_RUN_URGENT));
+
+	let_go(holder);
+	assert_int_equal(finish_action(plain), 3);
+	assert_ok(finish_run(older));
+	assert_ok(finish_run(urgent));
+	dgr_graph_free(parent);
+	dgr_graph_free(leaf);
+}
+
 static void test_longest_remaining_path_goes_first(void **state)
 {
 	static const struct {
@@ -315,6 +336,7 @@ int main(void)
 		IN_EACH_MODE(test_all_pools_or_none),
 		EMBEDDED(test_waiters_go_by_urgency_then_age),
 		WITH_ONE_WORKER(test_waiters_go_by_urgency_then_age),
+		EMBEDDED(test_children_have_the_urgency_and_age_of_their_top_level_run),
 		EMBEDDED(test_longest_remaining_path_goes_first),
 		WITH_ONE_WORKER(test_longest_remaining_path_goes_first),
 		IN_EACH_MODE(test_descendants_take_turns_at_the_parents_slot),

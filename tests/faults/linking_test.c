@@ -75,7 +75,7 @@ struct symbols {
 };
 
 /* The first word of each line that @command prints, less any version. */
-static const struct symbols *read_symbols(struct symbols *symbols, const char *command)
+static void read_symbols(struct symbols *symbols, const char *command)
 {
 	FILE *output = popen(command, "re");
 	char line[256];
@@ -86,8 +86,6 @@ static const struct symbols *read_symbols(struct symbols *symbols, const char *c
 		assert_int_equal(sscanf(line, "%63[^@ \n]", symbols->names[symbols->count]), 1);
 	}
 	assert_ok(pclose(output));
-	assert_true(symbols->count > 0);
-	return symbols;
 }
 
 static bool has(const struct symbols *symbols, const char *name)
@@ -110,6 +108,7 @@ static void test_exactly_the_declared_functions_are_exported(void **state)
 	(void)state;
 	read_symbols(&declared, "sed -n 's/^DGR_API[^(]*\\(dgr_[a-z_0-9]*\\)(.*/\\1/p' '" SOURCE_DIR
 				"'/include/dagring/*.h");
+	assert_true(has(&declared, "dgr_run_start"));
 	for (size_t i = 0; i < ARRAY_SIZE(listings); i++) {
 		read_symbols(&exported, listings[i]);
 		for (int j = 0; j < exported.count; j++)
@@ -135,7 +134,7 @@ static void test_library_cannot_print_exit_or_take_over(void **state)
 		"atexit",
 		"wait",
 		"__cxa_atexit",
-		"__register_atfork",
+		"pthread_atfork",
 		"setenv",
 		"chdir",
 		"umask",
@@ -146,14 +145,25 @@ static void test_library_cannot_print_exit_or_take_over(void **state)
 	static struct symbols imported;
 
 	(void)state;
-#ifdef SANITIZED
-	skip(); /* instrumentation has imports of its own */
-#endif
-	read_symbols(&imported, "nm -D --undefined-only --format=just-symbols '" SHARED "'");
+	read_symbols(&imported, "nm -u --format=just-symbols '" STATIC "' | grep .");
 	assert_true(has(&imported, "pthread_create"));
 	for (size_t i = 0; i < ARRAY_SIZE(forbidden); i++)
 		if (has(&imported, forbidden[i]))
 			fail_msg("the library uses %s", forbidden[i]);
+}
+
+/* Compilers' own data, for sanitizers and coverage, has names that a C program may not use. */
+static void test_library_keeps_no_global_state(void **state)
+{
+	static struct symbols writable;
+
+	(void)state;
+	read_symbols(&writable,
+		     "objdump -t '" STATIC "' | "
+		     "awk '/ \\.t?(bss|data|data\\.rel|data\\.rel\\.local)\t/ { print $NF }'");
+	for (int i = 0; i < writable.count; i++)
+		if (!strchr("._", writable.names[i][0]))
+			fail_msg("%s is a global variable", writable.names[i]);
 }
 
 int main(void)
@@ -162,6 +172,7 @@ int main(void)
 		GUARDED(test_library_is_loaded_and_unloaded_without_a_trace),
 		GUARDED(test_exactly_the_declared_functions_are_exported),
 		GUARDED(test_library_cannot_print_exit_or_take_over),
+		GUARDED(test_library_keeps_no_global_state),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

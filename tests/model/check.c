@@ -22,11 +22,10 @@ struct scope {
 	bool stopped_above; /* a stop may have reached it from outside */
 	bool stopped;	    /* from there, or by one of its own actions */
 
-	const struct dgr_entry *entries[MAX_STEPS];
-	int indexes[MAX_STEPS];
-	unsigned handlers;   /* on-failure actions, and those that require them */
-	unsigned after_stop; /* actions that are known to have ended after a stop */
-	int over[MAX_STEPS]; /* the last moment known to precede each action's end */
+	int indexes[MAX_STEPS]; /* in the report */
+	unsigned handlers;	/* on-failure actions, and those that require them */
+	unsigned after_stop;	/* actions that are known to have ended after a stop */
+	int over[MAX_STEPS];	/* the last moment known to precede each action's end */
 };
 
 /* What an action's clauses come to. */
@@ -36,6 +35,11 @@ struct verdict {
 	int ready;	 /* the last moment known to precede its becoming ready */
 	bool after_stop; /* it became ready after a stop */
 };
+
+static const struct dgr_entry *entry_of(const struct scope *scope, int id)
+{
+	return dgr_report_entry(scope->report, scope->indexes[id]);
+}
 
 static _Noreturn void explain(const struct scope *scope, int id, const char *rule)
 {
@@ -48,7 +52,7 @@ static _Noreturn void explain(const struct scope *scope, int id, const char *rul
 			    entry->record.attempts);
 	fail_msg("with flags %#llx and status %d, at %s it is not so that %s",
 		 (unsigned long long)scope->trial->opts.flags, dgr_run_poll(scope->trial->run),
-		 id < 0 ? "the end" : scope->entries[id]->path, rule);
+		 id < 0 ? "the end" : entry_of(scope, id)->path, rule);
 	abort(); /* cmocka does not declare that a failure never returns */
 }
 
@@ -56,7 +60,7 @@ static _Noreturn void explain(const struct scope *scope, int id, const char *rul
 
 static enum dgr_state state_of(const struct scope *scope, int id)
 {
-	return scope->entries[id]->record.state;
+	return entry_of(scope, id)->record.state;
 }
 
 static bool went_well(const struct scope *scope, int id)
@@ -103,7 +107,7 @@ static void need(const struct scope *scope, int target, struct verdict *verdict)
 	if (state_of(scope, target) == DGR_STATE_FAILED)
 		verdict->cause = MIN(verdict->cause, scope->indexes[target]);
 	else if (state_of(scope, target) == DGR_STATE_BLOCKED)
-		verdict->cause = MIN(verdict->cause, scope->entries[target]->cause);
+		verdict->cause = MIN(verdict->cause, entry_of(scope, target)->cause);
 	verdict->blocked = verdict->cause != INT_MAX;
 }
 
@@ -148,7 +152,7 @@ static struct verdict weigh_clauses(const struct scope *scope, int id)
 			need(scope, target, &verdict);
 		if (has(step->after | step->on_failure, target) || (wave >= 0 && wave < step->wave))
 			await(scope, target, &verdict);
-		changed |= (unsigned)scope->entries[target]->record.changed << target;
+		changed |= (unsigned)entry_of(scope, target)->record.changed << target;
 	}
 	for (int event = 0; event < EVENTS; event++)
 		if (has(step->wants, event))
@@ -192,7 +196,7 @@ static void check_start(const struct scope *scope, int id, const struct verdict 
 static void check_attempts(const struct scope *scope, int id)
 {
 	const struct step *step = &scope->plan->steps[id];
-	const struct dgr_record *record = &scope->entries[id]->record;
+	const struct dgr_record *record = &entry_of(scope, id)->record;
 	const struct act *act = &scope->trace->acts[id];
 	int64_t result = -ENODATA;
 
@@ -226,7 +230,7 @@ static bool allows_status(const struct scope *scope, int64_t status);
 static void check_children(struct scope *scope, int id)
 {
 	const struct dgr_entry *first = dgr_report_entry(scope->report, scope->indexes[id] + 1);
-	const struct dgr_record *record = &scope->entries[id]->record;
+	const struct dgr_record *record = &entry_of(scope, id)->record;
 	const struct act *act = &scope->trace->acts[id];
 	bool excused = record->result < 0 && may_be_stopped(scope, id), changed = act->calls > 1;
 
@@ -249,7 +253,7 @@ static void check_children(struct scope *scope, int id)
 	check_scope(&child, scope->indexes[id]);
 	expect(scope, id, excused || allows_status(&child, record->result));
 	for (int i = 0; i < child.plan->count; i++) {
-		changed |= child.entries[i]->record.changed;
+		changed |= entry_of(&child, i)->record.changed;
 		scope->over[id] = MAX(scope->over[id], child.over[i]);
 	}
 	expect(scope, id, record->changed == (record->result >= 0 && changed));
@@ -258,7 +262,7 @@ static void check_children(struct scope *scope, int id)
 static void check_action(struct scope *scope, int id)
 {
 	const struct step *step = &scope->plan->steps[id];
-	const struct dgr_entry *entry = scope->entries[id];
+	const struct dgr_entry *entry = entry_of(scope, id);
 	const struct dgr_record *record = &entry->record;
 	const struct act *act = &scope->trace->acts[id];
 	struct verdict verdict = weigh_clauses(scope, id);
@@ -338,7 +342,6 @@ static void find_entries(struct scope *scope, int parent)
 		if (entry->parent != parent)
 			continue;
 		expect(scope, -1, count < scope->plan->count && entry->record.action == count);
-		scope->entries[count] = entry;
 		scope->indexes[count++] = i;
 	}
 	expect(scope, -1, count == scope->plan->count);
