@@ -255,8 +255,9 @@ static int conclude(struct session *session)
 	sink_flush(&session->console.sink);
 
 	bool written = write_artifacts(session, report, ending, false);
+	int late_signal = signals_close(session->signal_fd);
 
-	signals_close(session->signal_fd);
+	session->signal = session->signal ?: late_signal;
 	console_fini(&session->console,
 		     session->signal || ending == ENDING_TIMEOUT ? PATIENCE_MS : -1);
 	written &= write_artifacts(session, report, ending, true);

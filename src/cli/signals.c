@@ -60,13 +60,14 @@ void signals_absorb_echo(int number)
 	sigtimedwait(&set, NULL, &(struct timespec){ 0 });
 }
 
-void signals_close(int fd)
+int signals_close(int fd)
 {
 	sigset_t set = stop_signals();
+	int late = signals_next(fd);
 
-	/* What came as the run was ending has nothing left to stop. */
 	while (signals_next(fd))
 		;
 	close(fd);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	return late;
 }

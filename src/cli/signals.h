@@ -11,7 +11,8 @@ int signals_next(int fd);
 /* Drops the copies of a signal that was just read. */
 void signals_absorb_echo(int number);
 
-/* Closes the descriptor. From here on the signals end the program, as they do by default. */
-void signals_close(int fd);
+/* Closes the descriptor, and returns the signal that was still waiting, or 0. From here on the
+ * signals end the program, as they do by default. */
+int signals_close(int fd);
 
 #endif

@@ -2,15 +2,15 @@
 #include "support/cli.h"
 
 /* Shell text: publish the shell's process id, and wait in a way that lets a trap run. */
-#define UP "echo $$ >p; mv p pid"
+#define UP "echo $$ >p; mv p pid || :"
 #define LINGER "while :; do sleep 0.02 || :; done"
-#define SIGNALED(signal) RUN "& await pid; kill -" signal " $!; wait $!"
+#define SIGNALED(signal) RUN "--grace 1h & await pid; kill -" signal " $!; wait $!"
 
 #define WITH_CLEANUP(command)                                                                      \
 	"actions:\n  a: {run: '" command                                                           \
 	"'}\n  b: {require: a}\n  c: {run: note cleanup, after: b, cleanup: true}\n"
 #define POLITE WITH_CLEANUP("trap \"note term; exit 1\" TERM; " UP "; " LINGER)
-#define STUBBORN WITH_CLEANUP("trap \"note term\" TERM; " UP "; " LINGER)
+#define STUBBORN WITH_CLEANUP("trap \"echo term >>log\" TERM; " UP "; " LINGER)
 #define FLOOD WITH_CLEANUP(UP "; exec yes")
 #define CANCELED                                                                                   \
 	.states = "a:failed b:blocked c:succeeded",                                                \
@@ -27,8 +27,9 @@ static const struct cli_case cases[] = {
 	{ "an ignored SIGHUP stays ignored", WITH_CLEANUP(UP "; await go"),
 	  .script = "trap '' HUP; " RUN "& await pid; kill -HUP $!; touch go; wait $!",
 	  .facts = "status=succeeded" },
-	{ "one SIGTERM, then SIGKILL after the grace period", STUBBORN, .script = SIGNALED("TERM"),
-	  .status = 143, .log = "term cleanup", .facts = "a.signal=9; a.duration_s>2" },
+	{ "one SIGTERM, then SIGKILL after the grace period", STUBBORN,
+	  .script = RUN "& await pid; kill $!; wait $!", .status = 143, .log = "term cleanup",
+	  .facts = "a.signal=9; a.duration_s>2" },
 	{ "--grace", WITH_CLEANUP("trap \"\" TERM; " UP "; " LINGER),
 	  .script = RUN "--grace 0 & await pid; kill $!; wait $!", .status = 143, .log = "cleanup",
 	  .facts = "a.signal=9" },

@@ -131,6 +131,7 @@ static void check_output(const struct cli_case *test, int status)
 {
 	char *output = contents("output");
 	const char *rest = output;
+	bool hidden = !test->hides || !strstr(output, test->hides);
 
 	if (!WIFEXITED(status) || WEXITSTATUS(status) != test->status)
 		fail_msg("exit status %d, not %d, after:\n%s", WEXITSTATUS(status), test->status,
@@ -142,7 +143,7 @@ static void check_output(const struct cli_case *test, int status)
 		else
 			fail_msg("'%s' is missing from:\n%s", test->shows[i], output);
 	}
-	if (test->hides && strstr(output, test->hides))
+	if (!hidden)
 		fail_msg("'%s' should not be in:\n%s", test->hides, output);
 	free(output);
 }
