@@ -23,6 +23,8 @@ void console_init(struct console *console, int fd, const struct step *root)
 	console->live = console->terminal && !(term && strcmp(term, "dumb") == 0);
 	console->color = console->live && !(no_color && *no_color);
 	console->running.previous = console->running.next = &console->running;
+	console->running_parents.previous = console->running_parents.next =
+		&console->running_parents;
 	sink_init(&console->sink, fd);
 }
 
@@ -191,7 +193,8 @@ static void forget_progress(struct step *step)
 static void begin_attempt(struct console *console, const struct dgr_record *record)
 {
 	struct step *step = step_of(record);
-	struct activity *activity = allocate(1, sizeof(*activity)), *head = &console->running;
+	struct activity *activity = allocate(1, sizeof(*activity));
+	struct activity *head = step->graph ? &console->running_parents : &console->running;
 	struct buffer detail = { 0 };
 
 	*activity = (struct activity){ .step = step,
@@ -335,9 +338,8 @@ bool console_is_congested(const struct console *console)
 	return sink_pending(&console->sink) > CONGESTED_BACKLOG;
 }
 
-bool console_has_overdue(const struct console *console)
+static bool has_overdue(const struct activity *head)
 {
-	const struct activity *head = &console->running;
 	uint64_t now = now_ns();
 
 	for (const struct activity *activity = head->next; activity != head;
@@ -351,13 +353,23 @@ bool console_has_overdue(const struct console *console)
 	return false;
 }
 
-void console_fini(struct console *console, int patience_ms)
+bool console_has_overdue(const struct console *console)
 {
-	for (struct activity *activity = console->running.next, *next;
-	     activity != &console->running; activity = next) {
+	return has_overdue(&console->running) || has_overdue(&console->running_parents);
+}
+
+static void end_orphans(struct console *console, struct activity *head)
+{
+	for (struct activity *activity = head->next, *next; activity != head; activity = next) {
 		next = activity->next;
 		end_attempt(console, activity->step, false);
 	}
+}
+
+void console_fini(struct console *console, int patience_ms)
+{
+	end_orphans(console, &console->running);
+	end_orphans(console, &console->running_parents);
 	console_lines(console);
 	sink_fini(&console->sink, patience_ms);
 }

@@ -28,8 +28,9 @@ struct console {
 	const struct step *root;
 	bool terminal, live, color;
 	bool quiet, dry_run, resuming;
-	struct activity running; /* the head of a ring, oldest first */
-	size_t running_count;	 /* parents aside */
+	/* The heads of two rings, oldest first. The view lists only the leaves. */
+	struct activity running, running_parents;
+	size_t running_count; /* of leaves */
 	size_t failures;
 	bool hurried; /* the run must go on, although the reader is behind: output may be dropped */
 	uint64_t dropped_lines;

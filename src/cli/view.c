@@ -88,8 +88,6 @@ void view_draw(const struct console *console, struct buffer *out)
 	draw_progress(console, out, columns);
 	for (const struct activity *activity = console->running.next; rows < listed;
 	     activity = activity->next) {
-		if (activity->step->graph)
-			continue;
 		buffer_puts(out, "\n");
 		draw_activity(console, activity, out, columns);
 		rows++;
