@@ -4,7 +4,6 @@
  */
 #include "base/clock.h"
 #include "ring/ring.h"
-#include <signal.h>
 
 #define FIRST_NUDGE_NS DGR_MS
 #define LAST_NUDGE_NS DGR_SECOND
@@ -17,34 +16,6 @@ static bool may_raise_sigpipe(const struct ring *ring, const struct ring_op *op)
 				       opcode == IORING_OP_WRITE_FIXED || opcode >= IORING_OP_LAST);
 }
 
-/* On a thread of the host's. A deferred write runs, and may raise the signal, at any entry. */
-static int enter_without_sigpipe(struct ring *ring)
-{
-	static const struct timespec no_wait;
-	sigset_t sigpipe, saved, pending;
-
-	sigemptyset(&sigpipe);
-	sigaddset(&sigpipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &sigpipe, &saved);
-
-	bool was_blocked = sigismember(&saved, SIGPIPE);
-	bool hosts_own = was_blocked && !sigpending(&pending) && sigismember(&pending, SIGPIPE);
-	int entered = io_uring_submit_and_get_events(&ring->uring);
-
-	if (!hosts_own)
-		sigtimedwait(&sigpipe, NULL, &no_wait);
-	if (!was_blocked)
-		pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);
-	return entered;
-}
-
-static int enter(struct ring *ring)
-{
-	if (unlikely(ring->writes))
-		return enter_without_sigpipe(ring);
-	return io_uring_submit_and_get_events(&ring->uring);
-}
-
 void ring_submit(struct ring *ring, struct ring_op *op)
 {
 	struct io_uring_sqe *sqe = NULL;
@@ -53,6 +24,8 @@ void ring_submit(struct ring *ring, struct ring_op *op)
 		ring->refusal = ring_enable(ring);
 	if (likely(list_empty(&ring->backlog) && !ring->refusal))
 		sqe = io_uring_get_sqe(&ring->uring);
+	if (ring->poll_fd >= 0)
+		ring_watch_fd(ring, &op->sqe);
 	op->sqe.user_data = (uintptr_t)op;
 	op->canceled = false;
 	op->sent = sqe;
@@ -120,7 +93,7 @@ void ring_flush(struct ring *ring)
 	}
 	do {
 		drain_backlog(ring);
-		entered = enter(ring);
+		entered = ring_enter(ring, 0);
 		ring->unsent = io_uring_sq_ready(&ring->uring) + !list_empty(&ring->backlog);
 	} while (ring->unsent && entered > 0);
 
@@ -173,11 +146,14 @@ void ring_reap(struct ring *ring)
 		return;
 	}
 
-	const struct io_uring_cq *cq = &ring->uring.cq;
-	struct io_uring_cqe cqe = cq->cqes[*cq->khead & cq->ring_mask];
+	struct io_uring_cqe cqe = *ring_next_cqe(ring);
 
 	io_uring_cq_advance(&ring->uring, 1);
-	/* Cancels have no user_data. Of a multishot kind that is new to us, only the end counts. */
-	if (cqe.user_data && !(cqe.flags & IORING_CQE_F_MORE))
+	/* Of a multishot operation only the end counts, and of a cancel nothing. */
+	if (cqe.flags & IORING_CQE_F_MORE || !cqe.user_data)
+		return;
+	if (cqe.user_data == RING_WAKE_DATA)
+		ring->listening = false;
+	else
 		complete(ring, (struct ring_op *)(uintptr_t)cqe.user_data, cqe.res);
 }

@@ -1,10 +1,14 @@
 /* Setting a ring up, and saying why when the host will not allow it. */
 #include "ring/ring.h"
 #include "base/error.h"
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
+
+/* Newer than the oldest headers that we build with. */
+#define FEAT_NO_IOWAIT (1U << 17)
 
 int ring_explain(struct dgr_error *error, int err)
 {
@@ -29,8 +33,14 @@ static int register_resources(struct ring *ring, const struct dgr_executor_opts 
 {
 	int err = 0;
 
-	if (opts->file_count)
+	if (opts->file_count) {
+		ring->files = calloc(opts->file_count, sizeof(*ring->files));
+		if (!ring->files)
+			return -ENOMEM;
+		memcpy(ring->files, opts->files, opts->file_count * sizeof(*ring->files));
+		ring->file_count = opts->file_count;
 		err = io_uring_register_files(&ring->uring, opts->files, opts->file_count);
+	}
 	if (err)
 		return error_set(opts->error, err, "cannot register the files: %s",
 				 dgr_strerror(err));
@@ -43,6 +53,14 @@ static int register_resources(struct ring *ring, const struct dgr_executor_opts 
 						  "locked memory (ulimit -l, LimitMEMLOCK=)"
 						: "they must be writable, anonymous memory");
 	return 0;
+}
+
+/* Older versions of valgrind stop every thread while one waits in io_uring_enter(). */
+static bool under_valgrind(void)
+{
+	const char *preloaded = getenv("LD_PRELOAD");
+
+	return preloaded && strstr(preloaded, "vgpreload");
 }
 
 int ring_init(struct ring *ring, const struct dgr_executor_opts *opts, const cpu_set_t *io_cpus,
@@ -73,6 +91,7 @@ int ring_init(struct ring *ring, const struct dgr_executor_opts *opts, const cpu
 
 	if (err)
 		return ring_explain(opts->error, err);
+	ring->sleeps_inside = params.features & FEAT_NO_IOWAIT && !under_valgrind();
 	ring->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	ring->timer_fd = ring->wake_fd < 0
 				 ? -1
@@ -95,6 +114,7 @@ void ring_fini(struct ring *ring)
 		if (fds[i] >= 0)
 			close(fds[i]);
 	io_uring_queue_exit(&ring->uring);
+	free(ring->files);
 }
 
 int ring_enable(struct ring *ring)

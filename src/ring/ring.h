@@ -14,6 +14,9 @@
 #include <liburing.h>
 #include <sched.h>
 
+/* The user_data of the poll on a ring's own wake_fd. */
+#define RING_WAKE_DATA 1
+
 struct ring_op {
 	struct io_uring_sqe sqe; /* its user_data becomes the address of this struct */
 	void (*done)(struct ring_op *op, int result);
@@ -42,9 +45,12 @@ struct ring {
 	uint64_t nudge_delay_ns;
 
 	bool enabled, guard_sigpipe;
+	bool sleeps_inside, listening; /* see wait.c */
+	bool watches_fds;	       /* see descriptor.c */
 	int refusal; /* once set, the error with which every new operation completes */
 	int wake_fd, timer_fd, poll_fd;
-	uint32_t io_threads;
+	int *files; /* as they were registered */
+	uint32_t file_count, io_threads;
 	const cpu_set_t *io_cpus;
 	size_t io_cpus_size;
 };
@@ -58,6 +64,9 @@ int ring_enable(struct ring *ring);
 /* Say what @err, from setting up a ring, means and how to cure it. Returns @err. */
 int ring_explain(struct dgr_error *error, int err);
 
+/* enter.c: submit and collect; or, given a timeout, wait for a completion. */
+int ring_enter(struct ring *ring, uint64_t timeout_ns);
+
 /* io.c: operations. */
 
 /* Queue @op, whose sqe and done are filled in, for the next flush. It cannot fail. */
@@ -70,6 +79,11 @@ void ring_flush(struct ring *ring);
 uint32_t ring_collect(struct ring *ring);
 void ring_reap(struct ring *ring);
 void ring_nudge(struct timer *timer);
+
+static inline const struct io_uring_cqe *ring_next_cqe(const struct ring *ring)
+{
+	return &ring->uring.cq.cqes[*ring->uring.cq.khead & ring->uring.cq.ring_mask];
+}
 
 /* Whether the kernel has completions that it will post when next entered. */
 static inline bool ring_has_deferred(const struct ring *ring)
@@ -104,9 +118,13 @@ static inline uint64_t ring_deadline(const struct ring *ring)
 /* wait.c: sleeping until there is a completion, a timer is due, or ring_wake() is called. */
 void ring_wake(struct ring *ring);
 void ring_clear_wake(struct ring *ring);
-/* Returns false if it was @timeout_ns that ended the sleep. */
-bool ring_sleep(struct ring *ring, uint64_t timeout_ns);
-/* One descriptor that is readable whenever ring_sleep() would return. */
+/* Returns false if it was only the time that ended the sleep. */
+bool ring_sleep(struct ring *ring, uint64_t now_ns, uint64_t timeout_ns);
+
+/* descriptor.c: one descriptor that is readable whenever ring_sleep() would return. */
 int ring_poll_fd(struct ring *ring);
+void ring_watch_fd(struct ring *ring, const struct io_uring_sqe *sqe);
+/* Forget the watched descriptors' news. Look for completions afterwards. */
+void ring_clear_edges(struct ring *ring);
 
 #endif

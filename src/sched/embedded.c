@@ -40,10 +40,9 @@ static void settle_descriptor(struct worker *worker, bool idle)
 		return;
 	if (idle)
 		ring_clear_wake(&worker->ring);
+	ring_clear_edges(&worker->ring);
 	worker_set_state(worker, WORKER_PARKED);
-	if (worker_queued(worker) || worker->mail || mailbox_has_mail(&worker->mailbox) ||
-	    mailbox_has_mail(&worker->sched->submitted) ||
-	    (worker->ring.refusal && ring_has_completions(&worker->ring)))
+	if (worker_has_work(worker, now_ns))
 		worker_wake(worker);
 }
 

@@ -126,8 +126,7 @@ static bool park(struct worker *worker, uint64_t now_ns)
 		bool watching = take_watch(worker, now_ns);
 
 		count_up(&worker->parks, 1);
-		ring_set_alarm(&worker->ring, now_ns);
-		woken = ring_sleep(&worker->ring, watching ? WATCHER_LOOK_NS : DGR_FOREVER);
+		woken = ring_sleep(&worker->ring, now_ns, watching ? WATCHER_LOOK_NS : DGR_FOREVER);
 		if (watching)
 			store(&worker->sched->watched, false, seq_cst);
 	}

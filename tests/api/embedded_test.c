@@ -110,6 +110,26 @@ static void test_descriptor_is_quiet_until_a_completion(void **state)
 	close_pair(ends);
 }
 
+/* Some kernels make the ring itself readable only an RCU grace period later. */
+static void test_descriptor_is_readable_as_soon_as_data_comes(void **state)
+{
+	int fd = dgr_executor_fd(*state), ends[2];
+	char byte;
+
+	open_pair(ends);
+	for (int i = 0; i < 20; i++) {
+		struct transfer transfer = { ends[0], &byte, 1, -1, 0 };
+		struct dgr_run *run = start_action(*state, read_once, &transfer);
+
+		drain(*state);
+		assert_false(is_readable(fd));
+		assert_int_equal(write(ends[1], "x", 1), 1);
+		assert_true(is_readable(fd));
+		assert_ok(loop_until_ended(*state, run));
+	}
+	close_pair(ends);
+}
+
 static void test_descriptor_wakes_for_timers_and_the_side_pool(void **state)
 {
 	struct dgr_graph *graph = graph_of(1, sleep_an_hour, NULL);
@@ -267,6 +287,7 @@ int main(void)
 		EMBEDDED(test_descriptor_shows_work_from_before_it_was_asked_for),
 		EMBEDDED(test_step_submits_before_it_returns),
 		EMBEDDED(test_descriptor_is_quiet_until_a_completion),
+		EMBEDDED(test_descriptor_is_readable_as_soon_as_data_comes),
 		EMBEDDED(test_descriptor_wakes_for_timers_and_the_side_pool),
 		EMBEDDED(test_other_threads_start_complete_signal_and_cancel),
 		EMBEDDED(test_only_the_owner_steps),

@@ -186,17 +186,22 @@ static uint64_t library_switches(void)
 	return switches;
 }
 
-/* The system call that a thread is in, or -1 if it is running. */
-static int system_call_of(pid_t thread)
+/* The kernel counts a sleep in io_uring_enter() as iowait, unless a flag says not to. */
+static void assert_asleep_without_iowait(pid_t thread)
 {
-	char path[64], text[16] = "";
+	const unsigned long no_iowait = 1U << 7;
+	char path[64], text[256] = "", *rest = text;
+	unsigned long call[5]; /* the number, and four arguments */
 
 	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	assert_true(read(fd, text, sizeof(text) - 1) > 0);
 	assert_ok(close(fd));
-	return text[0] == 'r' ? -1 : (int)strtol(text, NULL, 10);
+	assert_null(strstr(text, "running"));
+	for (size_t i = 0; i < ARRAY_SIZE(call); i++)
+		call[i] = strtoul(rest, &rest, 0);
+	assert_true(call[0] != SYS_io_uring_enter || call[4] & no_iowait);
 }
 
 static void test_idle_threads_never_wake_and_are_not_in_iowait(void **state)
@@ -217,11 +222,8 @@ static void test_idle_threads_never_wake_and_are_not_in_iowait(void **state)
 		nap(300 * DGR_MS);
 	} while (library_switches() != switches);
 
-	/* A sleep in io_uring_enter() is what the kernel would count as iowait. */
-	for (int i = list_library_threads(threads); i--;) {
-		assert_int_not_equal(system_call_of(threads[i]), -1);
-		assert_int_not_equal(system_call_of(threads[i]), SYS_io_uring_enter);
-	}
+	for (int i = list_library_threads(threads); i--;)
+		assert_asleep_without_iowait(threads[i]);
 	dgr_run_cancel(play->run);
 	assert_int_equal(dgr_run_wait(play->run), -ECANCELED);
 	play_free(play);
