@@ -58,11 +58,8 @@ static void step_done(struct dgr_run *run, int status, void *context)
 {
 	struct item *item = context;
 
-	/* Where the inbox canceled the step, it knows why. Otherwise the executor did. */
-	if (status == -ECANCELED)
-		item->step_error = -ESHUTDOWN;
-	else
-		item->step_error = status ? (int)dgr_run_result(run, 0) : 0;
+	/* If the step was canceled, obstacle() or a waiting item says why. */
+	item->step_error = status ? (int)dgr_run_result(run, 0) : 0;
 }
 
 /* Only now are the orphans gone, and the journal free for the key's next run. */
@@ -108,7 +105,11 @@ int dgr_item_run(struct dgr_item *view, const struct dgr_graph *graph,
 /* Why an item may not start, or 0. Relaxed: the pump looks again before it acts on a retry. */
 static int obstacle(const struct item *item)
 {
-	if (inbox_phase(item->shard->inbox) == PHASE_STOPPING)
+	const struct dgr_inbox *inbox = item->shard->inbox;
+
+	/* A closing executor may cancel an item's run before it cancels the inbox's life. */
+	if (inbox_phase(inbox) == PHASE_STOPPING ||
+	    load(&inbox->executor->engine->closing, relaxed))
 		return -ESHUTDOWN;
 	return load(&item->canceled, relaxed) ? -ECANCELED : 0;
 }

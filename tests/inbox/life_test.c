@@ -40,12 +40,9 @@ static void test_freeing_the_executor_first(void **state)
 	struct desk *desk = busy_desk(*state);
 
 	dgr_executor_free(take_executor(state));
-	for (int i = 0; i < desk->count; i++) {
+	for (int i = 0; i < desk->count; i++)
 		assert_int_equal(desk->letters[i].releases, 1);
-		assert_int_equal(desk->letters[i].runs, i == 0 || i == 3);
-		assert_true(desk->letters[i].status == -ESHUTDOWN ||
-			    desk->letters[i].status == -ECANCELED);
-	}
+	assert_string_equal(desk_fates(desk), "canceled shutdown shutdown shutdown");
 	assert_int_equal(desk_try(desk, "add c"), -ESHUTDOWN);
 	assert_int_equal(dgr_inbox_cancel(desk->inbox, "a", 1), -ESHUTDOWN);
 	assert_ok(dgr_inbox_end_recovery(desk->inbox));
