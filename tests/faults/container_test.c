@@ -327,10 +327,12 @@ static void test_lack_of_locked_memory_names_the_cure(void **state)
 
 static int lack_descriptors(void *arg)
 {
+	struct dgr_executor_opts opts = { .sz = sizeof(opts), .workers = 32 };
+
 	(void)arg;
 	for (rlim_t most = 24; most > 20; most--) { /* each of a worker's runs out in turn */
 		assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most }));
-		assert_refused(OPTS(executor, .workers = 32), -EMFILE, "open files");
+		assert_refused(&opts, -EMFILE, "open files");
 	}
 	return 0;
 }

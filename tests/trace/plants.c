@@ -294,5 +294,5 @@ struct scene plants[] = {
 	{ "late-timeout", .victim = set_kernel_timer, .culprit = hold_worker_past_timer },
 	{ "late-sleep", .victim = set_own_timer, .culprit = hold_worker_past_timer },
 	{ "wait", .victim = sleep_by_tag },
-	{ NULL },
+	{ 0 },
 };

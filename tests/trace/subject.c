@@ -210,7 +210,7 @@ static struct scene scenes[] = {
 	{ "names", .play = play_names },
 	{ "storm", .play = play_storm },
 	{ "midway", .play = play_midway },
-	{ NULL },
+	{ 0 },
 };
 
 static void seal_graphs(struct scene *scene)
