@@ -265,6 +265,7 @@ static void assert_refused(struct dgr_executor_opts *opts, int err, const char *
 
 	opts->error = &error;
 	assert_int_equal(dgr_executor_new(opts, &executor), err);
+	opts->error = NULL;
 	if (!strstr(error.text, cure))
 		fail_msg("\"%s\" does not mention %s", error.text, cure);
 	assert_int_equal(count_descriptors(), descriptors);
