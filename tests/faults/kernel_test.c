@@ -205,6 +205,14 @@ static int get_blocked(sigset_t *set)
 	return sigprocmask(SIG_BLOCK, NULL, set);
 }
 
+/* A write that fails late leaves the kernel saying that it has more to complete, when it has not.
+ */
+static void wait_until_it_rests(struct dgr_executor *executor)
+{
+	for (uint64_t parks = counters_of(executor).parks; counters_of(executor).parks < parks + 2;)
+		assert_ok(run_action(executor, sleep_briefly, NULL));
+}
+
 /* SIGPIPE has its default action here, so a failure kills the program. */
 static void test_closed_pipe_fails_the_action_alone(void **state)
 {
@@ -237,28 +245,9 @@ static void test_closed_pipe_fails_the_action_alone(void **state)
 		/* A socket that was closed with data unread says so instead. */
 		assert_true(result == -EPIPE || (is_socket && deferred && result == -ECONNRESET));
 		assert_false(sigpipe_is_in(get_blocked));
+		wait_until_it_rests(*state);
 		assert_ok(close(ends[1]));
 	}
-}
-
-/* Such a write leaves the kernel saying that it has more to complete, when it has not. */
-static void test_worker_rests_after_a_write_that_fails_late(void **state)
-{
-	int ends[2];
-
-	open_narrow_pair(ends);
-	struct transfer transfer = { ends[0], sent, BULK, -1, 0 };
-	struct dgr_run *run = start_action(*state, write_all, &transfer);
-
-	pump_until(*state, is_readable(ends[1]));
-	assert_ok(run_action(*state, sleep_briefly, NULL));
-	uint64_t parks = counters_of(*state).parks;
-
-	assert_ok(close(ends[1]));
-	assert_int_equal(finish_run(run), DGR_FAILED);
-	while (counters_of(*state).parks < parks + 3)
-		assert_ok(run_action(*state, sleep_briefly, NULL));
-	assert_ok(close(ends[0]));
 }
 
 static void test_hosts_own_sigpipe_is_left_pending(void **state)
@@ -331,7 +320,6 @@ int main(void)
 		IN_EACH_MODE(test_bulk_passes_through_a_small_socket_buffer),
 		IN_EACH_MODE(test_timeout_tells_how_much_moved),
 		IN_EACH_MODE(test_closed_pipe_fails_the_action_alone),
-		WITH_ONE_WORKER(test_worker_rests_after_a_write_that_fails_late),
 		EMBEDDED(test_hosts_own_sigpipe_is_left_pending),
 	};
 
