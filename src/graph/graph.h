@@ -109,6 +109,7 @@ struct dgr_graph {
 	uint32_t *roots;
 	uint64_t *tails; /* the costliest path after each node; NULL without pools or costs */
 	uint64_t default_cost_ns;
+	uint32_t join_edge_count;     /* edges into nodes that have more than one */
 	ARRAY(uint32_t) wave_numbers; /* ascending; barrier i follows wave_numbers[i] */
 	bool has_waits;		      /* some action may wait for a pool or a retry */
 

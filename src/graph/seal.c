@@ -188,8 +188,13 @@ static int list_roots(struct dgr_graph *graph)
 	const uint32_t *words = graph->words;
 	uint32_t count = 0, actions = graph_actions(graph);
 
-	for (uint32_t action = 0; action < actions; action++)
+	uint32_t sole_edges = 0;
+
+	for (uint32_t action = 0; action < actions; action++) {
 		count += !(words[action] & WORD_COUNT);
+		sole_edges += (words[action] & WORD_COUNT) == 1;
+	}
+	graph->join_edge_count = graph->edge_count - sole_edges;
 	graph->roots = malloc((count + 1) * sizeof(*graph->roots));
 	if (!graph->roots)
 		return -ENOMEM;

@@ -34,78 +34,176 @@ void run_unspill(struct runner *runner, struct lane *lane)
 	}
 }
 
-/* Run one action. Returns the first that it released, or NO_NODE. */
-static inline __attribute__((always_inline)) uint32_t step(struct batch *batch, uint32_t action)
+/* What it takes to run one action after another, copied to where no callback can change it. */
+struct track {
+	struct batch *batch;
+	struct dgr_run *run;
+	struct queue *queue;
+	const struct node *nodes;
+	const uint32_t *edges;
+	_Atomic uint32_t *words;
+	bool alone; /* the queue is closed */
+};
+
+#define PLAIN_SUCCESS (DGR_STATE_SUCCEEDED | STATE_CHANGED)
+#define HOT static inline __attribute__((always_inline))
+
+/* Count down the successors of an action that succeeded. Returns the first that is ready. */
+HOT uint32_t release_successors(struct track track, uint32_t action)
 {
-	struct runner *runner = batch->runner;
-	struct dgr_run *run = batch->run;
-	struct dgr_task *task = runner->spare;
-
-	if (unlikely((load(&run->words[action], relaxed) & ~WORD_COUNT) || run->careful || !task ||
-		     probe_attached()))
-		goto slow;
-
-	/* Marked before the stop is read, so that a freeze never misses an action that starts. A
-	 * freeze follows a stop by the whole orphan timeout, so the compiler's order is enough. */
-	store(&run->states[action], DGR_STATE_RUNNING, relaxed);
-	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(load(&run->stop, relaxed) | load(&run->root->stop, relaxed)))
-		goto slow;
-
-	const struct dgr_graph *graph = run->graph;
-	const struct node *node = &graph->nodes.items[action];
-	int64_t result;
-
-	task->run = run;
-	task->action = action;
-	WORKER_CALL(&runner->worker, node->fn, result = node->fn(task, node->arg));
-	if (unlikely(result < 0 || task->touched)) {
-		batch->next = NO_NODE;
-		task_returned(batch, task, result);
-		return batch->next;
-	}
-
-	const uint8_t state = DGR_STATE_SUCCEEDED | STATE_CHANGED;
-	struct queue *queue = &runner->worker.queues[run->actions.urgent];
-	_Atomic uint32_t *words = run->words;
-	bool shared = queue->shared;
+	const uint32_t *edge = track.edges + track.nodes[action].first;
+	const uint32_t *end = track.edges + track.nodes[action].end;
 	uint32_t next = NO_NODE;
 
-	run->results[action] = result;
-	/* Release: publishes the result. Pairs with the acquire in run_shown_state(). */
-	store(&run->states[action], state, release);
-	batch->ended++;
-	for (const uint32_t *edge = graph->edges + node->first, *end = graph->edges + node->end;
-	     edge < end; edge++) {
+	for (; edge < end; edge++) {
 		uint32_t to = *edge;
 
 		if (unlikely(edge_kind(to) != EDGE_REQUIRE)) {
-			batch->next = next;
-			batch_signal_edge(batch, action, edge, state);
-			next = batch->next;
-		} else if (!word_arrive(&words[to], shared)) {
+			track.batch->next = next;
+			batch_signal_edge(track.batch, action, edge, PLAIN_SUCCESS);
+			next = track.batch->next;
 			continue;
-		} else if (next == NO_NODE) {
-			next = to;
-		} else if (unlikely(!queue_push(queue, (struct work){ &run->actions, to }))) {
-			spill(runner, run, to);
 		}
+		__builtin_prefetch(&track.nodes[to]);
+		if (!word_arrive(&track.words[to], !track.alone))
+			continue;
+		__builtin_prefetch(track.edges + track.nodes[to].first);
+		if (next == NO_NODE)
+			next = to;
+		else if (unlikely(!queue_push(track.queue,
+					      (struct work){ &track.run->actions, to })))
+			spill(track.batch->runner, track.run, to);
 	}
 	return next;
+}
 
-slow:
+enum halt { HALT_DONE, HALT_BEFORE, HALT_AFTER };
+
+/*
+ * Run up to @most plain actions, from batch->next on. It halts before one that is not plain, or
+ * after one whose callback, which returned @result, did more than succeed.
+ */
+HOT enum halt sprint(struct track track, uint32_t most, bool drain, int64_t *result)
+{
+	struct batch *batch = track.batch;
+	struct dgr_run *run = track.run;
+	struct dgr_task *task = batch->runner->spare;
+	const struct dgr_run *root = run->root;
+	_Atomic uint8_t *states = run->states;
+	int64_t *results = run->results;
+	uint32_t action = batch->next, left = most;
+	enum halt halt = HALT_DONE;
+	struct work work;
+
+	task->run = run;
+	for (;;) {
+		if (unlikely(load(&track.words[action], relaxed) & ~WORD_COUNT)) {
+			halt = HALT_BEFORE;
+			break;
+		}
+		/* Marked before the stop is read, so that a freeze misses no action that starts. It
+		 * follows a stop by the whole orphan timeout, so the compiler's order is enough. */
+		store(&states[action], DGR_STATE_RUNNING, relaxed);
+		atomic_signal_fence(memory_order_seq_cst);
+		if (unlikely(load(&run->stop, relaxed) | load(&root->stop, relaxed) |
+			     probe_attached())) {
+			halt = HALT_BEFORE;
+			break;
+		}
+
+		task->action = action;
+		if (track.alone)
+			queue_leave(track.queue);
+
+		int64_t returned = track.nodes[action].fn(task, track.nodes[action].arg);
+
+		if (unlikely((track.alone && !queue_come_back(track.queue)) || returned < 0 ||
+			     task->touched)) {
+			*result = returned;
+			halt = HALT_AFTER;
+			break;
+		}
+		results[action] = returned;
+		/* Release: publishes the result. Pairs with the acquire in run_shown_state(). */
+		store(&states[action], PLAIN_SUCCESS, release);
+		action = release_successors(track, action);
+		if (!--left)
+			break;
+		if (action == NO_NODE) {
+			if (!drain || !queue_pop(track.queue, &run->actions, &work))
+				break;
+			action = work.arg;
+		}
+	}
+	batch->next = action;
+	batch->ended += most - left;
+	/* The caller spends the last unit. */
+	batch->runner->worker.units += most - left - (halt == HALT_DONE);
+	return halt;
+}
+
+static enum halt run_plain(struct batch *batch, uint32_t most, bool drain, int64_t *result)
+{
+	struct worker *worker = &batch->runner->worker;
+	struct dgr_run *run = batch->run;
+	struct track track = { batch,
+			       run,
+			       &worker->queues[run->actions.urgent],
+			       run->graph->nodes.items,
+			       run->graph->edges,
+			       run->words,
+			       false };
+
+	if (load(&worker->offer_ns, relaxed) || (most == 1 && track.queue->has_thieves) ||
+	    !queue_close(track.queue, &run->actions))
+		return sprint(track, most, drain, result);
+	track.alone = true;
+
+	enum halt halt = sprint(track, most, drain, result);
+
+	queue_open(track.queue);
+	return halt;
+}
+
+/* Advance batch->next, and what follows it until the worker's next tick. */
+static void advance(struct batch *batch, bool drain)
+{
+	struct worker *worker = &batch->runner->worker;
+	struct dgr_task *task = batch->runner->spare;
+	enum halt halt = HALT_BEFORE;
+	int64_t result = 0;
+
+	if (likely(!batch->run->careful && task)) {
+		/* With entries unsent, each callback has to be vetted. */
+		bool single = worker->ring.unsent || worker->tick_at <= worker->units;
+		uint32_t most = single ? 1 : (uint32_t)(worker->tick_at - worker->units);
+		dgr_action_fn *fn = batch->run->graph->nodes.items[batch->next].fn;
+
+		WORKER_CALL(worker, fn, halt = run_plain(batch, most, drain, &result));
+	}
+	if (halt == HALT_DONE)
+		return;
+
+	uint32_t action = batch->next;
+
 	batch->next = NO_NODE;
-	action_advance(batch, action);
-	return batch->next;
+	if (halt == HALT_BEFORE)
+		action_advance(batch, action);
+	else
+		task_returned(batch, task, result);
 }
 
 /* Let the graph remember its pace, so that its next run knows at once whether to share. */
-static void remember_pace(struct dgr_graph *graph, uint32_t pace_ns)
+static void remember_pace(struct dgr_run *run, uint32_t pace_ns)
 {
-	uint32_t known_ns = load(&graph->pace_ns, relaxed);
+	uint32_t known_ns = load(&run->graph->pace_ns, relaxed);
+	/* Sharing slows actions down, which must not become the reason to share. */
+	bool slower =
+		pace_ns - pace_ns / 4 > known_ns && (!known_ns || pace_ns > 4 * run->sharing_ns ||
+						     !load(&run->actions.travels, relaxed));
 
-	if (pace_ns / 2 > known_ns || pace_ns < known_ns / 2 || !known_ns)
-		store(&graph->pace_ns, pace_ns, relaxed);
+	if (slower || pace_ns < known_ns - known_ns / 4)
+		store(&run->graph->pace_ns, pace_ns, relaxed);
 }
 
 /* Follow released actions, and with @drain this run's queued ones, while the worker allows. */
@@ -114,27 +212,27 @@ static void follow(struct batch *batch, bool drain)
 	struct worker *worker = &batch->runner->worker;
 	struct dgr_run *run = batch->run;
 	struct queue *queue = &worker->queues[run->actions.urgent];
-	uint64_t batch_units = worker->batch_units;
 	const struct job *job = &run->actions;
-	uint32_t action = batch->next;
+	uint64_t batch_units = worker->batch_units;
 	struct work work;
 
+	worker->sharing_ns = run->sharing_ns;
 	for (;;) {
-		action = step(batch, action);
-		if (action == NO_NODE) {
+		advance(batch, drain);
+		if (batch->next == NO_NODE) {
 			/* The run may be gone, if this batch has ended nothing; but then no item
 			 * has its address. */
 			if (!drain || !queue_size(queue) || !worker_spend(worker) ||
 			    !queue_pop(queue, job, &work))
 				break;
-			action = work.arg;
+			batch->next = work.arg;
 		} else if (unlikely(!worker_spend(worker))) {
-			run_push(batch->runner, run, action);
+			run_push(batch->runner, run, batch->next);
 			break;
 		}
 	}
 	if (worker->batch_units != batch_units && batch->ended)
-		remember_pace(run->graph, worker->pace_ns);
+		remember_pace(run, worker->pace_ns);
 }
 
 static void account(struct batch *batch)

@@ -71,6 +71,7 @@ void run_begin(struct worker *worker, struct job *job, uint32_t arg)
 		batch_release(&batch, graph->roots[i], NO_NODE);
 	if (run->opts.flags & DGR_RUN_DRY)
 		batch_close_externals(&batch, true);
+	worker->sharing_ns = run->sharing_ns;
 	worker_expect(worker, load(&graph->pace_ns, relaxed));
 	batch.holds = 1;
 	batch_finish(&batch);

@@ -3,6 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* What it costs, on two cores, to move an action and to share a word with another action. */
+#define MOVE_NS 50ULL
+#define JOIN_NS 80ULL
+
 static void free_run(struct spare *spare)
 {
 	struct dgr_run *run = container_of(spare, struct dgr_run, spare);
@@ -43,6 +47,7 @@ static struct dgr_run *allocate(struct dgr_graph *graph)
 	run->states = carve(&cursor, nodes);
 	run->snapshot = carve(&cursor, nodes);
 	run->emitted = carve(&cursor, emitted);
+	run->sharing_ns = (uint32_t)(MOVE_NS + JOIN_NS * graph->join_edge_count / MAX(nodes, 1));
 	run->actions.run = run_advance;
 	run->start.run = run_begin;
 	run->notice = (struct job){ .run = run_notice, .urgent = true };
@@ -96,6 +101,9 @@ static int reset(struct dgr_run *run, struct engine *engine, const struct dgr_ru
 	run->gate = gate;
 	run->careful = gate || opts->timeout_ns || opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED);
 	run->actions.urgent = run->start.urgent = opts->flags & DGR_RUN_URGENT;
+	/* Whatever an action waits for between stages may bring it back on another worker. */
+	atomic_init(&run->actions.travels,
+		    gate || graph->externals.count || names_count(&graph->pools));
 	run->deadline_ns = DGR_FOREVER;
 	atomic_init(&run->orphan_deadline_ns, DGR_FOREVER);
 	/* The one more is the start job's. */

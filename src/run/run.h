@@ -84,6 +84,7 @@ struct dgr_run {
 	_Atomic(struct dgr_run **) children; /* by action; made when first needed */
 	struct job actions;		     /* its argument is the action to advance */
 	struct job start, notice, retire;
+	uint32_t sharing_ns; /* what each action would lose to a second worker */
 
 	/* From here on, all is zeroed for each run. */
 	struct engine *engine;

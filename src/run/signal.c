@@ -7,7 +7,7 @@
 
 static bool is_shared(const struct batch *batch)
 {
-	return batch->runner->worker.queues[0].shared;
+	return batch->runner->worker.queues[batch->run->actions.urgent].shared;
 }
 
 /* Relaxed: the arrival that follows publishes the flags. */

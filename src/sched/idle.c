@@ -13,7 +13,7 @@
 #include "sched/sched.h"
 
 /* A queue that stood still from one look to the next is stranded. */
-#define SPINNER_LOOK_NS (20 * DGR_US)
+#define SPINNER_LOOK_NS (200 * DGR_US)
 #define WATCHER_LOOK_NS (400 * DGR_US)
 /* The watch is kept this long after the last work, to spare a busy worker the call that wakes it.
  */
@@ -53,7 +53,7 @@ static bool steal_from(struct worker *thief, struct worker *victim, uint32_t pac
 {
 	for (size_t urgent = ARRAY_SIZE(victim->queues); urgent--;) {
 		if (queue_size(&victim->queues[urgent]) &&
-		    queue_steal(&thief->queues[urgent], &victim->queues[urgent])) {
+		    queue_steal(&thief->queues[urgent], &victim->queues[urgent], !pace_ns)) {
 			count_up(&thief->steals, 1);
 			thief->stolen_pace_ns = pace_ns;
 			return true;

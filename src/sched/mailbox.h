@@ -18,6 +18,7 @@ struct job {
 	void (*run)(struct worker *worker, struct job *job, uint32_t arg);
 	struct job *next;
 	bool urgent;
+	_Atomic bool travels; /* its work may be on more than one worker; a theft sets this */
 };
 
 struct mailbox {

@@ -8,14 +8,14 @@
 #include <string.h>
 
 #define BATCH_NS (10 * DGR_US)
-#define MOST_IN_BATCH 64
+#define MOST_IN_BATCH 128
 /* How long one line of work may run on, ahead of what is queued. */
 #define TURN_NS (200 * DGR_US)
 
 /* Moving an item to another core costs a few cache misses, of up to 250 ns each. It pays for any
- * item that is SLOW, for BRISK ones when there are enough to move in BULK, and never below that. */
+ * item that is SLOW, for others when there are enough to move in BULK, and never for those that
+ * take less than it costs to share what they touch, which the job says. */
 #define SLOW_NS 400
-#define BRISK_NS 60
 #define BULK_NS (8 * DGR_US)
 /* About what waking a parked thread takes. */
 #define WAKE_NS (25 * DGR_US)
@@ -43,8 +43,9 @@ static void update_offer(struct worker *worker, uint64_t elapsed_ns)
 	if (worker->sched->count == 1)
 		return;
 
-	uint64_t queued_ns = pace_ns >= BRISK_NS ? worker_queued(worker) * pace_ns : 0;
-	bool worthwhile = pace_ns >= SLOW_NS || queued_ns >= BULK_NS;
+	uint64_t queued_ns = worker_queued(worker) * pace_ns;
+	bool worthwhile =
+		pace_ns > worker->sharing_ns && (pace_ns >= SLOW_NS || queued_ns >= BULK_NS);
 
 	/* Relaxed: an offer is only advice, and the queue orders what is stolen. */
 	if (worthwhile != !!load(&worker->offer_ns, relaxed))
@@ -108,7 +109,8 @@ void worker_expect(struct worker *worker, uint32_t pace_ns)
 		worker->tick_at = MIN(tick_at, worker->units + 2);
 		return;
 	}
-	worker->pace_ns = worker->last_pace_ns = pace_ns;
+	worker->pace_ns = pace_ns;
+	worker->last_pace_ns = MAX(worker->last_pace_ns, pace_ns);
 	set_batch(worker, pace_ns);
 	worker->tick_at = MIN(tick_at, worker->tick_at);
 	update_offer(worker, 0);

@@ -1,6 +1,9 @@
 /* The rarer halves of a ready queue: growing and stealing. queue.h argues for the orders. */
 #include "sched/queue.h"
+#include <linux/membarrier.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define FIRST_CAPACITY 1024
 /* Copying takes time, in which the owner may move the head and spoil the theft. */
@@ -38,11 +41,17 @@ static bool resize(struct queue *queue, uint64_t head, uint64_t capacity)
 	return true;
 }
 
-int queue_init(struct queue *queue, const struct arena *arena, bool shared)
+static bool membarrier(int command)
+{
+	return !syscall(SYS_membarrier, command, 0, 0);
+}
+
+int queue_init(struct queue *queue, const struct arena *arena, bool has_thieves)
 {
 	memset(queue, 0, sizeof(*queue));
 	queue->arena = arena;
-	queue->shared = shared;
+	queue->has_thieves = queue->shared = has_thieves;
+	queue->may_close = has_thieves && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 	return resize(queue, 0, FIRST_CAPACITY) ? 0 : -ENOMEM;
 }
 
@@ -62,28 +71,53 @@ bool queue_make_room(struct queue *queue)
 	return true;
 }
 
-uint32_t queue_steal(struct queue *own, struct queue *victim)
+static bool get_in(struct queue *victim, bool insist)
 {
-	uint64_t own_tail = load(&own->tail, relaxed), count;
+	uint8_t door = load(&victim->door, seq_cst);
 
-	queue_make_room(own);
-	fetch(add, &victim->thieves, 1, seq_cst);
+	if (door != DOOR_AWAY || !insist)
+		return door == DOOR_OPEN;
+	store(&victim->knocked, true, seq_cst);
+	return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
+	       load(&victim->door, seq_cst) != DOOR_CLOSED;
+}
+
+/* Take items from @victim into the slots of @own from @at on. */
+static uint32_t take_half(struct queue *own, uint64_t at, struct queue *victim)
+{
 	for (;;) {
-		/* Acquire on the head keeps the tail from being read first, and so from being less.
-		 */
+		/* Acquire on the head keeps the tail from being read before it. */
 		uint64_t head = load(&victim->head, acquire), tail = load(&victim->tail, acquire);
 		/* Read after the tail, the array holds everything from the head to there. */
 		const struct slot_array *array = load(&victim->array, seq_cst);
+		uint32_t count =
+			tail > head ? (uint32_t)MIN((tail - head + 1) / 2, MOST_STOLEN) : 0;
 
-		count = tail > head ? MIN((tail - head + 1) / 2, MOST_STOLEN) : 0;
-		for (uint64_t i = 0; i < count; i++)
-			slot_write(&own->slots[(own_tail + i) & own->mask],
+		for (uint32_t i = 0; i < count; i++)
+			slot_write(&own->slots[(at + i) & own->mask],
 				   slot_read(&array->slots[(head + i) & array->mask]));
 		if (!count ||
 		    compare_exchange(&victim->head, &head, head + count, release, relaxed))
-			break;
+			return count;
+	}
+}
+
+uint32_t queue_steal(struct queue *own, struct queue *victim, bool insist)
+{
+	uint64_t tail = load(&own->tail, relaxed);
+
+	queue_make_room(own);
+	fetch(add, &victim->thieves, 1, seq_cst);
+
+	uint32_t count = get_in(victim, insist) ? take_half(own, tail, victim) : 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct job *job = slot_read(&own->slots[(tail + i) & own->mask]).job;
+
+		if (!load(&job->travels, relaxed))
+			store(&job->travels, true, relaxed);
 	}
 	fetch(sub, &victim->thieves, 1, seq_cst);
-	store(&own->tail, own_tail + count, release);
-	return (uint32_t)count;
+	store(&own->tail, tail + count, release);
+	return count;
 }

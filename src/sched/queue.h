@@ -14,13 +14,21 @@
  * over before the owner reuses the slots. The owner's own takes need no order.
  *  - array and thieves: sequentially consistent, as each side writes one and then reads the other.
  *    Either the owner sees a thief and keeps the old array, or the thief sees the new one.
+ *
+ * One locked instruction costs as much as an empty action, so the owner may close the queue for a
+ * job that has never been stolen. While it is closed, neither taking an item nor the job's own work
+ * needs one. The owner marks each spell in a callback as being away, and on coming back looks for
+ * a knock. A thief that must get in knocks, makes every thread pass a memory barrier, and enters
+ * only if the owner is then still away: the barrier that the owner's write and read lack, the thief
+ * supplies. Otherwise it leaves at once, so no thread ever waits for another.
  */
 #ifndef SCHED_QUEUE_H
 #define SCHED_QUEUE_H
 
 #include "base/memory.h"
+#include "sched/mailbox.h"
 
-struct job;
+enum door { DOOR_OPEN, DOOR_CLOSED, DOOR_AWAY };
 
 struct work {
 	struct job *job;
@@ -43,20 +51,62 @@ struct queue {
 	_Atomic uint64_t tail;
 	_Atomic(struct slot_array *) array;
 	_Atomic uint32_t thieves;
+	_Atomic uint8_t door;
+	_Atomic bool knocked;
 
 	/* The owner's. */
-	bool shared; /* there may be thieves */
+	bool has_thieves; /* there are other workers */
+	bool may_close;	  /* thieves are able to knock */
+	bool shared;	  /* it has thieves, and is open */
 	struct slot *slots;
 	uint64_t mask;
 	uint64_t full_at; /* the tail may reach this without another look at the head */
 	const struct arena *arena;
 };
 
-int queue_init(struct queue *queue, const struct arena *arena, bool shared);
+int queue_init(struct queue *queue, const struct arena *arena, bool has_thieves);
 void queue_fini(struct queue *queue);
 bool queue_make_room(struct queue *queue);
-/* Move up to half of @victim into @own, which is empty. Returns how many items moved. */
-uint32_t queue_steal(struct queue *own, struct queue *victim);
+/* Move up to half of @victim into @own, which is empty, and return how many items that was. Only
+ * with @insist does it knock at a closed queue, which interrupts the process's running threads. */
+uint32_t queue_steal(struct queue *own, struct queue *victim, bool insist);
+
+/* The owner only. Returns whether it is now alone, with the queue and with @job's work. */
+static inline bool queue_close(struct queue *queue, const struct job *job)
+{
+	if (!queue->has_thieves)
+		return true;
+	if (!queue->may_close || load(&job->travels, relaxed))
+		return false;
+	/* A thief counts itself and then reads the door, and marks the jobs before it leaves. */
+	store(&queue->knocked, false, relaxed);
+	store(&queue->door, DOOR_CLOSED, seq_cst);
+	queue->shared = load(&queue->thieves, seq_cst) || load(&job->travels, relaxed);
+	if (queue->shared)
+		store(&queue->door, DOOR_OPEN, release);
+	return !queue->shared;
+}
+
+/* Release, here and in queue_leave(): pairs with a thief's look at the door. */
+static inline void queue_open(struct queue *queue)
+{
+	queue->shared = queue->has_thieves;
+	store(&queue->door, DOOR_OPEN, release);
+}
+
+static inline void queue_leave(struct queue *queue)
+{
+	store(&queue->door, DOOR_AWAY, release);
+}
+
+/* Returns false if there has been a knock: the queue must then be opened before any more is done.
+ */
+static inline bool queue_come_back(struct queue *queue)
+{
+	store(&queue->door, DOOR_CLOSED, relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	return !load(&queue->knocked, relaxed);
+}
 
 /* Any thread; for others than the owner it is an estimate. */
 static inline uint64_t queue_size(const struct queue *queue)

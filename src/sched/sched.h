@@ -48,6 +48,7 @@ struct worker {
 	/* pace.c */
 	uint64_t batch_ns, batch_units; /* when the current batch began */
 	uint32_t pace_ns, last_pace_ns; /* per unit: believed, and as last measured */
+	uint32_t sharing_ns;		/* what sharing would add to each unit of the current job */
 	uint64_t backlog_ns;		/* how long others have been offered work in vain */
 	uint64_t unsent_ns, turn_ns;
 	struct credit credits[16];
