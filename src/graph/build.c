@@ -149,8 +149,8 @@ static inline int add_link(struct dgr_graph *graph, int action, int target, enum
 		return -E2BIG;
 	if (!array_reserve(&graph->links, 1))
 		return -ENOMEM;
-	*array_push(&graph->links) =
-		(struct link){ (uint32_t)target, edge_make(kind, (uint32_t)action) };
+	graph_push_link(graph,
+			(struct link){ (uint32_t)target, edge_make(kind, (uint32_t)action) });
 	if (target >= action)
 		graph->unordered = true;
 	if (kind != EDGE_REQUIRE)

@@ -61,7 +61,14 @@ _Static_assert(DGR_MAX_GRAPH_SIZE < WORD_COUNT, "a word counts every edge, and a
 struct node {
 	dgr_action_fn *fn;
 	void *arg;
-	uint32_t first, end; /* its edges */
+	union {
+		struct {
+			uint32_t first, end; /* its edges */
+		};
+		struct {
+			uint32_t in, out; /* until then, how many links it has */
+		};
+	};
 };
 
 /* An edge as it was declared. In event_links, the event's number stands in for its node. */
@@ -204,6 +211,19 @@ static inline struct dgr_graph *graph_hold(const struct dgr_graph *graph)
 	/* Relaxed: the caller's own hold keeps the graph alive. */
 	fetch(add, &held->holders, 1, relaxed);
 	return held;
+}
+
+static inline void graph_count_link(struct dgr_graph *graph, struct link link)
+{
+	graph->nodes.items[link.from].out++;
+	graph->nodes.items[edge_to(link.edge)].in++;
+}
+
+/* There must be room for it. */
+static inline void graph_push_link(struct dgr_graph *graph, struct link link)
+{
+	*array_push(&graph->links) = link;
+	graph_count_link(graph, link);
 }
 
 /* Whether @action of @graph may be changed: 0, -EINVAL or -EBUSY. */

@@ -10,7 +10,7 @@ static int lower_events(struct dgr_graph *graph)
 
 		*(edge_kind(link.edge) == EDGE_WANT ? &link.from : &link.edge) +=
 			graph_actions(graph);
-		*array_push(&graph->links) = link;
+		graph_push_link(graph, link);
 	}
 	return 0;
 }
@@ -48,7 +48,7 @@ static int collect_wave_numbers(struct dgr_graph *graph)
 /* No wave is empty, so waiting for the wave just below is waiting for all those below. */
 static int lower_waves(struct dgr_graph *graph)
 {
-	if (collect_wave_numbers(graph) || !array_reserve(&graph->links, 2 * graph->wave_of.count))
+	if (!array_reserve(&graph->links, 2 * graph->wave_of.count))
 		return -ENOMEM;
 
 	const uint32_t *numbers = graph->wave_numbers.items;
@@ -64,23 +64,26 @@ static int lower_waves(struct dgr_graph *graph)
 		uint32_t above = graph_first_barrier(graph) + (uint32_t)(found - numbers);
 
 		if (found > numbers)
-			*array_push(&graph->links) =
-				(struct link){ above - 1, edge_make(EDGE_AFTER, action) };
+			graph_push_link(graph,
+					(struct link){ above - 1, edge_make(EDGE_AFTER, action) });
 		if (found < numbers + barriers)
-			*array_push(&graph->links) =
-				(struct link){ action, edge_make(EDGE_AFTER, above) };
+			graph_push_link(graph,
+					(struct link){ action, edge_make(EDGE_AFTER, above) });
 	}
-	graph->node_count += barriers;
 	return 0;
 }
 
 int graph_lower(struct dgr_graph *graph)
 {
-	graph->node_count = graph_first_barrier(graph);
-	if (lower_events(graph) || (graph->wave_of.count && lower_waves(graph)) ||
-	    !array_reserve(&graph->nodes, graph->node_count - graph_actions(graph)))
+	bool has_waves = graph->wave_of.count;
+
+	if (has_waves && collect_wave_numbers(graph))
+		return -ENOMEM;
+	graph->node_count = graph_first_barrier(graph) +
+			    (has_waves ? (uint32_t)graph->wave_numbers.count - 1 : 0);
+	if (!array_reserve(&graph->nodes, graph->node_count - graph_actions(graph)))
 		return -ENOMEM;
 	for (uint32_t node = graph_actions(graph); node < graph->node_count; node++)
 		graph->nodes.items[node] = (struct node){ 0 };
-	return 0;
+	return lower_events(graph) || (has_waves && lower_waves(graph)) ? -ENOMEM : 0;
 }

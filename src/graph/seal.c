@@ -26,18 +26,19 @@ static int lay_out_edges(struct dgr_graph *graph)
 	if (!edges)
 		return -ENOMEM;
 
-	uint32_t *words = memset(edges + edge_count, 0, node_count * sizeof(*words));
+	uint32_t *words = edges + edge_count, roots = 0, sole_edges = 0;
 
-	for (uint32_t i = 0; i < edge_count; i++) {
-		nodes[links[i].from].end++;
-		words[edge_to(links[i].edge)]++;
-	}
 	for (uint32_t node = 0, first = 0; node < node_count; node++) {
-		uint32_t count = nodes[node].end;
+		uint32_t in = nodes[node].in, out = nodes[node].out;
 
+		words[node] = in;
+		roots += in == 0;
+		sole_edges += in == 1;
 		nodes[node].first = nodes[node].end = first;
-		first += count;
+		first += out;
 	}
+	graph->root_count = roots;
+	graph->join_edge_count = edge_count - sole_edges;
 	for (uint32_t i = 0; i < edge_count; i++)
 		edges[nodes[links[i].from].end++] = links[i].edge;
 	graph->edges = edges;
@@ -183,25 +184,18 @@ static int check_and_use_order(struct dgr_graph *graph)
 	return err;
 }
 
+/* Until now, root_count has included the events that nobody emits. */
 static int list_roots(struct dgr_graph *graph)
 {
-	const uint32_t *words = graph->words;
-	uint32_t count = 0, actions = graph_actions(graph);
+	uint32_t found = 0, most = graph->root_count;
 
-	uint32_t sole_edges = 0;
-
-	for (uint32_t action = 0; action < actions; action++) {
-		count += !(words[action] & WORD_COUNT);
-		sole_edges += (words[action] & WORD_COUNT) == 1;
-	}
-	graph->join_edge_count = graph->edge_count - sole_edges;
-	graph->roots = malloc((count + 1) * sizeof(*graph->roots));
+	graph->roots = malloc((most + 1) * sizeof(*graph->roots));
 	if (!graph->roots)
 		return -ENOMEM;
-	graph->root_count = count;
-	for (uint32_t action = 0, found = 0; found < count; action++)
-		if (!(words[action] & WORD_COUNT))
+	for (uint32_t action = 0; found < most && action < graph_actions(graph); action++)
+		if (!(graph->words[action] & WORD_COUNT))
 			graph->roots[found++] = action;
+	graph->root_count = found;
 	return 0;
 }
 
@@ -230,7 +224,9 @@ static void reopen(struct dgr_graph *graph, size_t link_count)
 	graph->tails = NULL;
 	graph->links.count = link_count;
 	for (uint32_t action = 0; action < graph_actions(graph); action++)
-		graph->nodes.items[action].end = 0;
+		graph->nodes.items[action].in = graph->nodes.items[action].out = 0;
+	for (size_t i = 0; i < link_count; i++)
+		graph_count_link(graph, graph->links.items[i]);
 }
 
 int dgr_graph_seal(struct dgr_graph *graph)

@@ -82,10 +82,10 @@ static void end(struct batch *batch, struct progress *progress, uint8_t state)
 	if (!progress->end_ns)
 		progress->end_ns = progress->mark_ns;
 	batch->now_ns = progress->mark_ns;
+	judge(run, action, state & STATE_MASK);
 	run->results[action] = progress->result;
 	/* Release: publishes result and progress. Pairs with the acquire in run_shown_state(). */
 	store(&run->states[action], state, release);
-	judge(run, action, state & STATE_MASK);
 	if (unlikely(progress->mark_ns)) {
 		progress_observe(batch->runner, progress, DGR_MOMENT_ENDED);
 		if (probe_attached())

@@ -15,9 +15,10 @@
 /* A queue that stood still from one look to the next is stranded. */
 #define SPINNER_LOOK_NS (200 * DGR_US)
 #define WATCHER_LOOK_NS (400 * DGR_US)
-/* The watch is kept this long after the last work, to spare a busy worker the call that wakes it.
- */
+/* The watch outlasts the work by this long, to spare a busy worker the call that wakes it. */
 #define LINGER_NS (10 * DGR_MS)
+/* A worker stops spinning once so many spells of idleness running have been too long for it. */
+#define VAIN_SPINS 4
 
 void worker_set_state(struct worker *worker, enum worker_state state)
 {
@@ -45,8 +46,15 @@ void sched_wake_one(struct sched *sched)
 {
 	if (load(&sched->spinners, seq_cst) > 0)
 		return;
-	for (uint32_t i = 0; i < sched->count && !worker_wake(sched->workers[i]); i++)
-		;
+
+	/* One that is pinned to our own CPU comes last: it would have to take that from us. */
+	int here = sched_getcpu();
+
+	for (int last = 0; last < 2; last++)
+		for (uint32_t i = 0; i < sched->count; i++)
+			if ((sched->workers[i]->cpu == here) == last &&
+			    worker_wake(sched->workers[i]))
+				return;
 }
 
 static bool steal_from(struct worker *thief, struct worker *victim, uint32_t pace_ns)
@@ -90,6 +98,14 @@ static bool steal(struct worker *thief, uint64_t now_ns)
 		    steal_from(thief, victim, offer_ns))
 			return true;
 	}
+	return false;
+}
+
+static bool is_work_on_offer(const struct sched *sched)
+{
+	for (uint32_t i = 0; i < sched->count; i++)
+		if (load(&sched->workers[i]->offer_ns, relaxed))
+			return true;
 	return false;
 }
 
@@ -141,7 +157,8 @@ void worker_idle(struct worker *worker)
 	if (worker_has_work(worker, worker->batch_ns))
 		return;
 
-	uint64_t now_ns = clock_now(), spin_until_ns = add_saturating(now_ns, sched->spin_ns);
+	uint64_t now_ns = clock_now(), soon_ns = add_saturating(now_ns, sched->spin_ns);
+	uint64_t spin_until_ns = worker->vain_spins < VAIN_SPINS ? soon_ns : 0;
 
 	if (load(&worker->offer_ns, relaxed))
 		store(&worker->offer_ns, 0, relaxed);
@@ -149,11 +166,13 @@ void worker_idle(struct worker *worker)
 	for (; !is_called(worker, now_ns) && !steal(worker, now_ns); now_ns = clock_now()) {
 		if (now_ns < spin_until_ns)
 			cpu_relax();
-		else if (park(worker, now_ns))
+		else if (park(worker, now_ns) && is_work_on_offer(sched))
 			spin_until_ns = clock_after(sched->spin_ns);
 	}
 	worker_set_state(worker, WORKER_BUSY);
 	count_up(&worker->wakes, 1);
+	worker->vain_spins =
+		now_ns < MAX(soon_ns, spin_until_ns) ? 0 : MIN(worker->vain_spins + 1, VAIN_SPINS);
 	if (sched->count > 1 && !load(&sched->watched, seq_cst))
 		sched_wake_one(sched);
 	worker_resume(worker, now_ns);

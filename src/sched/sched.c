@@ -14,6 +14,16 @@ static void worker_free(struct sched *sched, struct worker *worker)
 	arena_free(&sched->arena, worker);
 }
 
+static int cpu_for(const struct sched *sched, const struct dgr_executor_opts *opts, uint32_t index)
+{
+	if (opts->cpu_count)
+		return opts->cpus[index % opts->cpu_count];
+	/* On part of the mask, every process would choose the same CPUs. */
+	if (sched->embedded || opts->workers != cpus_count(&sched->cpus))
+		return -1;
+	return cpus_nth(&sched->cpus, index);
+}
+
 static int add_worker(struct sched *sched, const struct dgr_executor_opts *opts, size_t size)
 {
 	size_t marks_size = opts->workers * sizeof(uint64_t);
@@ -26,6 +36,7 @@ static int add_worker(struct sched *sched, const struct dgr_executor_opts *opts,
 	worker->queue_marks = (uint64_t *)(void *)((char *)worker + size);
 	worker->sched = sched;
 	worker->index = sched->count;
+	worker->cpu = cpu_for(sched, opts, worker->index);
 	worker->limit = UINT64_MAX;
 	for (size_t i = 0; i < ARRAY_SIZE(worker->queues) && !err; i++)
 		err = queue_init(&worker->queues[i], &sched->arena, opts->workers > 1);
@@ -79,10 +90,27 @@ void sched_fini(struct sched *sched)
 
 struct launch {
 	struct worker *worker;
-	int cpu; /* or -1 */
+	bool dedicated; /* the caller chose its CPU */
 	int err;
 	sem_t reported;
 };
+
+static int settle_in(struct worker *worker, bool dedicated)
+{
+	struct cpus io_cpus = worker->sched->cpus;
+
+	if (worker->cpu >= 0)
+		cpus_pin(worker->cpu);
+	/* Recent kernels keep a thread's helpers on its pin if their mask allows that at all. */
+	if (dedicated && cpus_count(&io_cpus) > 1)
+		CPU_CLR_S((size_t)worker->cpu, sizeof(io_cpus.set), io_cpus.set);
+	worker->ring.io_cpus = io_cpus.set;
+
+	int err = ring_enable(&worker->ring);
+
+	worker->ring.io_cpus = NULL;
+	return err;
+}
 
 static void *worker_main(void *arg)
 {
@@ -95,10 +123,8 @@ static void *worker_main(void *arg)
 	pthread_setname_np(pthread_self(), name);
 	/* Relaxed: a thread only ever looks for itself here. */
 	store(&sched->threads[worker->index], pthread_self(), relaxed);
-	if (launch->cpu >= 0)
-		cpus_pin(launch->cpu);
 
-	int err = launch->err = ring_enable(&worker->ring);
+	int err = launch->err = settle_in(worker, launch->dedicated);
 
 	sem_post(&launch->reported);
 	for (bool quit = err; !quit;) {
@@ -111,18 +137,9 @@ static void *worker_main(void *arg)
 	return NULL;
 }
 
-static int cpu_for(const struct sched *sched, const struct dgr_executor_opts *opts, uint32_t index)
-{
-	if (opts->cpu_count)
-		return opts->cpus[index % opts->cpu_count];
-	/* On part of the mask, every process would choose the same CPUs. */
-	return sched->count == cpus_count(&sched->cpus) ? cpus_nth(&sched->cpus, index) : -1;
-}
-
 static int launch_worker(struct worker *worker, const struct dgr_executor_opts *opts)
 {
-	struct launch launch = { .worker = worker,
-				 .cpu = cpu_for(worker->sched, opts, worker->index) };
+	struct launch launch = { .worker = worker, .dedicated = opts->cpu_count };
 
 	sem_init(&launch.reported, 0, 0);
 

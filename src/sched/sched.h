@@ -30,6 +30,7 @@ struct worker {
 	/* Written by those who post to this worker. */
 	alignas(CACHE_LINE) struct mailbox mailbox;
 	_Atomic uint32_t state;
+	int cpu; /* that it is pinned to, or -1 */
 	_Atomic uint32_t posters;
 
 	/* Read by idle workers, so written seldom: the pace, while work is worth stealing; or 0. */
@@ -55,7 +56,7 @@ struct worker {
 
 	/* idle.c */
 	uint64_t watch_until_ns, others_wakes, look_ns;
-	uint32_t stolen_pace_ns;
+	uint32_t stolen_pace_ns, vain_spins;
 	uint64_t *queue_marks; /* by worker: where its queues stood at the last look */
 
 	struct ring ring;
