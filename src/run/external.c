@@ -1,15 +1,26 @@
-/* External events. The outside world is one more emitter, which a stop makes decline. */
+/*
+ * External events. The outside world is one more emitter, which a stop makes decline.
+ *
+ * A signal or a stop may overtake the job that begins the run, and no action may be released until
+ * that has. So the vote is cast by whichever comes second: the decision, or the beginning.
+ */
 #include "run/run.h"
 
-enum fate { FATE_OPEN, FATE_SIGNALLED, FATE_FORESTALLED };
+#define FATE_SIGNALLED 1U
+#define FATE_FORESTALLED 2U
+#define FATE_DECIDED (FATE_SIGNALLED | FATE_FORESTALLED)
+#define FATE_BEGUN 4U
 
-/* Relaxed: one word decides. The signaller's own writes travel with its job. */
-static enum fate decide(struct external *external, enum fate fate)
+/* Returns the earlier bits. Acquire and release, here and at the beginning: the voter sees what
+ * the other did. */
+static uint32_t decide(struct external *external, uint32_t fate)
 {
-	uint32_t earlier = FATE_OPEN;
+	uint32_t earlier = load(&external->fate, relaxed);
 
-	compare_exchange(&external->fate, &earlier, fate, relaxed, relaxed);
-	return (enum fate)earlier;
+	while (!(earlier & FATE_DECIDED) &&
+	       !compare_exchange(&external->fate, &earlier, earlier | fate, acq_rel, relaxed))
+		;
+	return earlier;
 }
 
 static void vote(struct batch *batch, size_t index, bool signals)
@@ -31,12 +42,22 @@ void run_signal_external(struct worker *worker, struct job *job, uint32_t arg)
 	batch_finish(&batch);
 }
 
+void batch_begin_externals(struct batch *batch)
+{
+	for (size_t i = 0; i < batch->run->graph->externals.count; i++) {
+		uint32_t earlier = fetch(or, &batch->run->externals[i].fate, FATE_BEGUN, acq_rel);
+
+		if (earlier)
+			vote(batch, i, earlier == FATE_SIGNALLED);
+	}
+}
+
 void batch_close_externals(struct batch *batch, bool signalled)
 {
-	enum fate fate = signalled ? FATE_SIGNALLED : FATE_FORESTALLED;
+	uint32_t fate = signalled ? FATE_SIGNALLED : FATE_FORESTALLED;
 
 	for (size_t i = 0; i < batch->run->graph->externals.count; i++)
-		if (decide(&batch->run->externals[i], fate) == FATE_OPEN)
+		if (decide(&batch->run->externals[i], fate) == FATE_BEGUN)
 			vote(batch, i, signalled);
 }
 
@@ -56,11 +77,11 @@ int dgr_run_signal(struct dgr_run *run, const char *name)
 	struct external *external = &run->externals[index - 1];
 
 	if (load(&run->stop, relaxed))
-		return load(&external->fate, relaxed) == FATE_SIGNALLED ? 0 : -ECANCELED;
+		return load(&external->fate, relaxed) & FATE_SIGNALLED ? 0 : -ECANCELED;
 
-	enum fate earlier = decide(external, FATE_SIGNALLED);
+	uint32_t earlier = decide(external, FATE_SIGNALLED);
 
-	if (earlier == FATE_OPEN)
+	if (earlier == FATE_BEGUN)
 		run_submit_job(run, &external->job);
-	return earlier == FATE_FORESTALLED ? -ECANCELED : 0;
+	return earlier & FATE_FORESTALLED ? -ECANCELED : 0;
 }

@@ -69,6 +69,8 @@ void run_begin(struct worker *worker, struct job *job, uint32_t arg)
 	batch.now_ns = run->start_ns;
 	for (uint32_t i = 0; i < graph->root_count; i++)
 		batch_release(&batch, graph->roots[i], NO_NODE);
+	if (unlikely(graph->externals.count))
+		batch_begin_externals(&batch);
 	if (run->opts.flags & DGR_RUN_DRY)
 		batch_close_externals(&batch, true);
 	worker->sharing_ns = run->sharing_ns;

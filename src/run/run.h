@@ -216,6 +216,8 @@ static inline void batch_ready(struct batch *batch, uint32_t action)
 
 /* external.c */
 void run_signal_external(struct worker *worker, struct job *job, uint32_t arg);
+/* The run has begun: pass on what was decided before that. */
+void batch_begin_externals(struct batch *batch);
 /* Settle every external event that is still open. */
 void batch_close_externals(struct batch *batch, bool signalled);
 

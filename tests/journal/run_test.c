@@ -329,6 +329,30 @@ static void test_an_empty_graph_closes_its_journal(void **state)
 	journal_path_free(path);
 }
 
+/* The news of a cancel is urgent, and so reaches a worker before the run has begun. */
+static void test_a_cancel_releases_no_cleanup_before_the_run_begins(void **state)
+{
+	atomic_int calls = 0;
+	struct dgr_graph *graph = new_graph();
+	char *path = journal_path_new();
+	struct dgr_journal *journal = open_journal(path, NULL);
+	int waiter = add_journaled(graph, "wait", succeed, NULL);
+	int cleanup = add_journaled(graph, "clean", succeed, &calls);
+
+	assert_ok(dgr_graph_set_external(graph, "go"));
+	assert_ok(dgr_graph_want(graph, waiter, "go"));
+	assert_ok(dgr_graph_after(graph, cleanup, waiter));
+	assert_ok(dgr_action_set_cleanup(graph, cleanup));
+	struct dgr_run *run = start_run(*state, graph, OPTS(run, .journal = journal));
+
+	dgr_run_cancel(run);
+	assert_int_equal(finish_run(run), -ECANCELED);
+	assert_int_equal(calls, 1);
+	dgr_journal_free(journal);
+	dgr_graph_free(graph);
+	journal_path_free(path);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -344,6 +368,7 @@ int main(void)
 		IN_EACH_MODE(test_an_orphan_keeps_the_lock),
 		EMBEDDED(test_nothing_starts_while_a_fatal_failure_is_recorded),
 		IN_EACH_MODE(test_an_empty_graph_closes_its_journal),
+		IN_EACH_MODE(test_a_cancel_releases_no_cleanup_before_the_run_begins),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
