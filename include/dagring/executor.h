@@ -50,6 +50,7 @@ DGR_API int dgr_executor_new(const struct dgr_executor_opts *opts, struct dgr_ex
  *
  * Thread safety: not from one of its callbacks, where it does nothing, as in a forked child. An
  * embedded executor with I/O in flight must be freed by its owner: only that thread can reap it.
+ * From another, the call only cancels the runs and refuses new ones.
  */
 DGR_API void dgr_executor_free(struct dgr_executor *executor);
 

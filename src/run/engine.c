@@ -75,40 +75,45 @@ void engine_count_finished(struct runner *runner)
 	}
 }
 
-struct drain {
-	struct engine *engine;
-	uint64_t runs_started;
-};
-
 static bool is_drained(void *arg)
 {
-	const struct drain *drain = arg;
+	const struct engine *engine = arg;
 	uint64_t finished = 0;
 
-	for (uint32_t i = 0; i < drain->engine->sched.count; i++)
-		finished += load(&engine_runner(drain->engine, i)->runs_finished, seq_cst);
-	return finished == drain->runs_started;
+	for (uint32_t i = 0; i < engine->sched.count; i++)
+		finished += load(&engine_runner(engine, i)->runs_finished, seq_cst);
+	return finished == engine->runs_accepted;
+}
+
+/* Only the first call acts: a thread that does not own an embedded engine may have tried before. */
+static void cancel_all(struct engine *engine)
+{
+	uint64_t started = fetch(or, &engine->runs_started, ENGINE_CLOSING, relaxed);
+
+	if (started & ENGINE_CLOSING)
+		return;
+	engine->runs_accepted = started;
+	/* A run that begins after its worker has canceled the others sees this, and cancels itself.
+	 */
+	store(&engine->closing, true, seq_cst);
+	for (uint32_t i = 0; i < engine->sched.count; i++)
+		worker_post(engine->sched.workers[i], &engine_runner(engine, i)->close);
 }
 
 bool engine_close(struct engine *engine)
 {
 	struct sched *sched = &engine->sched;
-	struct drain drain = { engine, fetch(or, &engine->runs_started, ENGINE_CLOSING, relaxed) };
 
-	/* A run that begins after its worker has canceled the others sees this, and cancels itself.
-	 */
-	store(&engine->closing, true, seq_cst);
-	for (uint32_t i = 0; i < sched->count; i++)
-		worker_post(sched->workers[i], &engine_runner(engine, i)->close);
+	cancel_all(engine);
 	if (sched->embedded) {
 		if (!sched_take_over(sched))
 			return false;
-		sched_work_until(sched, is_drained, &drain);
+		sched_work_until(sched, is_drained, engine);
 		while (sched_step(sched, 0) > 0)
 			;
 		return true;
 	}
-	for (uint32_t seen; (seen = load(&engine->drained, seq_cst)), !is_drained(&drain);)
+	for (uint32_t seen; (seen = load(&engine->drained, seq_cst)), !is_drained(engine);)
 		futex_wait(&engine->drained, seen, DGR_FOREVER);
 	sched_stop(sched);
 	return true;

@@ -30,6 +30,7 @@ struct engine {
 	bool *alive; /* on a page that a forked child sees as zeros */
 	_Atomic bool closing;
 	_Atomic uint32_t drained; /* a futex: changes when a run finishes while closing */
+	uint64_t runs_accepted;	  /* in all, once closing */
 	struct pools pools;
 
 	alignas(CACHE_LINE) _Atomic uint64_t runs_started; /* under ENGINE_CLOSING */

@@ -111,8 +111,11 @@ bool sched_take_over(struct sched *sched)
 
 	while (load(&sched->threads[0], acquire))
 		sched_yield();
-	if (exchange(&sched->owner, pthread_self(), relaxed) == pthread_self() || !ring->enabled)
-		return true;
-	ring->refusal = -EEXIST;
-	return !load(&ring->in_flight, relaxed);
+	if (load(&sched->owner, relaxed) != pthread_self() && ring->enabled) {
+		if (load(&ring->in_flight, relaxed))
+			return false;
+		ring->refusal = -EEXIST;
+	}
+	store(&sched->owner, pthread_self(), relaxed);
+	return true;
 }

@@ -279,6 +279,36 @@ static void test_wait_leaves_other_work_announced(void **state)
 	dgr_graph_free(graph);
 }
 
+static void *free_executor(void *executor)
+{
+	dgr_executor_free(executor);
+	return NULL;
+}
+
+static void test_owner_frees_it_after_another_thread_could_not(void **state)
+{
+	struct dgr_executor *executor;
+	struct dgr_graph *graph = graph_of(1, succeed, NULL);
+	char byte;
+	int ends[2];
+
+	(void)state;
+	open_pair(ends);
+	assert_ok(dgr_graph_seal(graph));
+	assert_ok(dgr_executor_new(OPTS(executor, .flags = DGR_EXECUTOR_EMBEDDED), &executor));
+	struct transfer transfer = { ends[0], &byte, 1, -1, 0 };
+	struct dgr_run *run = start_action(executor, read_once, &transfer);
+
+	drain(executor);
+	on_another_thread(free_executor, executor);
+	assert_int_equal(dgr_run_start(executor, graph, NULL, NULL), -ESHUTDOWN);
+	dgr_executor_free(executor);
+	assert_int_equal(dgr_run_poll(run), -ECANCELED);
+	dgr_run_free(run);
+	dgr_graph_free(graph);
+	close_pair(ends);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -295,6 +325,7 @@ int main(void)
 		EMBEDDED(test_another_thread_waits_while_the_owner_works),
 		EMBEDDED(test_step_from_a_callback_is_refused),
 		EMBEDDED(test_wait_leaves_other_work_announced),
+		GUARDED(test_owner_frees_it_after_another_thread_could_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
