@@ -190,10 +190,13 @@ void action_end_attempt(struct batch *batch, struct dgr_task *task, int64_t resu
 	progress->delay_ns = DGR_FOREVER;
 	progress->changed |= result < 0 || !task->unchanged;
 	if (unlikely(result == -ECANCELED)) {
+		/* A child can see its parent's interrupt before the message that passes it on. */
+		if (task->run->parent && dgr_task_canceled(task->run->parent_task))
+			run_stop(task->run, STOP_CANCEL, -ECANCELED);
 		/* Being stopped is no news beside an earlier attempt's own error. */
 		if (action_stop(task->run, task->action))
 			result = progress->result == -ENODATA ? result : progress->result;
-		else if (task->deadline_ns && clock_now() >= task->deadline_ns)
+		else if (task_is_overdue(task))
 			result = -ETIMEDOUT;
 	}
 	if (result < 0 && !task->no_retry && retry_is_left(progress))

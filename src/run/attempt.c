@@ -81,8 +81,7 @@ bool dgr_task_canceled(const struct dgr_task *task)
 		run_check_timeout(task->run->root, clock_now());
 	for (; task; task = task->run->parent_task) {
 		if (task_interrupt(task) ||
-		    action_stop(task->run, task->action) & STOP_INTERRUPTS ||
-		    (task->deadline_ns && clock_now() >= task->deadline_ns))
+		    action_stop(task->run, task->action) & STOP_INTERRUPTS || task_is_overdue(task))
 			return true;
 		if (load(&task->run->words[task->action], relaxed) & WORD_CLEANUP)
 			break;

@@ -174,6 +174,9 @@ void task_resume(struct dgr_task *task, int64_t result)
 	struct batch batch = batch_of(task->runner, task->run);
 	dgr_then_fn *then = task->then;
 
+	/* What was waited for may have seen the deadline before the timer has fired. */
+	if (unlikely(result == -ECANCELED) && !task_interrupt(task) && task_is_overdue(task))
+		store(&task->interrupt, -ETIMEDOUT, relaxed);
 	/* A kernel thread that is canceled in a blocking call reports -EINTR. */
 	if (unlikely(task_interrupt(task)) && (result == -ECANCELED || result == -EINTR))
 		result = task_interrupt(task);

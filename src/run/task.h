@@ -137,6 +137,11 @@ static inline int task_interrupt(const struct dgr_task *task)
 	return load(&task->interrupt, relaxed);
 }
 
+static inline bool task_is_overdue(const struct dgr_task *task)
+{
+	return task->deadline_ns && clock_now() >= task->deadline_ns;
+}
+
 static inline bool task_is_aborted(const struct dgr_task *task)
 {
 	return action_stop(task->run, task->action) & STOP_CLEANUPS;

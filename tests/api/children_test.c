@@ -234,6 +234,48 @@ static void test_orphaned_children_are_frozen_too(void **state)
 	play_free(play);
 }
 
+static int64_t give_up_when_asked(struct dgr_task *task, void *started)
+{
+	succeed(task, started);
+	while (!dgr_task_canceled(task))
+		nap(100 * DGR_US);
+	return -ECANCELED;
+}
+
+static int64_t succeed_with_error(struct dgr_task *task, int64_t result, void *arg)
+{
+	(void)task, (void)arg;
+	return -result;
+}
+
+static int64_t run_children_and_continue(struct dgr_task *task, void *graph)
+{
+	dgr_task_then(task, succeed_with_error, NULL);
+	return run_children(task, graph);
+}
+
+/* The child holds the only worker, so it gives up before any message or timer can tell its run. */
+static void test_a_child_that_gives_up_at_once_was_interrupted(void **state)
+{
+	for (int timed = 0; timed < 2; timed++) {
+		atomic_int started = 0;
+		struct dgr_graph *child = graph_of(1, give_up_when_asked, &started);
+		struct dgr_graph *parent = graph_of(1, run_children_and_continue, child);
+
+		assert_ok(dgr_graph_seal(child));
+		assert_ok(dgr_action_set_timeout(parent, 0, timed ? 20 * DGR_MS : 0));
+		struct dgr_run *run = start_run(*state, parent, NULL);
+
+		if (!timed) {
+			wait_for_count(&started, 1);
+			dgr_run_cancel(run);
+		}
+		assert_int_equal(finish_action(run), timed ? ETIMEDOUT : ECANCELED);
+		dgr_graph_free(parent);
+		dgr_graph_free(child);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -249,6 +291,7 @@ int main(void)
 		IN_EACH_MODE(test_retry_runs_the_children_again_and_reports_the_last),
 		IN_EACH_MODE(test_children_have_their_own_data_and_a_continuation_may_forgive_them),
 		IN_EACH_MODE(test_orphaned_children_are_frozen_too),
+		WITH_ONE_WORKER(test_a_child_that_gives_up_at_once_was_interrupted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
