@@ -175,7 +175,9 @@ void run_conclude(struct runner *runner, struct dgr_run *run, int status)
 
 void dgr_run_free(struct dgr_run *run)
 {
-	if (!run || run->parent || engine_is_forked(run->engine))
+	/* A run that frees itself is shown to its done callback like any other. */
+	if (!run || run->parent || engine_is_forked(run->engine) ||
+	    load(&run->phase, relaxed) & PHASE_FREED)
 		return;
 
 	struct engine *engine = run->engine;

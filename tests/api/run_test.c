@@ -282,6 +282,27 @@ static void test_action_with_no_callback_joins(void **state)
 	play_free(play);
 }
 
+static void free_unowned(struct dgr_run *run, int status, void *data)
+{
+	(void)status, (void)data;
+	dgr_run_free(run);
+}
+
+static void test_done_may_free_a_run_that_frees_itself(void **state)
+{
+	atomic_int released = 0;
+	struct dgr_graph *graph = graph_of(1, succeed, NULL);
+	const struct dgr_run_opts *opts =
+		OPTS(run, .data = &released, .done = free_unowned, .release = tally_release);
+
+	assert_ok(dgr_graph_seal(graph));
+	assert_ok(dgr_run_start(*state, graph, opts, NULL));
+	pump_until(*state, released);
+	assert_ok(finish_run(start_run(*state, graph, NULL)));
+	assert_int_equal(released, 1);
+	dgr_graph_free(graph);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -299,6 +320,7 @@ int main(void)
 		IN_EACH_MODE(test_run_with_no_handle_goes_to_its_end),
 		IN_EACH_MODE(test_results_flow_by_id),
 		IN_EACH_MODE(test_action_with_no_callback_joins),
+		IN_EACH_MODE(test_done_may_free_a_run_that_frees_itself),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
