@@ -166,6 +166,7 @@ void run_conclude(struct runner *runner, struct dgr_run *run, int status)
 		add_phase(run, PHASE_FINISHED);
 	else
 		WORKER_CALL(worker, run->opts.done, run_announce(run, status, PHASE_FINISHED));
+	worker_reach(worker, run);
 	if (home == worker)
 		run_retire(worker, &run->retire, 0);
 	else

@@ -132,10 +132,13 @@ uint64_t run_expire(struct dgr_run *run, uint64_t now_ns)
 void run_keep_time(struct timer *timer)
 {
 	struct dgr_run *run = container_of(timer, struct dgr_run, timer);
+	struct worker *home = &load(&run->home, relaxed)->worker;
 	uint64_t next_ns = run_expire(run, clock_now());
 
 	if (next_ns != DGR_FOREVER)
-		ring_arm(&load(&run->home, relaxed)->worker.ring, timer, next_ns);
+		ring_arm(&home->ring, timer, next_ns);
+	else if (load(&run->frozen, relaxed))
+		worker_reach(home, run);
 }
 
 static void stop_from_outside(struct dgr_run *run, uint32_t stop)

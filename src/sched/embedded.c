@@ -92,15 +92,20 @@ int sched_poll_fd(struct sched *sched)
 
 int sched_work_until(struct sched *sched, bool (*done)(void *arg), void *arg)
 {
-	struct worker *worker = sched->workers[0];
 	int err = enter(sched);
 
 	if (err)
 		return err;
+
+	/* Not before: the owner may be freeing the workers. */
+	struct worker *worker = sched->workers[0];
+
+	worker->awaited = arg;
 	while (!done(arg)) {
 		if (!work(worker, DEFAULT_BUDGET))
 			worker_idle(worker);
 	}
+	worker->awaited = NULL;
 	leave(sched, false);
 	return 0;
 }

@@ -44,7 +44,8 @@ struct worker {
 	struct sched *sched;
 	uint32_t index;
 	uint32_t next_turn;
-	struct job *mail; /* taken from the mailbox, and not yet run */
+	const void *awaited; /* the arg of sched_work_until() */
+	struct job *mail;    /* taken from the mailbox, and not yet run */
 
 	/* pace.c */
 	uint64_t batch_ns, batch_units; /* when the current batch began */
@@ -161,6 +162,15 @@ int sched_step(struct sched *sched, uint32_t budget);
 int sched_poll_fd(struct sched *sched);
 /* Work until @done, which only that work may make true. -EPERM: another thread is the owner. */
 int sched_work_until(struct sched *sched, bool (*done)(void *arg), void *arg);
+/* The @done of @arg has come true. If the owner waits for that, it takes up no other work. */
+static inline void worker_reach(struct worker *worker, const void *arg)
+{
+	if (worker->awaited != arg)
+		return;
+	worker->limit = ++worker->units;
+	worker->yield = true;
+}
+
 /* Become the owner, to shut down. Returns false if only the present owner can. */
 bool sched_take_over(struct sched *sched);
 

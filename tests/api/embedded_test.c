@@ -309,6 +309,19 @@ static void test_owner_frees_it_after_another_thread_could_not(void **state)
 	close_pair(ends);
 }
 
+static void test_wait_returns_when_its_own_run_ends(void **state)
+{
+	atomic_int calls = 0;
+	struct dgr_graph *graph = chain_of(500, succeed, &calls);
+	struct dgr_run *first = start_action(*state, succeed, NULL);
+	struct dgr_run *second = start_run(*state, graph, NULL);
+
+	assert_ok(finish_run(first));
+	assert_int_equal(calls, 0);
+	assert_ok(loop_until_ended(*state, second));
+	dgr_graph_free(graph);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -326,6 +339,7 @@ int main(void)
 		EMBEDDED(test_step_from_a_callback_is_refused),
 		EMBEDDED(test_wait_leaves_other_work_announced),
 		GUARDED(test_owner_frees_it_after_another_thread_could_not),
+		EMBEDDED(test_wait_returns_when_its_own_run_ends),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
