@@ -12,8 +12,10 @@ static bool may_raise_sigpipe(const struct ring *ring, const struct ring_op *op)
 {
 	uint8_t opcode = op->sqe.opcode;
 
-	return ring->guard_sigpipe && (opcode == IORING_OP_WRITE || opcode == IORING_OP_WRITEV ||
-				       opcode == IORING_OP_WRITE_FIXED || opcode >= IORING_OP_LAST);
+	/* Any opcode from after Linux 6.1 may be a write, whatever the headers know of. */
+	return ring->guard_sigpipe &&
+	       (opcode == IORING_OP_WRITE || opcode == IORING_OP_WRITEV ||
+		opcode == IORING_OP_WRITE_FIXED || opcode > IORING_OP_SENDMSG_ZC);
 }
 
 void ring_submit(struct ring *ring, struct ring_op *op)
