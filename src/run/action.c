@@ -45,7 +45,7 @@ static void release_pools(struct runner *runner, struct progress *progress)
 
 static void stop_on_error(struct dgr_run *run)
 {
-	for (; run && run->opts.flags & DGR_RUN_STOP_ON_ERROR && !load(&run->cause, relaxed);
+	for (; run && run->opts.flags & DGR_RUN_STOP_ON_ERROR && !load(&run->stop, relaxed);
 	     run = run->dooms_parent ? run->parent : NULL)
 		run_stop(run, STOP_STARTS, DGR_FAILED);
 }
