@@ -25,7 +25,7 @@ lint-api: $(STATIC) $(SHARED)
 	@scripts/check-api $^
 
 # Generated pages carry no date, so that builds are reproducible.
-lint-manual: $(MANUAL)
+lint-manual: manual
 	@! mandoc -Tlint -Wwarning $(BUILD)/man/* docs/man/* 2>&1 | grep -v 'missing date'
 
 # A clang build, in which clang-tidy sees each file with the flags that it is compiled with.
