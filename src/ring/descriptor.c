@@ -33,7 +33,7 @@ int ring_poll_fd(struct ring *ring)
 	return ring->poll_fd = fd;
 }
 
-static bool may_wait_on_fd(const struct io_uring_sqe *sqe)
+bool ring_may_wait_on_fd(const struct io_uring_sqe *sqe)
 {
 	switch (sqe->opcode) {
 	case IORING_OP_READ:
@@ -62,7 +62,7 @@ void ring_watch_fd(struct ring *ring, const struct io_uring_sqe *sqe)
 	struct epoll_event event = { .events = EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLET };
 	int fd = sqe->fd;
 
-	if (!may_wait_on_fd(sqe))
+	if (!ring_may_wait_on_fd(sqe))
 		return;
 	if (sqe->flags & IOSQE_FIXED_FILE)
 		fd = (size_t)fd < ring->file_count ? ring->files[fd] : -1;

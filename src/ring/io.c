@@ -45,8 +45,11 @@ void ring_cancel(struct ring *ring, struct ring_op *op)
 	if (op->canceled)
 		return;
 	op->canceled = true;
+	/* The kernel searches what waits on descriptors from the newest, and all else from the
+	 * oldest. A crowd is canceled oldest first, so the former are sent in reverse. */
 	if (op->sent)
-		list_append(&ring->backlog, &op->link);
+		list_append(ring_may_wait_on_fd(&op->sqe) ? ring->backlog.next : &ring->backlog,
+			    &op->link);
 	ring->unsent++;
 	ring->nudge_delay_ns = FIRST_NUDGE_NS;
 }
@@ -85,6 +88,14 @@ static void drain_backlog(struct ring *ring)
 	}
 }
 
+/* A canceled operation is in the way of later searches until its deferred work has run, and an
+ * entry to the kernel may run as few as 20 of those. */
+static void run_deferred(struct ring *ring, int submitted)
+{
+	for (int left = submitted; left > 0 && ring_has_deferred(ring); left -= 20)
+		ring_enter(ring, 0);
+}
+
 void ring_flush(struct ring *ring)
 {
 	int entered;
@@ -96,6 +107,8 @@ void ring_flush(struct ring *ring)
 	do {
 		drain_backlog(ring);
 		entered = ring_enter(ring, 0);
+		if (unlikely(!list_empty(&ring->backlog) && !list_empty(&ring->canceling)))
+			run_deferred(ring, entered);
 		ring->unsent = io_uring_sq_ready(&ring->uring) + !list_empty(&ring->backlog);
 	} while (ring->unsent && entered > 0);
 

@@ -123,6 +123,7 @@ bool ring_sleep(struct ring *ring, uint64_t now_ns, uint64_t timeout_ns);
 
 /* descriptor.c: one descriptor that is readable whenever ring_sleep() would return. */
 int ring_poll_fd(struct ring *ring);
+bool ring_may_wait_on_fd(const struct io_uring_sqe *sqe);
 void ring_watch_fd(struct ring *ring, const struct io_uring_sqe *sqe);
 /* Forget the watched descriptors' news. Look for completions afterwards. */
 void ring_clear_edges(struct ring *ring);
