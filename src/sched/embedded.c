@@ -10,9 +10,21 @@
 
 #define DEFAULT_BUDGET 1024
 
+/*
+ * The ring obeys one kernel thread, but a pthread_t passes to a new thread once the old is gone.
+ * A thread's CPU clock is named after its kernel id, is never 0, and takes no system call to get.
+ */
+static clockid_t identity(void)
+{
+	clockid_t clock = 0;
+
+	pthread_getcpuclockid(pthread_self(), &clock);
+	return clock;
+}
+
 static int enter(struct sched *sched)
 {
-	pthread_t self = pthread_self(), owner = load(&sched->owner, relaxed);
+	clockid_t self = identity(), owner = load(&sched->owner, relaxed);
 
 	/* Relaxed: until there is an owner nobody has touched the worker but its creator. */
 	if (owner != self &&
@@ -20,7 +32,7 @@ static int enter(struct sched *sched)
 		return -EPERM;
 	if (load(&sched->threads[0], relaxed))
 		return -EDEADLK;
-	store(&sched->threads[0], self, relaxed);
+	store(&sched->threads[0], pthread_self(), relaxed);
 
 	_Atomic uint32_t *state = &sched->workers[0]->state;
 	uint32_t parked = WORKER_PARKED;
@@ -116,11 +128,11 @@ bool sched_take_over(struct sched *sched)
 
 	while (load(&sched->threads[0], acquire))
 		sched_yield();
-	if (load(&sched->owner, relaxed) != pthread_self() && ring->enabled) {
+	if (load(&sched->owner, relaxed) != identity() && ring->enabled) {
 		if (load(&ring->in_flight, relaxed))
 			return false;
 		ring->refusal = -EEXIST;
 	}
-	store(&sched->owner, pthread_self(), relaxed);
+	store(&sched->owner, identity(), relaxed);
 	return true;
 }

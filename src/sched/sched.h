@@ -73,7 +73,7 @@ struct sched {
 	struct arena arena;
 	struct cpus cpus; /* the creator's mask */
 	_Atomic bool quit;
-	_Atomic(pthread_t) owner; /* of an embedded worker */
+	_Atomic(clockid_t) owner; /* of an embedded worker */
 	/* Who each worker is; an embedded one is its owner only while it works. This outlasts
 	 * sched_fini(), so that sched_current() may race with it. */
 	_Atomic(pthread_t) threads[DGR_MAX_WORKERS];

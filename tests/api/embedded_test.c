@@ -322,6 +322,17 @@ static void test_wait_returns_when_its_own_run_ends(void **state)
 	dgr_graph_free(graph);
 }
 
+/* The C library gives the second thread the pthread_t of the first. */
+static void test_ownership_does_not_pass_to_a_later_thread(void **state)
+{
+	struct visitor visitor = { .executor = *state };
+
+	on_another_thread(step_once, &visitor);
+	assert_ok(visitor.result);
+	on_another_thread(step_once, &visitor);
+	assert_int_equal(visitor.result, -EPERM);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -340,6 +351,7 @@ int main(void)
 		EMBEDDED(test_wait_leaves_other_work_announced),
 		GUARDED(test_owner_frees_it_after_another_thread_could_not),
 		EMBEDDED(test_wait_returns_when_its_own_run_ends),
+		EMBEDDED(test_ownership_does_not_pass_to_a_later_thread),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
