@@ -5,6 +5,7 @@
  */
 #include "target.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,6 +77,18 @@ static struct mapped_file *meet_file(struct target *target, int fd)
 	return target->files = file;
 }
 
+/* A file that lacks section headers has no probes, but libbpf takes it for a bad argument. */
+static bool lacks_sections(const char *path)
+{
+	Elf64_Ehdr header;
+	FILE *file = fopen(path, "re");
+	bool lacks = file && fread(&header, sizeof(header), 1, file) == 1 && !header.e_shoff;
+
+	if (file)
+		fclose(file);
+	return lacks;
+}
+
 static void attach_file(struct target *target, struct trace_bpf *bpf, int fd)
 {
 	/* The action probe is last, because it is the one that makes the library start timing. */
@@ -86,6 +99,8 @@ static void attach_file(struct target *target, struct trace_bpf *bpf, int fd)
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (file && lacks_sections(path))
+		return;
 	for (int i = 0; file && i < PROBES; i++) {
 		file->links[i] = bpf_program__attach_usdt(programs[i], target->pid, path, "dagring",
 							  probes[i], NULL);

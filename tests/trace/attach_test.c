@@ -1,6 +1,7 @@
 /* Finding the probes wherever the library is, and saying why when that cannot be done. */
 #include "rig.h"
 
+#include <elf.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
@@ -208,6 +209,22 @@ static void test_mistakes_on_the_command_line(void **state)
 	}
 }
 
+static void test_a_neighbour_with_no_section_headers(void **state)
+{
+	Elf64_Ehdr header;
+
+	copy_shared_subject();
+	FILE *neighbour = fopen("subject.so", "r+e");
+
+	assert_non_null(neighbour);
+	assert_int_equal(fread(&header, sizeof(header), 1, neighbour), 1);
+	header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
+	assert_int_equal(pwrite(fileno(neighbour), &header, sizeof(header), 0), sizeof(header));
+	assert_ok(fclose(neighbour));
+	start_subject(*state, WORDS(LOADER, "./subject.so"));
+	assert_traceable(*state);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -223,6 +240,7 @@ int main(void)
 		RIGGED(test_missing_rights),
 		RIGGED(test_missing_btf),
 		RIGGED(test_mistakes_on_the_command_line),
+		RIGGED(test_a_neighbour_with_no_section_headers),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
