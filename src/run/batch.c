@@ -172,8 +172,10 @@ static void advance(struct batch *batch, bool drain)
 	struct dgr_task *task = batch->runner->spare;
 	enum halt halt = HALT_BEFORE;
 	int64_t result = 0;
+	uint32_t flags = load(&batch->run->words[batch->next], relaxed) & ~WORD_COUNT;
 
-	if (likely(!batch->run->careful && task)) {
+	/* With a flag its callback is not called here, and must earn no trust for that. */
+	if (likely(!batch->run->careful && task && !flags)) {
 		/* With entries unsent, each callback has to be vetted. */
 		bool single = worker->ring.unsent || worker->tick_at <= worker->units;
 		uint32_t most = single ? 1 : (uint32_t)(worker->tick_at - worker->units);
