@@ -22,7 +22,8 @@ void ring_submit(struct ring *ring, struct ring_op *op)
 {
 	struct io_uring_sqe *sqe = NULL;
 
-	if (unlikely(!ring->enabled) && !ring->refusal)
+	/* What kept the ring from being enabled may have passed. */
+	if (unlikely(!ring->enabled))
 		ring->refusal = ring_enable(ring);
 	if (likely(list_empty(&ring->backlog) && !ring->refusal))
 		sqe = io_uring_get_sqe(&ring->uring);

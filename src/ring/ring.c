@@ -124,14 +124,14 @@ int ring_enable(struct ring *ring)
 	int err = io_uring_register((unsigned int)ring->uring.ring_fd, IORING_REGISTER_ENABLE_RINGS,
 				    NULL, 0);
 
-	if (err)
+	/* An earlier try may have got this far. */
+	if (err && err != -EBADFD)
 		return err;
 
 	/* The thread's pool of kernel workers exists only once it has submitted something. If the
 	 * kernel is short of memory now, this entry goes with the next flush. */
-	struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
-
-	memset(sqe, 0, sizeof(*sqe));
+	if (!io_uring_sq_ready(&ring->uring))
+		memset(io_uring_get_sqe(&ring->uring), 0, sizeof(struct io_uring_sqe));
 	err = io_uring_submit(&ring->uring);
 	if (err < 0 && err != -EAGAIN && err != -EBUSY && err != -EINTR && err != -ENOMEM)
 		return err;

@@ -47,7 +47,7 @@ struct ring {
 	bool enabled, guard_sigpipe;
 	bool sleeps_inside, listening; /* see wait.c */
 	bool watches_fds;	       /* see descriptor.c */
-	int refusal; /* once set, the error with which every new operation completes */
+	int refusal; /* while set, the error with which every new operation completes */
 	int wake_fd, timer_fd, poll_fd;
 	int *files; /* as they were registered */
 	uint32_t file_count, io_threads;
