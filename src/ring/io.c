@@ -110,7 +110,9 @@ void ring_flush(struct ring *ring)
 		entered = ring_enter(ring, 0);
 		if (unlikely(!list_empty(&ring->backlog) && !list_empty(&ring->canceling)))
 			run_deferred(ring, entered);
-		ring->unsent = io_uring_sq_ready(&ring->uring) + !list_empty(&ring->backlog);
+		/* A refused call posted nothing, so another is owed even with nothing to send. */
+		ring->unsent = io_uring_sq_ready(&ring->uring) +
+			       (!list_empty(&ring->backlog) || entered < 0);
 	} while (ring->unsent && entered > 0);
 
 	if (unlikely(ring->unsent))
