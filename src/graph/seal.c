@@ -9,8 +9,10 @@ int graph_refuse(struct dgr_graph *graph, int code, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&graph->error, format, args) < 0)
+	if (vasprintf(&graph->error, format, args) < 0) {
 		graph->error = NULL;
+		code = -ENOMEM;
+	}
 	va_end(args);
 	return code;
 }
@@ -223,6 +225,8 @@ static void reopen(struct dgr_graph *graph, size_t link_count)
 	graph->edges = graph->words = NULL;
 	graph->tails = NULL;
 	graph->links.count = link_count;
+	if (graph->refusal != -ELOOP)
+		graph->cycle.count = 0;
 	for (uint32_t action = 0; action < graph_actions(graph); action++)
 		graph->nodes.items[action].in = graph->nodes.items[action].out = 0;
 	for (size_t i = 0; i < link_count; i++)
