@@ -235,16 +235,23 @@ int dgr_graph_may_emit(struct dgr_graph *graph, int action, const char *event)
 
 int dgr_graph_set_external(struct dgr_graph *graph, const char *name)
 {
+	int err = check_unsealed(graph, name);
+
+	if (err)
+		return err;
+	/* Room comes first, since an event cannot be taken back. */
+	if (!array_reserve(&graph->externals, 1) ||
+	    column_set(&graph->external_of, names_count(&graph->events), 0))
+		return -ENOMEM;
+
 	int event = add_event(graph, name);
 
 	if (event < 0)
 		return event;
-	if (column_get(&graph->external_of, (uint32_t)event))
-		return 0;
-	if (!array_reserve(&graph->externals, 1) ||
-	    column_set(&graph->external_of, (uint32_t)event, (uint32_t)graph->externals.count + 1))
-		return -ENOMEM;
-	*array_push(&graph->externals) = (uint32_t)event;
+	if (!graph->external_of.items[event]) {
+		*array_push(&graph->externals) = (uint32_t)event;
+		graph->external_of.items[event] = (uint32_t)graph->externals.count;
+	}
 	return 0;
 }
 
