@@ -6,6 +6,7 @@
  */
 #include "report/label.h"
 #include "report/report.h"
+#include <string.h>
 
 #define LACKS_NAMED 3
 
@@ -201,14 +202,12 @@ static void follow_edge(const struct drawing *drawing, uint32_t from, uint32_t e
 	notes->kinds |= kind;
 }
 
-static int draw_graph(struct drawing drawing)
+static void draw_graph(struct drawing drawing)
 {
 	const struct dgr_graph *graph = drawing.graph;
 	const struct dgr_report *report = drawing.report;
 
-	drawing.notes = calloc(graph->node_count + 1, sizeof(*drawing.notes));
-	if (!drawing.notes)
-		return -ENOMEM;
+	memset(drawing.notes, 0, graph->node_count * sizeof(*drawing.notes));
 	for (size_t i = 0; report && drawing.number == 0 && i < report->critical_path.count; i++)
 		drawing.notes[report->entries[report->critical_path.items[i]].record.action]
 			.critical = true;
@@ -222,54 +221,55 @@ static int draw_graph(struct drawing drawing)
 	}
 	for (uint32_t node = 0; node < graph->node_count; node++)
 		draw_node(&drawing, node);
-	free(drawing.notes);
-	return 0;
 }
 
-static int draw_children(struct drawing drawing)
+static void draw_children(struct drawing drawing)
 {
 	const struct scope *scope = drawing.scope;
 
 	if (!graph_actions(drawing.graph))
-		return 0;
+		return;
 	fprintf(drawing.file,
 		"subgraph cluster%zu {\n\tstyle=rounded color=gray60 labeljust=l label=\"",
 		drawing.number);
 	label_write(drawing.file, drawing.report->entries[scope->parent].path);
 	fputs("\"\n", drawing.file);
-
-	int err = draw_graph(drawing);
-
+	draw_graph(drawing);
 	fprintf(drawing.file,
 		"}\n\tn%zu_%u -> n%zu_%u [lhead=cluster%zu color=gray60 arrowhead=odiamond "
 		"minlen=2]\n",
 		scope->outer, scope->run->parent_action, drawing.number,
 		drawing.graph->root_count ? drawing.graph->roots[0] : 0, drawing.number);
-	return err;
 }
 
 static int draw(const struct dgr_graph *graph, const struct dgr_report *report, FILE *file)
 {
 	struct drawing drawing = { file, graph, report, report ? report->scopes : NULL, 0, NULL };
+	size_t most_nodes = graph->node_count;
 
+	/* Before anything is written: a picture with parts left out would pass for a whole one. */
+	for (size_t i = 0; report && i < report->scope_count; i++)
+		most_nodes = MAX(most_nodes, report->scopes[i].run->graph->node_count);
+	drawing.notes = malloc((most_nodes + 1) * sizeof(*drawing.notes));
+	if (!drawing.notes)
+		return -ENOMEM;
 	errno = 0;
 	fputs("digraph {\n\tcompound=true fontname=Helvetica labelloc=t label=\"", file);
 	label_write(file, graph->name ?: "");
 	fputs("\"\n\tnode [shape=box style=\"rounded,filled\" fillcolor=white fontname=Helvetica"
 	      " fontsize=11]\n\tedge [fontname=Helvetica fontsize=9]\n",
 	      file);
-
-	int err = draw_graph(drawing);
-
-	while (!err && report && ++drawing.number < report->scope_count) {
+	draw_graph(drawing);
+	while (report && ++drawing.number < report->scope_count) {
 		drawing.scope = &report->scopes[drawing.number];
 		drawing.graph = drawing.scope->run->graph;
-		err = draw_children(drawing);
+		draw_children(drawing);
 	}
+	free(drawing.notes);
 	fputs("}\n", file);
-	if (!err && (fflush(file) || ferror(file)))
-		err = errno ? -errno : -EIO;
-	return err;
+	if (fflush(file) || ferror(file))
+		return errno ? -errno : -EIO;
+	return 0;
 }
 
 int dgr_graph_write_dot(const struct dgr_graph *graph, FILE *file)
