@@ -73,6 +73,8 @@ static void explain(const struct dgr_process_opts *opts, const struct dgr_exit *
 		error_set(error, 0, "cannot enter directory '%.400s': %s", opts->dir, cause);
 	else if (exit->failed_step == DGR_SPAWN_PROGRAM)
 		error_set(error, 0, "cannot run '%.400s': %s", opts->argv[0], cause);
+	else if (err && err != -ECANCELED && err != -ECHILD)
+		error_set(error, 0, "cannot watch over the process: %s", cause);
 	else if (exit->signal && signal)
 		error_set(error, 0, "killed by SIG%s", signal);
 	else if (exit->signal)
