@@ -2,6 +2,8 @@
 #include "model/trial.h"
 #include "support/transfer.h"
 
+#define TRIALS 3
+
 static struct act *act_of(const struct dgr_task *task)
 {
 	return &((struct trace *)dgr_task_data(task))->acts[dgr_task_action(task)];
@@ -147,8 +149,8 @@ static struct dgr_run_opts random_opts(uint64_t *random)
 	return opts;
 }
 
-void trial_start(struct trial *trial, uint64_t *random, struct dgr_executor *executor,
-		 atomic_int *slots)
+static void trial_start(struct trial *trial, uint64_t *random, struct dgr_executor *executor,
+			atomic_int *slots)
 {
 	*trial = (struct trial){ .opts = random_opts(random), .slots = slots };
 	trial->serial = counters_of(executor).workers == 1;
@@ -167,7 +169,8 @@ static void let_it_run(uint64_t *random, struct dgr_executor *executor)
 		spin_for(10 * DGR_US * amount);
 }
 
-void trial_meddle(struct trial *trial, uint64_t *random, struct dgr_executor *executor)
+/* Do the outside world's part: signal the external events, and perhaps stop the run. */
+static void trial_meddle(struct trial *trial, uint64_t *random, struct dgr_executor *executor)
 {
 	int stop_at = one_in(random, 6) ? random_below(random, EVENTS) : -1;
 
@@ -198,9 +201,43 @@ static void free_children(struct trace *trace)
 	}
 }
 
-void trial_fini(struct trial *trial)
+static void trial_fini(struct trial *trial)
 {
 	dgr_run_free(trial->run);
 	free_children(&trial->top);
 	plan_free(trial->plan);
+}
+
+void trials_add_pools(struct dgr_executor *executor)
+{
+	for (int pool = 0; pool < POOLS; pool++)
+		assert_ok(dgr_executor_add_pool(executor, pool_names[pool], pool + 1));
+}
+
+void trials_hold(struct dgr_executor *executor, uint64_t random,
+		 void (*let_time_pass)(struct dgr_executor *executor), struct coverage *coverage)
+{
+	static struct trial trials[TRIALS];
+	static atomic_int slots[POOLS];
+
+	for (int i = 0; i < TRIALS; i++)
+		trial_start(&trials[i], &random, executor, slots);
+	for (int i = 0; i < TRIALS; i++)
+		trial_meddle(&trials[i], &random, executor);
+	for (int i = 0; i < TRIALS; i++)
+		dgr_run_wait(trials[i].run);
+	while (counters_of(executor).runs_finished != counters_of(executor).runs_started)
+		let_time_pass(executor);
+	for (int i = 0; i < TRIALS; i++) {
+		trial_check(&trials[i], coverage);
+		trial_fini(&trials[i]);
+	}
+}
+
+void coverage_check(const struct coverage *coverage)
+{
+	for (int i = DGR_STATE_RUNNING; i <= DGR_STATE_CANCELED; i++) {
+		print_message("%d %s\n", coverage->states[i], dgr_state_name(i));
+		assert_true(coverage->states[i] > 0 || i == DGR_STATE_RUNNING);
+	}
 }

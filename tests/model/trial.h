@@ -42,18 +42,18 @@ struct trial {
 	_Atomic(const char *) broken_rule; /* as a callback saw it */
 };
 
-void trial_start(struct trial *trial, uint64_t *random, struct dgr_executor *executor,
-		 atomic_int *slots);
-
-/* Do the outside world's part: signal the external events, and perhaps stop the run. */
-void trial_meddle(struct trial *trial, uint64_t *random, struct dgr_executor *executor);
-
-void trial_fini(struct trial *trial);
-
 /* How often each state has been checked, so that a generator that went stale would show. */
 struct coverage {
 	int states[DGR_STATE_CANCELED + 1];
 };
+
+void coverage_check(const struct coverage *coverage);
+
+void trials_add_pools(struct dgr_executor *executor);
+
+/* Hold a few trials at once, and check them. @let_time_pass does as pump() does. */
+void trials_hold(struct dgr_executor *executor, uint64_t random,
+		 void (*let_time_pass)(struct dgr_executor *executor), struct coverage *coverage);
 
 /* check.c: fail the test unless the model allows all that happened. No orphan may be left. */
 void trial_check(const struct trial *trial, struct coverage *coverage);
