@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/timerfd.h>
 
 #define MOST_NAMES 64
@@ -213,6 +214,8 @@ LIBC(flock, ENOLCK, (int fd, int operation), fd, operation)
 LIBC(ftruncate, EIO, (int fd, off_t size), fd, size)
 LIBC(fdatasync, EIO, (int fd), fd)
 LIBC(fsync, EIO, (int fd), fd)
+REFUSABLE(ssize_t, getrandom, EAGAIN, -1, (void *bytes, size_t size, unsigned int flags),
+	  bytes, size, flags)
 REFUSABLE(char *, realpath, EACCES, NULL, (const char *path, char *real), path, real)
 REFUSABLE(ssize_t, pread, EIO, -1, (int fd, void *bytes, size_t size, off_t offset),
 	  fd, bytes, size, offset)
