@@ -14,7 +14,7 @@ static inline int opts_import(void *ours, size_t size, const void *theirs)
 		memcpy(ours, theirs, size);
 		return 0;
 	}
-	memset(ours, 0, size);
+	zero_bytes(ours, size);
 	if (!theirs)
 		return 0;
 	if (their_size < sizeof(size_t))

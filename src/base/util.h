@@ -44,6 +44,13 @@ static inline size_t round_up(size_t size, size_t unit)
 	return (size + unit - 1) / unit * unit;
 }
 
+/* For a size that it knows, gcc would use a string instruction that is slow to start. */
+static inline void zero_bytes(void *memory, size_t size)
+{
+	__asm__("" : "+r"(size));
+	__builtin_memset(memory, 0, size);
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

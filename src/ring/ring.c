@@ -142,3 +142,11 @@ int ring_enable(struct ring *ring)
 	ring->enabled = true;
 	return 0;
 }
+
+void ring_keep_at_hand(struct ring *ring, bool keep)
+{
+	if (keep)
+		ring->at_hand = io_uring_register_ring_fd(&ring->uring) == 1;
+	else if (ring->at_hand)
+		io_uring_unregister_ring_fd(&ring->uring);
+}

@@ -44,7 +44,7 @@ struct ring {
 	struct timer nudge; /* sends again what the kernel refused or missed */
 	uint64_t nudge_delay_ns;
 
-	bool enabled, guard_sigpipe;
+	bool enabled, at_hand, guard_sigpipe;
 	bool sleeps_inside, listening; /* see wait.c */
 	bool watches_fds;	       /* see descriptor.c */
 	int refusal; /* while set, the error with which every new operation completes */
@@ -61,6 +61,8 @@ int ring_init(struct ring *ring, const struct dgr_executor_opts *opts, const cpu
 void ring_fini(struct ring *ring);
 /* Bind the ring to the calling thread. The first ring_submit() does this if need be. */
 int ring_enable(struct ring *ring);
+/* Spare each entry to the kernel a look-up of the ring. The same thread must undo this. */
+void ring_keep_at_hand(struct ring *ring, bool keep);
 /* Say what @err, from setting up a ring, means and how to cure it. Returns @err. */
 int ring_explain(struct dgr_error *error, int err);
 

@@ -8,7 +8,7 @@
 static struct progress *set_up(struct progress *progress, struct dgr_run *run, uint32_t action,
 			       uint64_t ready_ns)
 {
-	memset(progress, 0, offsetof(struct progress, claim));
+	zero_bytes(progress, offsetof(struct progress, claim));
 	progress->run = run;
 	progress->action = action;
 	progress->released_by = NO_NODE;
@@ -165,10 +165,18 @@ static void settle(struct batch *batch, struct progress *progress)
 	retry_back_off(batch->runner, progress);
 }
 
+/* The timer may be on a worker, even this one, that has been kept in a callback. */
+static void check_timeout(struct dgr_run *run)
+{
+	if (run->root->deadline_ns != DGR_FOREVER)
+		run_check_timeout(run->root, clock_coarse());
+}
+
 static void after_attempt(struct batch *batch, struct progress *progress)
 {
 	struct gate *gate = batch->run->gate;
 
+	check_timeout(batch->run);
 	progress_enter(progress, gate ? PART_GATE : PART_QUEUE);
 	progress->end_ns = progress->mark_ns;
 	progress->stage = STAGE_SETTLE;
@@ -258,9 +266,7 @@ void action_advance(struct batch *batch, uint32_t action)
 	struct progress local;
 	struct progress *progress = progress_of(run, action, task ? &task->own_progress : &local);
 
-	/* The timer may be on a worker, even this one, that has been kept in a callback. */
-	if (run->root->deadline_ns != DGR_FOREVER)
-		run_check_timeout(run->root, clock_coarse());
+	check_timeout(run);
 
 	switch ((enum stage)progress->stage) {
 	case STAGE_ADMIT:

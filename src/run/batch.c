@@ -169,7 +169,7 @@ static enum halt run_plain(struct batch *batch, uint32_t most, bool drain, int64
 static void advance(struct batch *batch, bool drain)
 {
 	struct worker *worker = &batch->runner->worker;
-	struct dgr_task *task = batch->runner->spare;
+	struct dgr_task *task = batch->runner->spare ?: runner_spare_task(batch->runner);
 	enum halt halt = HALT_BEFORE;
 	int64_t result = 0;
 	uint32_t flags = load(&batch->run->words[batch->next], relaxed) & ~WORD_COUNT;

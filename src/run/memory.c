@@ -92,7 +92,7 @@ static int reset(struct dgr_run *run, struct engine *engine, const struct dgr_ru
 {
 	const struct dgr_graph *graph = run->graph;
 
-	memset(&run->engine, 0, sizeof(*run) - offsetof(struct dgr_run, engine));
+	zero_bytes(&run->engine, sizeof(*run) - offsetof(struct dgr_run, engine));
 	run->engine = engine;
 	run->opts = *opts;
 	if (graph->stop_on_error)
@@ -175,7 +175,7 @@ void run_hold(struct dgr_run *run)
 static struct dgr_run *drop(struct dgr_run *run, struct dgr_run *dead)
 {
 	/* Acquire and release: the last holder sees all that the others did. */
-	if (fetch(sub, &run->holders, 1, acq_rel) > 1)
+	if (load(&run->holders, acquire) > 1 && fetch(sub, &run->holders, 1, acq_rel) > 1)
 		return dead;
 	run->next_dead = dead;
 	return run;

@@ -78,6 +78,13 @@ static uint64_t work(struct worker *worker, uint32_t budget)
 	return worker->units - start;
 }
 
+struct worker *sched_owned_worker(struct sched *sched)
+{
+	if (load(&sched->owner, relaxed) != identity())
+		return NULL;
+	return load(&sched->workers[0]->state, relaxed) == WORKER_PARKED ? NULL : sched->workers[0];
+}
+
 int sched_step(struct sched *sched, uint32_t budget)
 {
 	int err = enter(sched);

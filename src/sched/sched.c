@@ -109,6 +109,8 @@ static int settle_in(struct worker *worker, bool dedicated)
 	int err = ring_enable(&worker->ring);
 
 	worker->ring.io_cpus = NULL;
+	if (!err)
+		ring_keep_at_hand(&worker->ring, true);
 	return err;
 }
 
@@ -133,6 +135,8 @@ static void *worker_main(void *arg)
 		quit = load(&sched->quit, seq_cst);
 		worker_round(worker);
 	}
+	if (!err)
+		ring_keep_at_hand(&worker->ring, false);
 	store(&sched->threads[worker->index], 0, relaxed);
 	return NULL;
 }
@@ -189,6 +193,8 @@ void sched_submit(struct sched *sched, struct job *job)
 {
 	struct worker *current = sched_current(sched);
 
+	if (!current && sched->embedded)
+		current = sched_owned_worker(sched);
 	if (current) {
 		worker_push_job(current, job);
 		return;

@@ -158,6 +158,8 @@ void sched_wake_one(struct sched *sched);
 void worker_set_state(struct worker *worker, enum worker_state state);
 
 /* embedded.c: the one worker of an embedded scheduler, on its owner's thread. */
+/* The worker, if the caller is its owner and may give it work without waking the descriptor. */
+struct worker *sched_owned_worker(struct sched *sched);
 int sched_step(struct sched *sched, uint32_t budget);
 int sched_poll_fd(struct sched *sched);
 /* Work until @done, which only that work may make true. -EPERM: another thread is the owner. */
