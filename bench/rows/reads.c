@@ -123,7 +123,9 @@ static void read_by_ring(const struct reads *reads)
 		struct io_uring_cqe *cqe;
 		unsigned head, seen = 0;
 
-		must(io_uring_submit_and_wait(&ring, 1));
+		/* A cached read is over when this returns, and asking to wait costs extra. */
+		must(io_uring_submit(&ring));
+		must(io_uring_wait_cqe(&ring, &cqe));
 		io_uring_for_each_cqe(&ring, head, cqe)
 		{
 			int next = (int)cqe->user_data + reads->lanes;

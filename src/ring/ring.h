@@ -82,6 +82,20 @@ uint32_t ring_collect(struct ring *ring);
 void ring_reap(struct ring *ring);
 void ring_nudge(struct timer *timer);
 
+/*
+ * Give the kernel all that is unsent. Asking it for completions too costs 70 ns, and each return
+ * after a system call is mispredicted, so the usual case is inline and does not ask.
+ */
+static inline void ring_send(struct ring *ring)
+{
+	if (likely(ring->unsent == io_uring_sq_ready(&ring->uring) && !ring->writes &&
+		   !ring->refusal && list_empty(&ring->backlog) && list_empty(&ring->canceling)) &&
+	    io_uring_submit(&ring->uring) == (int)ring->unsent)
+		ring->unsent = 0;
+	else
+		ring_flush(ring);
+}
+
 static inline const struct io_uring_cqe *ring_next_cqe(const struct ring *ring)
 {
 	return &ring->uring.cq.cqes[*ring->uring.cq.khead & ring->uring.cq.ring_mask];

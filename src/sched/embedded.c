@@ -72,9 +72,7 @@ static uint64_t work(struct worker *worker, uint32_t budget)
 
 	worker->limit = start + budget;
 	worker_resume(worker, clock_now());
-	do
-		worker_round(worker);
-	while (worker->units < worker->limit && worker_has_work(worker, worker->batch_ns));
+	worker_work(worker);
 	return worker->units - start;
 }
 

@@ -153,10 +153,6 @@ static bool park(struct worker *worker, uint64_t now_ns)
 void worker_idle(struct worker *worker)
 {
 	struct sched *sched = worker->sched;
-
-	if (worker_has_work(worker, worker->batch_ns))
-		return;
-
 	uint64_t now_ns = clock_now(), soon_ns = add_saturating(now_ns, sched->spin_ns);
 	uint64_t spin_until_ns = worker->vain_spins < VAIN_SPINS ? soon_ns : 0;
 

@@ -137,7 +137,7 @@ uint64_t worker_vet_callback(struct worker *worker, uintptr_t fn)
 	bool trusted = credit_of(worker, fn)->quick_calls >= TRUSTED_CALLS;
 
 	if (!trusted || worker->ring.unsent >= MOST_UNSENT) {
-		ring_flush(&worker->ring);
+		ring_send(&worker->ring);
 		worker->unsent_ns = 0;
 	}
 	return trusted ? 0 : clock_now();

@@ -131,9 +131,9 @@ static void *worker_main(void *arg)
 	sem_post(&launch->reported);
 	for (bool quit = err; !quit;) {
 		worker_idle(worker);
-		/* Read before the round, which then sees all the mail that was posted until now. */
+		/* Read before the work, which then sees all the mail that was posted until now. */
 		quit = load(&sched->quit, seq_cst);
-		worker_round(worker);
+		worker_work(worker);
 	}
 	if (!err)
 		ring_keep_at_hand(&worker->ring, false);

@@ -97,8 +97,9 @@ void sched_submit(struct sched *sched, struct job *job);
 void worker_post(struct worker *worker, struct job *job);
 
 /* worker.c */
-/* Handle mail, timers and completions, then ready work until there is more of those. */
-void worker_round(struct worker *worker);
+/* Work in rounds, of mail, completions, timers and ready jobs, until there is no more or no budget.
+ */
+void worker_work(struct worker *worker);
 void worker_push_job(struct worker *worker, struct job *job);
 /* Whether anything but the ready queues needs the worker. */
 bool worker_is_wanted(const struct worker *worker, uint64_t now_ns);

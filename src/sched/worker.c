@@ -79,24 +79,47 @@ static void run_ready(struct worker *worker)
 	}
 }
 
-void worker_round(struct worker *worker)
+static bool end_turn(struct worker *worker, uint32_t next)
 {
-	static void (*const turns[])(struct worker *) = { read_mail, reap_completions, fire_timers,
-							  run_ready };
-	/* A small budget could be spent on one source for ever, so the next round starts after it.
-	 */
-	uint32_t first = worker->next_turn;
+	worker->next_turn = next;
+	return may_go_on(worker);
+}
 
-	accept_submitted(worker);
-	worker->next_turn = 0;
-	for (uint32_t i = 0; i < ARRAY_SIZE(turns); i++) {
-		turns[(first + i) % ARRAY_SIZE(turns)](worker);
-		if (!may_go_on(worker)) {
-			worker->next_turn = first + i + 1;
-			break;
-		}
+/* An embedded step with a small budget could spend it all on one source, every time. So a round
+ * that runs out of budget is taken up again at the next source. */
+static void take_turns(struct worker *worker)
+{
+	enum { MAIL, COMPLETIONS, TIMERS, READY };
+
+	switch (worker->next_turn) {
+	case MAIL:
+		read_mail(worker);
+		if (!end_turn(worker, COMPLETIONS))
+			return;
+		/* fall through */
+	case COMPLETIONS:
+		reap_completions(worker);
+		if (!end_turn(worker, TIMERS))
+			return;
+		/* fall through */
+	case TIMERS:
+		fire_timers(worker);
+		if (!end_turn(worker, READY))
+			return;
+		/* fall through */
+	default:
+		run_ready(worker);
+		end_turn(worker, MAIL);
 	}
-	if (worker->ring.unsent)
-		ring_flush(&worker->ring);
-	worker->unsent_ns = 0;
+}
+
+void worker_work(struct worker *worker)
+{
+	do {
+		accept_submitted(worker);
+		take_turns(worker);
+		if (worker->ring.unsent)
+			ring_send(&worker->ring);
+		worker->unsent_ns = 0;
+	} while (may_go_on(worker) && worker_has_work(worker, worker->batch_ns));
 }
