@@ -16,8 +16,9 @@
 	.states = "a:failed b:blocked c:succeeded",                                                \
 	.facts = "status=canceled; a.cause=interrupted", .log = "term cleanup"
 
-/* The command's output goes to a pipe that is held open, and never read. */
-#define STALLED(arguments) "mkfifo pipe; exec 3<>pipe; " RUN arguments " >pipe & "
+/* The command's output goes to a pipe that is full from the start, held open, and never read. */
+#define FILL "dd if=/dev/zero of=pipe bs=4096 oflag=nonblock 2>/dev/null || :; "
+#define STALLED(arguments) "mkfifo pipe; exec 3<>pipe; " FILL RUN arguments " >pipe & "
 
 static const struct cli_case cases[] = {
 	{ "SIGINT", POLITE, .script = SIGNALED("INT"), .status = 130, CANCELED,
