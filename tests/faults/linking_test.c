@@ -159,7 +159,7 @@ static void test_library_keeps_no_global_state(void **state)
 
 	(void)state;
 	read_symbols(&writable,
-		     "objdump -t '" STATIC "' | "
+		     "objdump -t '" STATIC "' | grep -v __gcov | "
 		     "awk '/ \\.t?(bss|data|data\\.rel|data\\.rel\\.local)\t/ { print $NF }'");
 	for (int i = 0; i < writable.count; i++)
 		if (!strchr("._", writable.names[i][0]))
