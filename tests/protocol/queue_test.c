@@ -72,8 +72,8 @@ static void *push_and_steal(void *arg)
 		     i < 500 && load(&crowd->moved, relaxed) && queue_pop(own, NULL, &work); i++)
 			take(crowd, work.job == &crowd->jobs[work.arg] ? work.arg : 0);
 		if (!queue_size(own) && turn % THREADS != me)
-			fetch(add, &crowd->moved, queue_steal(own, &crowd->queues[turn % THREADS], false),
-			      relaxed);
+			fetch(add, &crowd->moved,
+			      queue_steal(own, &crowd->queues[turn % THREADS], false), relaxed);
 	}
 	return NULL;
 }
