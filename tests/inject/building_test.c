@@ -185,7 +185,8 @@ static int explained(int err, const struct dgr_error *error)
 
 static void make_executor(struct dgr_executor_opts opts)
 {
-	static char memory[64];
+	/* Not static: that may lie in a page of the program's file, which Linux 6.1 refuses. */
+	char memory[64];
 	struct dgr_executor *executor = NULL;
 	struct dgr_error error;
 
