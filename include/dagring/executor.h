@@ -21,8 +21,9 @@ struct dgr_executor_opts {
 	/* CPUs to pin the workers to, in turn. NULL: pin only if the workers cover the whole mask.
 	 */
 	const int *cpus;
-	/* How long an idle worker, or a thread that waits for a run, spins before it sleeps.
-	 * 0: 50 µs. DGR_FOREVER suits dedicated cores. */
+	/* The longest that an idle worker, or a thread that waits for a run, spins before it
+	 * sleeps. Neither does while that is seen not to pay. 0: 150 µs. DGR_FOREVER suits
+	 * dedicated cores. */
 	uint64_t spin_ns;
 	const int *files; /* registered on every ring, for IOSQE_FIXED_FILE */
 	const struct iovec

@@ -54,6 +54,7 @@ static bool open_executor(struct session *session, const struct plan *plan)
 	struct dgr_error error = { "" };
 	struct dgr_executor_opts opts = { .sz = sizeof(opts),
 					  .flags = DGR_EXECUTOR_EMBEDDED,
+					  .spin_ns = 1, /* the CPUs are for the commands */
 					  .error = &error };
 	int err = dgr_executor_new(&opts, &session->executor);
 

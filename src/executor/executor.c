@@ -6,7 +6,7 @@
 #define DEFAULT_RING_ENTRIES 256
 #define DEFAULT_SIDE_THREADS 16
 #define DEFAULT_IO_THREADS 8
-#define DEFAULT_SPIN_NS (50 * DGR_US)
+#define DEFAULT_SPIN_NS (150 * DGR_US)
 
 static int check_opts(const struct dgr_executor_opts *opts)
 {

@@ -45,6 +45,7 @@ struct track {
 	bool alone; /* the queue is closed */
 };
 
+#define NOT_PLAIN (~WORD_COUNT)
 #define PLAIN_SUCCESS (DGR_STATE_SUCCEEDED | STATE_CHANGED)
 #define HOT static inline __attribute__((always_inline))
 
@@ -97,7 +98,7 @@ HOT enum halt sprint(struct track track, uint32_t most, bool drain, int64_t *res
 
 	task->run = run;
 	for (;;) {
-		if (unlikely(load(&track.words[action], relaxed) & ~WORD_COUNT)) {
+		if (unlikely(load(&track.words[action], relaxed) & NOT_PLAIN)) {
 			halt = HALT_BEFORE;
 			break;
 		}
@@ -172,7 +173,7 @@ static void advance(struct batch *batch, bool drain)
 	struct dgr_task *task = batch->runner->spare ?: runner_spare_task(batch->runner);
 	enum halt halt = HALT_BEFORE;
 	int64_t result = 0;
-	uint32_t flags = load(&batch->run->words[batch->next], relaxed) & ~WORD_COUNT;
+	uint32_t flags = load(&batch->run->words[batch->next], relaxed) & NOT_PLAIN;
 
 	/* With a flag its callback is not called here, and must earn no trust for that. */
 	if (likely(!batch->run->careful && task && !flags)) {
@@ -193,19 +194,6 @@ static void advance(struct batch *batch, bool drain)
 		action_advance(batch, action);
 	else
 		task_returned(batch, task, result);
-}
-
-/* Let the graph remember its pace, so that its next run knows at once whether to share. */
-static void remember_pace(struct dgr_run *run, uint32_t pace_ns)
-{
-	uint32_t known_ns = load(&run->graph->pace_ns, relaxed);
-	/* Sharing slows actions down, which must not become the reason to share. */
-	bool slower =
-		pace_ns - pace_ns / 4 > known_ns && (!known_ns || pace_ns > 4 * run->sharing_ns ||
-						     !load(&run->actions.travels, relaxed));
-
-	if (slower || pace_ns < known_ns - known_ns / 4)
-		store(&run->graph->pace_ns, pace_ns, relaxed);
 }
 
 /* Follow released actions, and with @drain this run's queued ones, while the worker allows. */
@@ -234,7 +222,7 @@ static void follow(struct batch *batch, bool drain)
 		}
 	}
 	if (worker->batch_units != batch_units && batch->ended)
-		remember_pace(run, worker->pace_ns);
+		habit_note_pace(run, worker->pace_ns);
 }
 
 static void account(struct batch *batch)

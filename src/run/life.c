@@ -3,6 +3,7 @@
 #include "base/thread.h"
 #include "run/gate.h"
 #include "run/task.h"
+#include <string.h>
 #include <sys/eventfd.h>
 
 int run_launch(struct dgr_run *run, struct dgr_run **out)
@@ -62,6 +63,12 @@ void run_begin(struct worker *worker, struct job *job, uint32_t arg)
 	struct batch batch = batch_of(runner_of(worker), run);
 
 	(void)arg;
+	/* Here and not on the starter's core, from where every line would have to be fetched. */
+	memcpy(run->words, graph->words, graph->node_count * sizeof(*graph->words));
+	memset(run->states, DGR_STATE_WAITING, graph->node_count);
+	/* Release: pairs with the loads of those who read the states from outside. */
+	store(&run->begun, true, release);
+	habit_apply(worker, run);
 	if (!run->parent)
 		move_in(batch.runner, run);
 	if (run->gate)
@@ -73,8 +80,7 @@ void run_begin(struct worker *worker, struct job *job, uint32_t arg)
 		batch_begin_externals(&batch);
 	if (run->opts.flags & DGR_RUN_DRY)
 		batch_close_externals(&batch, true);
-	worker->sharing_ns = run->sharing_ns;
-	worker_expect(worker, load(&graph->pace_ns, relaxed));
+	worker_offer(worker, 0);
 	batch.holds = 1;
 	batch_finish(&batch);
 }
@@ -96,6 +102,8 @@ static int status_of(const struct dgr_run *run)
 
 void run_finish(struct runner *runner, struct dgr_run *run)
 {
+	if (unlikely(run->trial_ns))
+		habit_judge_trial(run);
 	if (run->gate)
 		run->gate->finish(run->gate, runner, run, status_of(run));
 	else

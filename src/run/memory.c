@@ -3,10 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* What it costs, on two cores, to move an action and to share a word with another action. */
-#define MOVE_NS 50ULL
-#define JOIN_NS 80ULL
-
 static void free_run(struct spare *spare)
 {
 	struct dgr_run *run = container_of(spare, struct dgr_run, spare);
@@ -47,7 +43,6 @@ static struct dgr_run *allocate(struct dgr_graph *graph)
 	run->states = carve(&cursor, nodes);
 	run->snapshot = carve(&cursor, nodes);
 	run->emitted = carve(&cursor, emitted);
-	run->sharing_ns = (uint32_t)(MOVE_NS + JOIN_NS * graph->join_edge_count / MAX(nodes, 1));
 	run->actions.run = run_advance;
 	run->start.run = run_begin;
 	run->notice = (struct job){ .run = run_notice, .urgent = true };
@@ -110,8 +105,6 @@ static int reset(struct dgr_run *run, struct engine *engine, const struct dgr_ru
 	atomic_init(&run->remaining, graph_actions(graph) + 1);
 	atomic_init(&run->holders, 1);
 
-	memcpy(run->words, graph->words, graph->node_count * sizeof(*graph->words));
-	memset(run->states, DGR_STATE_WAITING, graph->node_count);
 	for (size_t i = 0; i < graph->externals.count; i++)
 		run->externals[i] = (struct external){
 			.job = { .run = run_signal_external, .urgent = run->actions.urgent },

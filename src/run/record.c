@@ -5,10 +5,10 @@
 
 static uint8_t frozen_or_live_state(const struct dgr_run *run, uint32_t node)
 {
-	/* Acquire, both: each pairs with the release that follows the data which it vouches for. */
+	/* Acquire, all: each pairs with the release that follows the data which it vouches for. */
 	if (unlikely(load(&run->frozen, acquire)))
 		return run->snapshot[node];
-	return load(&run->states[node], acquire);
+	return load(&run->begun, acquire) ? load(&run->states[node], acquire) : DGR_STATE_WAITING;
 }
 
 uint8_t run_shown_state(const struct dgr_run *run, uint32_t node)

@@ -84,7 +84,6 @@ struct dgr_run {
 	_Atomic(struct dgr_run **) children; /* by action; made when first needed */
 	struct job actions;		     /* its argument is the action to advance */
 	struct job start, notice, retire;
-	uint32_t sharing_ns; /* what each action would lose to a second worker */
 
 	/* From here on, all is zeroed for each run. */
 	struct engine *engine;
@@ -92,10 +91,13 @@ struct dgr_run {
 	struct dgr_run *root;
 	struct progress *progress; /* by action; NULL if none can need it between attempts */
 	struct gate *gate;
-	void *gate_data;   /* the gate's, for this run */
-	bool careful;	   /* every action takes the slow path */
-	bool shielded;	   /* it is under a cleanup action */
-	bool dooms_parent; /* nothing can save the parent if this run fails */
+	void *gate_data;     /* the gate's, for this run */
+	bool careful;	     /* every action takes the slow path */
+	bool shielded;	     /* it is under a cleanup action */
+	bool dooms_parent;   /* nothing can save the parent if this run fails */
+	uint32_t sharing_ns; /* actions that take no longer than this stay on one worker */
+	uint64_t trial_ns;   /* when the run began, if it is a trial of sharing */
+	_Atomic bool begun;  /* the words and the states have been set up */
 	_Atomic bool frozen, notice_sent, reportable;
 	_Atomic uint32_t stop;
 	_Atomic int cause;
@@ -180,6 +182,14 @@ void batch_finish(struct batch *batch);
 /* Queue an action, on the calling worker, to be advanced. */
 void run_push(struct runner *runner, struct dgr_run *run, uint32_t action);
 void run_unspill(struct runner *runner, struct lane *lane);
+
+/* habit.c */
+/* Tell the worker that begins @run what to expect of it. */
+void habit_apply(struct worker *worker, struct dgr_run *run);
+void habit_note_pace(struct dgr_run *run, uint32_t pace_ns);
+/* How long one worker should take over the callbacks of a run. */
+uint64_t habit_work_ns(const struct dgr_graph *graph);
+void habit_judge_trial(struct dgr_run *run);
 
 /* signal.c */
 /* Tell what lies along @edge, one of @from's, that @from ended with the state byte @state. */

@@ -11,11 +11,19 @@ static bool is_shared(const struct batch *batch)
 }
 
 /* Relaxed: the arrival that follows publishes the flags. */
-static void mark(_Atomic uint32_t *word, uint32_t set, uint32_t clear)
+static void mark(const struct batch *batch, _Atomic uint32_t *word, uint32_t set, uint32_t clear)
 {
-	if (set && (load(word, relaxed) & set) != set)
+	uint32_t value = load(word, relaxed);
+
+	if (((value | set) & ~clear) == value)
+		return;
+	if (!is_shared(batch)) {
+		store(word, (value | set) & ~clear, relaxed);
+		return;
+	}
+	if (set)
 		fetch(or, word, set, relaxed);
-	if (clear && load(word, relaxed) & clear)
+	if (clear)
 		fetch(and, word, ~clear, relaxed);
 }
 
@@ -41,6 +49,7 @@ void batch_release(struct batch *batch, uint32_t action, uint32_t by)
 {
 	if (unlikely(batch->run->opts.flags & DGR_RUN_TIMED || probe_attached()))
 		track(batch, action, by);
+	__builtin_prefetch(batch->run->graph->edges + batch->run->graph->nodes.items[action].first);
 	batch_ready(batch, action);
 }
 
@@ -57,11 +66,12 @@ void batch_vote(struct batch *batch, uint32_t event_node, bool signals, uint32_t
 {
 	struct dgr_run *run = batch->run;
 	_Atomic uint32_t *word = &run->words[event_node];
+	_Atomic uint8_t *latch = &run->states[event_node];
 	uint8_t state = DGR_STATE_SUCCEEDED;
 
 	/* One that signals never counts itself off, so the count runs out only if all decline. */
 	if (!signals) {
-		mark(word, flags, 0);
+		mark(batch, word, flags, 0);
 		if (!word_arrive(word, is_shared(batch)))
 			return;
 		flags = load(word, relaxed);
@@ -70,10 +80,12 @@ void batch_vote(struct batch *batch, uint32_t event_node, bool signals, uint32_t
 						: DGR_STATE_SKIPPED;
 	}
 	/* Relaxed: the first signal wins, and passes on only what its own thread has seen. */
-	if (exchange(&run->states[event_node], state, relaxed) == DGR_STATE_WAITING) {
-		run->results[event_node] = by == NO_NODE ? -1 : (int64_t)by;
-		pass_through(batch, event_node, state, by);
-	}
+	if (load(latch, relaxed) != DGR_STATE_WAITING ||
+	    (is_shared(batch) && exchange(latch, state, relaxed) != DGR_STATE_WAITING))
+		return;
+	store(latch, state, relaxed);
+	run->results[event_node] = by == NO_NODE ? -1 : (int64_t)by;
+	pass_through(batch, event_node, state, by);
 }
 
 static void signal_along(struct batch *batch, const uint32_t *edge, uint8_t state_byte, uint32_t by)
@@ -84,6 +96,7 @@ static void signal_along(struct batch *batch, const uint32_t *edge, uint8_t stat
 	bool holds = state == DGR_STATE_SUCCEEDED || state == DGR_STATE_SKIPPED;
 	uint32_t set = holds ? 0 : state == DGR_STATE_CANCELED ? WORD_CANCELED : WORD_BLOCKED;
 
+	__builtin_prefetch(&run->graph->nodes.items[to]);
 	switch (edge_kind(*edge)) {
 	case EDGE_EMIT:
 		batch_vote(batch, to, holds, set, by);
@@ -113,7 +126,7 @@ static void signal_along(struct batch *batch, const uint32_t *edge, uint8_t stat
 	default:
 		break;
 	}
-	mark(&run->words[to], set, clear);
+	mark(batch, &run->words[to], set, clear);
 	if (!word_arrive(&run->words[to], is_shared(batch)))
 		return;
 	if (to < graph_actions(run->graph)) {

@@ -72,9 +72,11 @@ void run_end_record(struct dgr_run *run)
 
 static void take_snapshot(struct dgr_run *run)
 {
+	bool begun = load(&run->begun, seq_cst);
+
 	/* This also acquires the results of the actions that have ended. */
 	for (uint32_t node = 0; node < run->graph->node_count; node++)
-		run->snapshot[node] = load(&run->states[node], seq_cst);
+		run->snapshot[node] = begun ? load(&run->states[node], seq_cst) : DGR_STATE_WAITING;
 	/* Release: pairs with the acquire in run_shown_state(). */
 	store(&run->frozen, true, release);
 }

@@ -64,6 +64,12 @@ static bool is_ending(void *arg)
 	return load(&run->phase, relaxed) & (PHASE_ENDING | PHASE_ENDED);
 }
 
+/* Spin for a run that should soon be over. A longer one may need this CPU for a worker. */
+static uint64_t spin_for(const struct dgr_run *run, uint64_t spin_ns)
+{
+	return habit_work_ns(run->graph) <= spin_ns ? spin_ns : 0;
+}
+
 /* A waiter keeps the run's deadlines too, since its home worker may be held in a callback. */
 static void sleep_until_ended(struct dgr_run *run, uint64_t spin_ns)
 {
@@ -102,7 +108,7 @@ int dgr_run_wait(struct dgr_run *run)
 	if (sched->embedded)
 		sched_work_until(sched, is_ending, run);
 	if (!has_ended(run))
-		sleep_until_ended(run, sched->spin_ns);
+		sleep_until_ended(run, spin_for(run, sched->spin_ns));
 	status = run->status;
 	if (held)
 		run_release(run);

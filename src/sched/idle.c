@@ -172,6 +172,8 @@ void worker_idle(struct worker *worker)
 	if (sched->count > 1 && !load(&sched->watched, seq_cst))
 		sched_wake_one(sched);
 	worker_resume(worker, now_ns);
-	if (worker_queued(worker))
+	if (worker_queued(worker)) {
 		worker_expect(worker, worker->stolen_pace_ns);
+		worker_offer(worker, 0);
+	}
 }

@@ -12,11 +12,6 @@
 /* How long one line of work may run on, ahead of what is queued. */
 #define TURN_NS (200 * DGR_US)
 
-/* Moving an item to another core costs a few cache misses, of up to 250 ns each. It pays for any
- * item that is SLOW, for others when there are enough to move in BULK, and never for those that
- * take less than it costs to share what they touch, which the job says. */
-#define SLOW_NS 400
-#define BULK_NS (8 * DGR_US)
 /* About what waking a parked thread takes. */
 #define WAKE_NS (25 * DGR_US)
 
@@ -35,8 +30,7 @@ static void set_batch(struct worker *worker, uint32_t pace_ns)
 	worker->tick_at = MIN(worker->units + size, worker->limit);
 }
 
-/* Tell idle workers whether to steal, and wake one if that would pay. */
-static void update_offer(struct worker *worker, uint64_t elapsed_ns)
+void worker_offer(struct worker *worker, uint64_t elapsed_ns)
 {
 	uint32_t pace_ns = worker->pace_ns;
 
@@ -44,8 +38,7 @@ static void update_offer(struct worker *worker, uint64_t elapsed_ns)
 		return;
 
 	uint64_t queued_ns = worker_queued(worker) * pace_ns;
-	bool worthwhile =
-		pace_ns > worker->sharing_ns && (pace_ns >= SLOW_NS || queued_ns >= BULK_NS);
+	bool worthwhile = pace_ns > worker->sharing_ns;
 
 	/* Relaxed: an offer is only advice, and the queue orders what is stolen. */
 	if (worthwhile != !!load(&worker->offer_ns, relaxed))
@@ -83,7 +76,7 @@ bool worker_tick(struct worker *worker)
 	if (elapsed_ns >= BETRAYAL_NS)
 		memset(worker->credits, 0, sizeof(worker->credits));
 	set_batch(worker, measured_ns);
-	update_offer(worker, elapsed_ns);
+	worker_offer(worker, elapsed_ns);
 
 	worker->yield = should_yield(worker, now_ns);
 	if (worker->yield)
@@ -106,6 +99,7 @@ void worker_expect(struct worker *worker, uint32_t pace_ns)
 	uint64_t tick_at = worker->tick_at;
 
 	if (!pace_ns) {
+		worker->pace_ns = 0;
 		worker->tick_at = MIN(tick_at, worker->units + 2);
 		return;
 	}
@@ -113,7 +107,6 @@ void worker_expect(struct worker *worker, uint32_t pace_ns)
 	worker->last_pace_ns = MAX(worker->last_pace_ns, pace_ns);
 	set_batch(worker, pace_ns);
 	worker->tick_at = MIN(tick_at, worker->tick_at);
-	update_offer(worker, 0);
 }
 
 static struct credit *credit_of(struct worker *worker, uintptr_t fn)

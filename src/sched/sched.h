@@ -50,7 +50,7 @@ struct worker {
 	/* pace.c */
 	uint64_t batch_ns, batch_units; /* when the current batch began */
 	uint32_t pace_ns, last_pace_ns; /* per unit: believed, and as last measured */
-	uint32_t sharing_ns;		/* what sharing would add to each unit of the current job */
+	uint32_t sharing_ns;		/* the pace above which the current job is worth sharing */
 	uint64_t backlog_ns;		/* how long others have been offered work in vain */
 	uint64_t unsent_ns, turn_ns;
 	struct credit credits[16];
@@ -126,6 +126,9 @@ bool worker_tick(struct worker *worker);
 void worker_resume(struct worker *worker, uint64_t now_ns);
 /* Say how long the coming units should take; 0 if that is not known. */
 void worker_expect(struct worker *worker, uint32_t pace_ns);
+/* Tell idle workers whether to steal, and wake one if it pays, after @elapsed_ns more of waiting.
+ */
+void worker_offer(struct worker *worker, uint64_t elapsed_ns);
 uint64_t worker_vet_callback(struct worker *worker, uintptr_t fn);
 void worker_rate_callback(struct worker *worker, uintptr_t fn, uint64_t start_ns);
 

@@ -1,0 +1,65 @@
+/*
+ * What a graph learns from its runs: how long its actions take, and whether a second worker helps.
+ *
+ * Sharing costs cache misses, whose price depends on the graph's shape and on how far apart the
+ * cores are. It never pays for the quickest actions and always for slow ones. In between, a run
+ * tries it, and if that was no faster than one worker, the next few go without.
+ *
+ * All of this is advice, so every access is relaxed and a lost update does no harm.
+ */
+#include "base/clock.h"
+#include "run/run.h"
+
+#define NEVER_SHARE_NS 60
+#define ALWAYS_SHARE_NS 1000
+/* With nothing learnt yet, each edge into a join is taken to add this much. */
+#define JOIN_NS 80ULL
+#define RUNS_BETWEEN_TRIALS 16
+#define UNKNOWN_PACE_NS 20
+
+void habit_apply(struct worker *worker, struct dgr_run *run)
+{
+	struct dgr_graph *graph = run->graph;
+	uint32_t pace_ns = load(&graph->pace_ns, relaxed);
+
+	run->sharing_ns = ALWAYS_SHARE_NS;
+	if (!pace_ns) {
+		uint64_t joins_ns = JOIN_NS * graph->join_edge_count / MAX(graph->node_count, 1);
+
+		run->sharing_ns = (uint32_t)MIN(NEVER_SHARE_NS + joins_ns, ALWAYS_SHARE_NS);
+	} else if (pace_ns > NEVER_SHARE_NS && pace_ns <= ALWAYS_SHARE_NS &&
+		   worker->sched->count > 1) {
+		uint32_t lone_runs = load(&graph->lone_runs, relaxed);
+
+		if (lone_runs) {
+			store(&graph->lone_runs, lone_runs - 1, relaxed);
+		} else {
+			run->sharing_ns = NEVER_SHARE_NS;
+			run->trial_ns = clock_now();
+		}
+	}
+	worker->sharing_ns = run->sharing_ns;
+	worker_expect(worker, pace_ns);
+}
+
+void habit_note_pace(struct dgr_run *run, uint32_t pace_ns)
+{
+	uint32_t known_ns = load(&run->graph->pace_ns, relaxed);
+	/* Sharing slows actions down, which must not become the reason to share. */
+	bool believable =
+		!known_ns || pace_ns > ALWAYS_SHARE_NS || !load(&run->actions.travels, relaxed);
+
+	if (pace_ns < known_ns - known_ns / 4 || (believable && pace_ns - pace_ns / 4 > known_ns))
+		store(&run->graph->pace_ns, pace_ns, relaxed);
+}
+
+uint64_t habit_work_ns(const struct dgr_graph *graph)
+{
+	return (uint64_t)graph_actions(graph) * (load(&graph->pace_ns, relaxed) ?: UNKNOWN_PACE_NS);
+}
+
+void habit_judge_trial(struct dgr_run *run)
+{
+	if (clock_now() - run->trial_ns >= habit_work_ns(run->graph))
+		store(&run->graph->lone_runs, RUNS_BETWEEN_TRIALS, relaxed);
+}
