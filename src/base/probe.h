@@ -16,13 +16,13 @@ extern __attribute__((visibility("hidden"))) volatile unsigned short dagring_act
 	dagring_attempt_semaphore, dagring_run_semaphore, dagring_worker_semaphore;
 
 #ifdef DGR_NO_PROBES
-#define probe_enabled(name) false
+#define probe_enabled(name) 0U
 #else
-#define probe_enabled(name) (dagring_##name##_semaphore != 0)
+#define probe_enabled(name) dagring_##name##_semaphore
 #endif
 
 /* Whether actions are to be timed. */
-static inline bool probe_attached(void)
+static inline unsigned int probe_attached(void)
 {
 	return probe_enabled(action);
 }

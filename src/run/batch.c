@@ -78,6 +78,31 @@ HOT uint32_t release_successors(struct track track, uint32_t action)
 	return next;
 }
 
+static struct track track_of(struct batch *batch)
+{
+	struct dgr_run *run = batch->run;
+
+	return (struct track){ batch,
+			       run,
+			       &batch->runner->worker.queues[run->actions.urgent],
+			       run->graph->nodes.items,
+			       run->graph->edges,
+			       run->words,
+			       false };
+}
+
+bool batch_signal_plain(struct batch *batch, uint32_t action, uint8_t state)
+{
+	if (state != PLAIN_SUCCESS || batch->now_ns || batch->next != NO_NODE)
+		return false;
+
+	struct track track = track_of(batch);
+
+	track.alone = !track.queue->shared;
+	batch->next = release_successors(track, action);
+	return true;
+}
+
 enum halt { HALT_DONE, HALT_BEFORE, HALT_AFTER };
 
 /*
@@ -131,7 +156,7 @@ HOT enum halt sprint(struct track track, uint32_t most, bool drain, int64_t *res
 		if (!--left)
 			break;
 		if (action == NO_NODE) {
-			if (!drain || !queue_pop(track.queue, &run->actions, &work))
+			if (!drain || !queue_take(track.queue, &run->actions, !track.alone, &work))
 				break;
 			action = work.arg;
 		}
@@ -147,13 +172,7 @@ static enum halt run_plain(struct batch *batch, uint32_t most, bool drain, int64
 {
 	struct worker *worker = &batch->runner->worker;
 	struct dgr_run *run = batch->run;
-	struct track track = { batch,
-			       run,
-			       &worker->queues[run->actions.urgent],
-			       run->graph->nodes.items,
-			       run->graph->edges,
-			       run->words,
-			       false };
+	struct track track = track_of(batch);
 
 	if (load(&worker->offer_ns, relaxed) || (most == 1 && track.queue->has_thieves) ||
 	    !queue_close(track.queue, &run->actions))
@@ -203,10 +222,9 @@ static void follow(struct batch *batch, bool drain)
 	struct dgr_run *run = batch->run;
 	struct queue *queue = &worker->queues[run->actions.urgent];
 	const struct job *job = &run->actions;
-	uint64_t batch_units = worker->batch_units;
 	struct work work;
 
-	worker->sharing_ns = run->sharing_ns;
+	habit_follow(batch->runner, run);
 	for (;;) {
 		advance(batch, drain);
 		if (batch->next == NO_NODE) {
@@ -221,17 +239,18 @@ static void follow(struct batch *batch, bool drain)
 			break;
 		}
 	}
-	if (worker->batch_units != batch_units && batch->ended)
-		habit_note_pace(run, worker->pace_ns);
 }
 
 static void account(struct batch *batch)
 {
 	uint32_t count = batch->ended + batch->holds;
 
+	if (!count)
+		return;
+	habit_follow(batch->runner, batch->run);
 	count_up(&batch->runner->actions, batch->ended);
 	/* Acquire and release: whoever finishes the run sees all that its actions did. */
-	if (count && fetch(sub, &batch->run->remaining, count, acq_rel) == count)
+	if (fetch(sub, &batch->run->remaining, count, acq_rel) == count)
 		run_finish(batch->runner, batch->run);
 }
 

@@ -14,6 +14,8 @@ struct runner {
 	struct list homed; /* the top-level runs that began here, and keep their timers here */
 	struct job close;
 	struct dispatcher dispatchers[2]; /* by urgency */
+	const struct dgr_graph *graph;	  /* the last that it worked on; only ever compared */
+	uint64_t learn_at;
 	uint64_t random;
 	uint64_t calling, introduced_ns; /* for a tracer: see probe.c */
 	_Atomic uint64_t actions;

@@ -12,6 +12,8 @@
 
 #define NEVER_SHARE_NS 60
 #define ALWAYS_SHARE_NS 1000
+/* More than sharing alone could make of a quick action. */
+#define CONTENDED_NS 5000
 /* With nothing learnt yet, each edge into a join is taken to add this much. */
 #define JOIN_NS 80ULL
 #define RUNS_BETWEEN_TRIALS 16
@@ -21,12 +23,12 @@ void habit_apply(struct worker *worker, struct dgr_run *run)
 {
 	struct dgr_graph *graph = run->graph;
 	uint32_t pace_ns = load(&graph->pace_ns, relaxed);
+	uint32_t sharing_ns = ALWAYS_SHARE_NS;
 
-	run->sharing_ns = ALWAYS_SHARE_NS;
 	if (!pace_ns) {
 		uint64_t joins_ns = JOIN_NS * graph->join_edge_count / MAX(graph->node_count, 1);
 
-		run->sharing_ns = (uint32_t)MIN(NEVER_SHARE_NS + joins_ns, ALWAYS_SHARE_NS);
+		sharing_ns = (uint32_t)MIN(NEVER_SHARE_NS + joins_ns, ALWAYS_SHARE_NS);
 	} else if (pace_ns > NEVER_SHARE_NS && pace_ns <= ALWAYS_SHARE_NS &&
 		   worker->sched->count > 1) {
 		uint32_t lone_runs = load(&graph->lone_runs, relaxed);
@@ -34,21 +36,25 @@ void habit_apply(struct worker *worker, struct dgr_run *run)
 		if (lone_runs) {
 			store(&graph->lone_runs, lone_runs - 1, relaxed);
 		} else {
-			run->sharing_ns = NEVER_SHARE_NS;
+			sharing_ns = NEVER_SHARE_NS;
 			run->trial_ns = clock_now();
 		}
 	}
-	worker->sharing_ns = run->sharing_ns;
+	store(&run->sharing_ns, sharing_ns, relaxed);
+	worker->sharing_ns = sharing_ns;
 	worker_expect(worker, pace_ns);
 }
 
-void habit_note_pace(struct dgr_run *run, uint32_t pace_ns)
+void habit_note_pace(const struct worker *worker, struct dgr_run *run)
 {
-	uint32_t known_ns = load(&run->graph->pace_ns, relaxed);
+	uint32_t pace_ns = worker->pace_ns, known_ns = load(&run->graph->pace_ns, relaxed);
 	/* Sharing slows actions down, which must not become the reason to share. */
-	bool believable =
-		!known_ns || pace_ns > ALWAYS_SHARE_NS || !load(&run->actions.travels, relaxed);
+	bool believable = !known_ns || pace_ns > CONTENDED_NS ||
+			  !load(&worker->offer_ns, relaxed) ||
+			  !load(&run->actions.travels, relaxed);
 
+	if (!pace_ns)
+		return;
 	if (pace_ns < known_ns - known_ns / 4 || (believable && pace_ns - pace_ns / 4 > known_ns))
 		store(&run->graph->pace_ns, pace_ns, relaxed);
 }

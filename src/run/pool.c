@@ -166,20 +166,26 @@ static bool nominate(struct pools *pools, struct pool *pool)
 	return true;
 }
 
-/* Take every pool that is not yet held, or return one that is full. */
-static struct pool *take_all(struct progress *progress)
+/* One of the pools that an action has yet to take, if any is full. */
+static struct pool *find_full(const struct progress *progress)
+{
+	struct pool *pool;
+
+	for_each_pool(pool, progress->run, progress->action)
+		if (!(progress->holds & pool->kind) && !pool->free)
+			return pool;
+	return NULL;
+}
+
+static void take_all(struct progress *progress)
 {
 	struct pool *pool;
 	uint8_t held = progress->holds;
 
-	for_each_pool(pool, progress->run, progress->action)
-		if (!(held & pool->kind) && !pool->free)
-			return pool;
 	for_each_pool(pool, progress->run, progress->action) {
 		pool->free -= !(held & pool->kind);
 		progress->holds |= pool->kind;
 	}
-	return NULL;
 }
 
 /* Outside the lock, as queueing may take an allocation. */
@@ -207,13 +213,15 @@ static void dispatch(struct worker *worker, struct job *job, uint32_t arg)
 	store(&container_of(job, struct dispatcher, job)->queued, false, relaxed);
 	while (pools->candidates.top) {
 		struct progress *progress = claimant(pools->candidates.top);
-		struct pool *nominator = progress->claim.nominator, *full = take_all(progress);
+		struct pool *nominator = progress->claim.nominator, *full = find_full(progress);
 
 		heap_remove(&pools->candidates, &progress->claim.node);
-		if (full)
+		if (full) {
 			file_claim(&progress->claim, &full->waiting, NULL);
-		else
+		} else {
+			take_all(progress);
 			list_move(&granted, &progress->claim.link);
+		}
 		nominate(pools, nominator);
 	}
 	pthread_mutex_unlock(&pools->lock);
@@ -259,17 +267,18 @@ void pools_claim(struct runner *runner, struct progress *progress, struct dgr_ta
 
 	/* Under the lock: either this sees the stop, or pools_withdraw() sees the claim. */
 	bool stopped = !task && action_stop(run, action);
+	struct pool *full = find_full(progress);
 
 	if (!stopped) {
 		progress->claim.arrival = pools->arrivals++;
 		list_append(&run->tenancy.claims, &progress->claim.link);
-		file_claim(&progress->claim, &pools->candidates, NULL);
+		file_claim(&progress->claim, full ? &full->waiting : &pools->candidates, NULL);
 	}
 	pthread_mutex_unlock(&pools->lock);
 	/* Another worker may by now have granted the claim, and finished the run. */
 	if (stopped)
 		progress_requeue(runner, progress);
-	else
+	else if (!full)
 		queue_dispatch(runner, urgent);
 }
 

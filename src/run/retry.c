@@ -65,6 +65,7 @@ void retry_back_off(struct runner *runner, struct progress *progress)
 	progress->backoff.waiter.check = check_stop;
 	progress->backoff.timer = (struct timer){ .fire = fire };
 	ring_arm(&runner->worker.ring, &progress->backoff.timer, clock_after(progress->delay_ns));
+	worker_be_wary(&runner->worker);
 	lane_enter(runner, progress->run, &progress->backoff.waiter);
 	check_stop(&progress->backoff.waiter, runner);
 }

@@ -91,13 +91,13 @@ struct dgr_run {
 	struct dgr_run *root;
 	struct progress *progress; /* by action; NULL if none can need it between attempts */
 	struct gate *gate;
-	void *gate_data;     /* the gate's, for this run */
-	bool careful;	     /* every action takes the slow path */
-	bool shielded;	     /* it is under a cleanup action */
-	bool dooms_parent;   /* nothing can save the parent if this run fails */
-	uint32_t sharing_ns; /* actions that take no longer than this stay on one worker */
-	uint64_t trial_ns;   /* when the run began, if it is a trial of sharing */
-	_Atomic bool begun;  /* the words and the states have been set up */
+	void *gate_data;	     /* the gate's, for this run */
+	bool careful;		     /* every action takes the slow path */
+	bool shielded;		     /* it is under a cleanup action */
+	bool dooms_parent;	     /* nothing can save the parent if this run fails */
+	_Atomic uint32_t sharing_ns; /* actions that take no longer than this stay on one worker */
+	uint64_t trial_ns;	     /* when the run began, if it is a trial of sharing */
+	_Atomic bool begun;	     /* the words and the states have been set up */
 	_Atomic bool frozen, notice_sent, reportable;
 	_Atomic uint32_t stop;
 	_Atomic int cause;
@@ -179,6 +179,8 @@ int run_emit(struct dgr_run *run, uint32_t action, const char *name);
 void run_advance(struct worker *worker, struct job *job, uint32_t action);
 /* Run what the batch has released, and account for what it has ended. */
 void batch_finish(struct batch *batch);
+/* As batch_signal(), but only for a success that is not timed. Returns whether this was one. */
+bool batch_signal_plain(struct batch *batch, uint32_t action, uint8_t state);
 /* Queue an action, on the calling worker, to be advanced. */
 void run_push(struct runner *runner, struct dgr_run *run, uint32_t action);
 void run_unspill(struct runner *runner, struct lane *lane);
@@ -186,10 +188,24 @@ void run_unspill(struct runner *runner, struct lane *lane);
 /* habit.c */
 /* Tell the worker that begins @run what to expect of it. */
 void habit_apply(struct worker *worker, struct dgr_run *run);
-void habit_note_pace(struct dgr_run *run, uint32_t pace_ns);
+void habit_note_pace(const struct worker *worker, struct dgr_run *run);
 /* How long one worker should take over the callbacks of a run. */
 uint64_t habit_work_ns(const struct dgr_graph *graph);
 void habit_judge_trial(struct dgr_run *run);
+
+/* The worker is at work on @run. Its pace is the graph's after two ticks of no other. */
+static inline void habit_follow(struct runner *runner, struct dgr_run *run)
+{
+	uint64_t ticks = load(&runner->worker.ticks, relaxed);
+
+	runner->worker.sharing_ns = load(&run->sharing_ns, relaxed);
+	if (runner->graph == run->graph && ticks < runner->learn_at)
+		return;
+	if (runner->graph == run->graph)
+		habit_note_pace(&runner->worker, run);
+	runner->graph = run->graph;
+	runner->learn_at = ticks + 2;
+}
 
 /* signal.c */
 /* Tell what lies along @edge, one of @from's, that @from ended with the state byte @state. */

@@ -114,6 +114,7 @@ static void start_wait(struct dgr_task *task)
 	if (!task->waited) {
 		task->waited = true;
 		task->runner->spare = NULL;
+		worker_be_wary(&task->runner->worker);
 		lane_enter(task->runner, task->run, &task->waiter);
 		if (task->deadline_ns)
 			ring_arm(task_ring(task), &task->timeout, task->deadline_ns);

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "sched/sched.h"
 
-/* A queue that stood still from one look to the next is stranded. */
+/* A worker that has not ticked from one look to the next is held in callbacks. */
 #define SPINNER_LOOK_NS (200 * DGR_US)
 #define WATCHER_LOOK_NS (400 * DGR_US)
 /* The watch outlasts the work by this long, to spare a busy worker the call that wakes it. */
@@ -70,15 +70,12 @@ static bool steal_from(struct worker *thief, struct worker *victim, uint32_t pac
 	return false;
 }
 
-/* Whether @victim's queues have not moved since @thief last asked. */
-static bool stood_still(struct worker *thief, const struct worker *victim)
+/* Whether @victim has not looked up from its work since @thief last asked. */
+static bool is_stuck(struct worker *thief, const struct worker *victim)
 {
-	uint64_t *mark = &thief->queue_marks[victim->index], before = *mark;
+	uint64_t *mark = &thief->marks[victim->index], before = *mark;
 
-	*mark = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(victim->queues); i++)
-		*mark += load(&victim->queues[i].head, relaxed) +
-			 load(&victim->queues[i].tail, relaxed);
+	*mark = load(&victim->ticks, relaxed) + load(&victim->wakes, relaxed);
 	return *mark == before;
 }
 
@@ -94,7 +91,7 @@ static bool steal(struct worker *thief, uint64_t now_ns)
 		struct worker *victim = sched->workers[(thief->index + i) % sched->count];
 		uint32_t offer_ns = load(&victim->offer_ns, relaxed);
 
-		if ((offer_ns || (look && stood_still(thief, victim))) &&
+		if ((offer_ns || (look && is_stuck(thief, victim))) &&
 		    steal_from(thief, victim, offer_ns))
 			return true;
 	}

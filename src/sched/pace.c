@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define BATCH_NS (10 * DGR_US)
-#define MOST_IN_BATCH 128
+/* Work may turn slow at any unit, so batches are short while a timer or an operation is out. */
+#define MOST_IN_BATCH 512
 /* How long one line of work may run on, ahead of what is queued. */
 #define TURN_NS (200 * DGR_US)
 
@@ -25,7 +26,10 @@
 
 static void set_batch(struct worker *worker, uint32_t pace_ns)
 {
-	uint64_t size = pace_ns <= BATCH_NS / MOST_IN_BATCH ? MOST_IN_BATCH : BATCH_NS / pace_ns;
+	const struct ring *ring = &worker->ring;
+	uint32_t most = load(&ring->in_flight, relaxed) || ring->timers.top ? MOST_IN_WARY_BATCH
+									    : MOST_IN_BATCH;
+	uint64_t size = pace_ns <= BATCH_NS / most ? most : BATCH_NS / pace_ns;
 
 	worker->tick_at = MIN(worker->units + size, worker->limit);
 }
@@ -70,6 +74,7 @@ bool worker_tick(struct worker *worker)
 	uint32_t measured_ns =
 		(uint32_t)MIN(elapsed_ns / (worker->units - worker->batch_units) + 1, UINT32_MAX);
 
+	count_up(&worker->ticks, 1);
 	/* One slow batch may be an interrupt or a page fault; believe two. */
 	worker->pace_ns = MIN(measured_ns, worker->last_pace_ns);
 	worker->last_pace_ns = measured_ns;

@@ -140,7 +140,8 @@ static inline bool queue_push(struct queue *queue, struct work work)
 }
 
 /* The owner only. Take the oldest item, provided that it is of @job or that is NULL. */
-static inline bool queue_pop(struct queue *queue, const struct job *job, struct work *work)
+static inline bool queue_take(struct queue *queue, const struct job *job, bool shared,
+			      struct work *work)
 {
 	uint64_t head = load(&queue->head, relaxed);
 
@@ -148,7 +149,7 @@ static inline bool queue_pop(struct queue *queue, const struct job *job, struct 
 		*work = slot_read(&queue->slots[head & queue->mask]);
 		if (job && work->job != job)
 			break;
-		if (!queue->shared) {
+		if (!shared) {
 			store(&queue->head, head + 1, relaxed);
 			return true;
 		}
@@ -156,6 +157,11 @@ static inline bool queue_pop(struct queue *queue, const struct job *job, struct 
 			return true;
 	}
 	return false;
+}
+
+static inline bool queue_pop(struct queue *queue, const struct job *job, struct work *work)
+{
+	return queue_take(queue, job, queue->shared, work);
 }
 
 #endif

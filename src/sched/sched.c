@@ -33,7 +33,7 @@ static int add_worker(struct sched *sched, const struct dgr_executor_opts *opts,
 	if (!worker)
 		return -ENOMEM;
 	memset(worker, 0, size + marks_size);
-	worker->queue_marks = (uint64_t *)(void *)((char *)worker + size);
+	worker->marks = (uint64_t *)(void *)((char *)worker + size);
 	worker->sched = sched;
 	worker->index = sched->count;
 	worker->cpu = cpu_for(sched, opts, worker->index);

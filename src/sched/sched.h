@@ -16,6 +16,8 @@
 #include "sched/queue.h"
 #include <pthread.h>
 
+#define MOST_IN_WARY_BATCH 64
+
 enum worker_state { WORKER_BUSY, WORKER_SPINNING, WORKER_PARKED };
 
 /* How many times running a callback has been seen to return quickly. */
@@ -58,11 +60,11 @@ struct worker {
 	/* idle.c */
 	uint64_t watch_until_ns, others_wakes, look_ns;
 	uint32_t stolen_pace_ns, vain_spins;
-	uint64_t *queue_marks; /* by worker: where its queues stood at the last look */
+	uint64_t *marks; /* by worker: how far it had got at the last look */
 
 	struct ring ring;
 	pthread_t thread;
-	_Atomic uint64_t steals, parks, wakes;
+	_Atomic uint64_t steals, parks, wakes, ticks;
 };
 
 struct sched {
@@ -139,6 +141,12 @@ void worker_rate_callback(struct worker *worker, uintptr_t fn, uint64_t start_ns
 static inline bool worker_spend(struct worker *worker)
 {
 	return likely(++worker->units < worker->tick_at) || worker_tick(worker);
+}
+
+/* The worker has begun to wait for something, so it must look up from its work more often. */
+static inline void worker_be_wary(struct worker *worker)
+{
+	worker->tick_at = MIN(worker->tick_at, worker->units + MOST_IN_WARY_BATCH);
 }
 
 /* Run @statement, which calls the user's @fn, without leaving unsent entries behind a slow call. */
