@@ -138,7 +138,8 @@ DGR_API int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns);
  * dgr_task_blocking() - Call @fn, which may block, on the executor's side pool.
  *
  * The completion is what @fn returns. Once @fn has begun nothing interrupts it, so a long one
- * should poll dgr_task_canceled(). It may use the task as a callback does, but starts nothing.
+ * should poll dgr_task_canceled(). It may use the task as a callback does, but starts nothing,
+ * and must not wait for its own run or free the executor.
  */
 DGR_API int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg);
 

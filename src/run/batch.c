@@ -123,20 +123,16 @@ HOT enum halt sprint(struct track track, uint32_t most, bool drain, int64_t *res
 
 	task->run = run;
 	for (;;) {
-		if (unlikely(load(&track.words[action], relaxed) & NOT_PLAIN)) {
-			halt = HALT_BEFORE;
-			break;
-		}
-		/* Marked before the stop is read, so that a freeze misses no action that starts. It
-		 * follows a stop by the whole orphan timeout, so the compiler's order is enough. */
-		store(&states[action], DGR_STATE_RUNNING, relaxed);
-		atomic_signal_fence(memory_order_seq_cst);
-		if (unlikely(load(&run->stop, relaxed) | load(&root->stop, relaxed) |
+		/* Relaxed: a stop has no moment that it must take effect by, but for a freeze, and
+		 * runs that may freeze never come here. */
+		if (unlikely((load(&track.words[action], relaxed) & NOT_PLAIN) |
+			     load(&run->stop, relaxed) | load(&root->stop, relaxed) |
 			     probe_attached())) {
 			halt = HALT_BEFORE;
 			break;
 		}
 
+		store(&states[action], DGR_STATE_RUNNING, relaxed);
 		task->action = action;
 		if (track.alone)
 			queue_leave(track.queue);

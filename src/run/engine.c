@@ -44,10 +44,12 @@ int engine_new(const struct dgr_executor_opts *opts, struct engine **out)
 
 		runner->engine = engine;
 		runner->close.run = cancel_homed;
+		runner->expire.run = deputy_expire;
 		runner->random = clock_now() ^ (uintptr_t)runner;
 		list_init(&runner->homed);
 		dispatchers_init(runner->dispatchers);
 	}
+	engine->sched.found_stuck = deputy_look;
 	err = sched_start(&engine->sched, opts);
 	if (err)
 		goto stop;

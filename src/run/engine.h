@@ -12,7 +12,9 @@ struct runner {
 	struct dgr_task *spare; /* what the next callback is given; it is used up only by a wait */
 	struct dgr_task *free_tasks;
 	struct list homed; /* the top-level runs that began here, and keep their timers here */
-	struct job close;
+	struct job close, expire;
+	_Atomic(struct dgr_run *) board; /* these two are deputy.c's */
+	struct dgr_run *overdue;
 	struct dispatcher dispatchers[2]; /* by urgency */
 	const struct dgr_graph *graph;	  /* the last that it worked on; only ever compared */
 	uint64_t learn_at;

@@ -46,7 +46,7 @@ static void move_in(struct runner *runner, struct dgr_run *run)
 	list_append(&runner->homed, &run->home_link);
 	if (unlikely(load(&run->engine->closing, relaxed)))
 		run_stop(run, STOP_CANCEL, -ECANCELED);
-	if (likely(!run->opts.timeout_ns && !run->opts.orphan_timeout_ns)) {
+	if (likely(!run_has_deadlines(run))) {
 		store(&run->home, runner, relaxed);
 		return;
 	}

@@ -94,7 +94,8 @@ static int reset(struct dgr_run *run, struct engine *engine, const struct dgr_ru
 		run->opts.flags |= DGR_RUN_STOP_ON_ERROR;
 	run->root = run;
 	run->gate = gate;
-	run->careful = gate || opts->timeout_ns || opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED);
+	run->careful =
+		gate || run_has_deadlines(run) || opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED);
 	run->actions.urgent = run->start.urgent = opts->flags & DGR_RUN_URGENT;
 	/* Whatever an action waits for between stages may bring it back on another worker. */
 	atomic_init(&run->actions.travels,

@@ -260,6 +260,17 @@ void run_keep_time(struct timer *timer);
 bool run_begin_record(struct dgr_run *run);
 void run_end_record(struct dgr_run *run);
 
+static inline bool run_has_deadlines(const struct dgr_run *run)
+{
+	return run->opts.timeout_ns || run->opts.orphan_timeout_ns;
+}
+
+/* deputy.c: the first two bracket a callback under a top-level run that has deadlines. */
+void deputy_post(struct runner *runner, struct dgr_run *root);
+void deputy_withdraw(struct runner *runner, struct dgr_run *root);
+void deputy_look(struct worker *worker, struct worker *stuck, uint64_t now_ns);
+void deputy_expire(struct worker *worker, struct job *job, uint32_t arg);
+
 /* lane.c */
 void lane_init(struct lane *lane, struct dgr_run *run);
 /* After entering, look at the stop: a waiter is sure to be checked only for later ones. It

@@ -115,6 +115,8 @@ static inline void task_submit(struct dgr_task *task)
 
 static inline void task_enter_callback(struct dgr_task *task)
 {
+	if (unlikely(run_has_deadlines(task->run->root)))
+		deputy_post(task->runner, task->run->root);
 	if (likely(!task->progress->mark_ns))
 		return;
 	if (task->progress->part != PART_CALLBACK)
@@ -122,12 +124,19 @@ static inline void task_enter_callback(struct dgr_task *task)
 	probe_callback_begins(task);
 }
 
+static inline void task_leave_callback(struct dgr_task *task)
+{
+	task->runner->calling = 0;
+	if (unlikely(run_has_deadlines(task->run->root)))
+		deputy_withdraw(task->runner, task->run->root);
+}
+
 /* As WORKER_CALL(), for a callback of a task that has its progress. */
 #define TASK_CALL(task, fn, statement)                                                             \
 	WORKER_CALL(&(task)->runner->worker, fn, {                                                 \
 		task_enter_callback(task);                                                         \
 		statement;                                                                         \
-		(task)->runner->calling = 0;                                                       \
+		task_leave_callback(task);                                                         \
 	})
 
 /* The error with which the task has been interrupted, or 0. */

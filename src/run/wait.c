@@ -74,7 +74,7 @@ static uint64_t spin_for(const struct dgr_run *run, uint64_t spin_ns)
 static void sleep_until_ended(struct dgr_run *run, uint64_t spin_ns)
 {
 	uint64_t now_ns = clock_now(), spin_until_ns = add_saturating(now_ns, spin_ns);
-	bool has_deadlines = run->opts.timeout_ns || run->opts.orphan_timeout_ns;
+	bool has_deadlines = run_has_deadlines(run);
 
 	for (; !has_ended(run); now_ns = clock_now()) {
 		bool spinning = now_ns < spin_until_ns;

@@ -79,7 +79,7 @@ static bool is_stuck(struct worker *thief, const struct worker *victim)
 	return *mark == before;
 }
 
-/* Reading a queue costs its owner a cache miss, so those not on offer get only a rare look. */
+/* A look at a worker costs it a cache miss, so those with nothing on offer get one only rarely. */
 static bool steal(struct worker *thief, uint64_t now_ns)
 {
 	const struct sched *sched = thief->sched;
@@ -90,9 +90,11 @@ static bool steal(struct worker *thief, uint64_t now_ns)
 	for (uint32_t i = 1; i < sched->count; i++) {
 		struct worker *victim = sched->workers[(thief->index + i) % sched->count];
 		uint32_t offer_ns = load(&victim->offer_ns, relaxed);
+		bool stuck = look && is_stuck(thief, victim);
 
-		if ((offer_ns || (look && is_stuck(thief, victim))) &&
-		    steal_from(thief, victim, offer_ns))
+		if (stuck)
+			sched->found_stuck(thief, victim, now_ns);
+		if ((offer_ns || stuck) && steal_from(thief, victim, offer_ns))
 			return true;
 	}
 	return false;

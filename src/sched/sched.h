@@ -74,6 +74,8 @@ struct sched {
 	uint64_t spin_ns;
 	struct arena arena;
 	struct cpus cpus; /* the creator's mask */
+	/* An idle worker has seen that another is held up. It may post a job to itself. */
+	void (*found_stuck)(struct worker *worker, struct worker *stuck, uint64_t now_ns);
 	_Atomic bool quit;
 	_Atomic(clockid_t) owner; /* of an embedded worker */
 	/* Who each worker is; an embedded one is its owner only while it works. This outlasts

@@ -236,6 +236,23 @@ static void test_waiter_keeps_the_deadlines_of_a_stuck_worker(void **state)
 	assert_int_equal(arrived, 2);
 }
 
+static void test_idle_worker_keeps_the_deadlines_of_a_stuck_one(void **state)
+{
+	atomic_int arrived = 0;
+	struct dgr_graph *graph = graph_of(1, meet_another, &arrived);
+	struct dgr_run *run = start_run(*state, graph, OPTS(run, .orphan_timeout_ns = SHORT_NS));
+
+	wait_for_count(&arrived, 1);
+	dgr_run_cancel(run);
+	pump_until(*state, dgr_run_poll(run) != -EINPROGRESS);
+	assert_int_equal(dgr_run_poll(run), DGR_ORPHANED);
+	assert_int_equal(dgr_run_state(run, 0), DGR_STATE_RUNNING);
+	meet(&arrived, 2);
+	dgr_run_free(run);
+	dgr_graph_free(graph);
+	executor_with(state, OPTS(executor));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -248,6 +265,7 @@ int main(void)
 		IN_EACH_MODE(test_orphan_timeout_interrupts_cleanup),
 		IN_EACH_MODE(test_orphan_keeps_its_pool_slot),
 		WITH_THREADS(test_waiter_keeps_the_deadlines_of_a_stuck_worker),
+		WITH_TWO_WORKERS(test_idle_worker_keeps_the_deadlines_of_a_stuck_one),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
