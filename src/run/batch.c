@@ -139,8 +139,9 @@ HOT enum halt sprint(struct track track, uint32_t most, bool drain, int64_t *res
 
 		int64_t returned = track.nodes[action].fn(task, track.nodes[action].arg);
 
-		if (unlikely((track.alone && !queue_come_back(track.queue)) || returned < 0 ||
-			     task->touched)) {
+		if (track.alone)
+			queue_come_back(track.queue);
+		if (unlikely(queue_is_knocked(track.queue) || returned < 0 || task->touched)) {
 			*result = returned;
 			halt = HALT_AFTER;
 			break;
@@ -223,6 +224,8 @@ static void follow(struct batch *batch, bool drain)
 	habit_follow(batch->runner, run);
 	for (;;) {
 		advance(batch, drain);
+		if (queue_answer(queue))
+			worker->tick_at = worker->units;
 		if (batch->next == NO_NODE) {
 			/* The run may be gone, if this batch has ended nothing; but then no item
 			 * has its address. */

@@ -77,7 +77,7 @@ static bool get_in(struct queue *victim, bool insist)
 
 	if (door != DOOR_AWAY || !insist)
 		return door == DOOR_OPEN;
-	store(&victim->knocked, true, seq_cst);
+	queue_knock(victim);
 	return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
 	       load(&victim->door, seq_cst) != DOOR_CLOSED;
 }

@@ -79,7 +79,6 @@ static inline bool queue_close(struct queue *queue, const struct job *job)
 	if (!queue->may_close || load(&job->travels, relaxed))
 		return false;
 	/* A thief counts itself and then reads the door, and marks the jobs before it leaves. */
-	store(&queue->knocked, false, relaxed);
 	store(&queue->door, DOOR_CLOSED, seq_cst);
 	queue->shared = load(&queue->thieves, seq_cst) || load(&job->travels, relaxed);
 	if (queue->shared)
@@ -99,13 +98,28 @@ static inline void queue_leave(struct queue *queue)
 	store(&queue->door, DOOR_AWAY, release);
 }
 
-/* Returns false if there has been a knock: the queue must then be opened before any more is done.
- */
-static inline bool queue_come_back(struct queue *queue)
+static inline void queue_come_back(struct queue *queue)
 {
 	store(&queue->door, DOOR_CLOSED, relaxed);
 	atomic_signal_fence(memory_order_seq_cst);
-	return !load(&queue->knocked, relaxed);
+}
+
+/* Any thread may ask the owner to look up from its work. Pairs with queue_answer(). */
+static inline void queue_knock(struct queue *queue)
+{
+	store(&queue->knocked, true, seq_cst);
+}
+
+/* After a knock the owner must open the queue before it does any more. */
+static inline bool queue_is_knocked(const struct queue *queue)
+{
+	return load(&queue->knocked, relaxed);
+}
+
+/* With the queue open: whether there has been a knock, which is now forgotten. */
+static inline bool queue_answer(struct queue *queue)
+{
+	return unlikely(queue_is_knocked(queue)) && exchange(&queue->knocked, false, acquire);
 }
 
 /* Any thread; for others than the owner it is an estimate. */

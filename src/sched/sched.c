@@ -201,8 +201,12 @@ void sched_submit(struct sched *sched, struct job *job)
 	}
 	/* Relaxed: the post publishes it. */
 	fetch(add, &sched->posters, 1, relaxed);
+	bool urgent = job->urgent;
+
 	mailbox_post(&sched->submitted, job);
 	sched_wake_one(sched);
+	for (uint32_t i = 0; urgent && i < sched->count; i++)
+		queue_knock(&sched->workers[i]->queues[false]);
 	fetch(sub, &sched->posters, 1, release);
 }
 

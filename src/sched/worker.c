@@ -10,7 +10,7 @@ void worker_push_job(struct worker *worker, struct job *job)
 	if (!worker_push(worker, job, 0))
 		mailbox_post(&worker->mailbox, job);
 	else if (urgent)
-		worker->tick_at = worker->units;
+		queue_knock(&worker->queues[false]);
 }
 
 bool worker_is_wanted(const struct worker *worker, uint64_t now_ns)

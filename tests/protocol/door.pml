@@ -32,7 +32,6 @@ proctype owner()
 
 end:	do
 	:: !LOAD(TRAVELS) ->
-		store(KNOCKED, 0);
 #ifdef NO_CLOSE_BARRIER
 		store(DOOR, CLOSED);
 #else
@@ -56,7 +55,11 @@ sprint:		do
 			fi
 		:: break
 		od;
-open:		store(DOOR, OPEN)
+open:		store(DOOR, OPEN);
+		if
+		:: LOAD(KNOCKED) -> LOCKED(memory[KNOCKED] = 0)
+		:: else
+		fi
 	od
 }
 
