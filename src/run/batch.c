@@ -171,8 +171,10 @@ static enum halt run_plain(struct batch *batch, uint32_t most, bool drain, int64
 	struct dgr_run *run = batch->run;
 	struct track track = track_of(batch);
 
-	if (load(&worker->offer_ns, relaxed) || (most == 1 && track.queue->has_thieves) ||
-	    !queue_close(track.queue, &run->actions))
+	/* A lone action, as after a completion, is not worth the set-up for a sprint. */
+	if (most == 1)
+		return sprint(track, 1, false, result);
+	if (load(&worker->offer_ns, relaxed) || !queue_close(track.queue, &run->actions))
 		return sprint(track, most, drain, result);
 	track.alone = true;
 
@@ -183,7 +185,7 @@ static enum halt run_plain(struct batch *batch, uint32_t most, bool drain, int64
 }
 
 /* Advance batch->next, and what follows it until the worker's next tick. */
-static void advance(struct batch *batch, bool drain)
+static void advance(struct batch *batch, bool drain, bool single)
 {
 	struct worker *worker = &batch->runner->worker;
 	struct dgr_task *task = batch->runner->spare ?: runner_spare_task(batch->runner);
@@ -194,7 +196,7 @@ static void advance(struct batch *batch, bool drain)
 	/* With a flag its callback is not called here, and must earn no trust for that. */
 	if (likely(!batch->run->careful && task && !flags)) {
 		/* With entries unsent, each callback has to be vetted. */
-		bool single = worker->ring.unsent || worker->tick_at <= worker->units;
+		single |= worker->ring.unsent || worker->tick_at <= worker->units;
 		uint32_t most = single ? 1 : (uint32_t)(worker->tick_at - worker->units);
 		dgr_action_fn *fn = batch->run->graph->nodes.items[batch->next].fn;
 
@@ -222,8 +224,8 @@ static void follow(struct batch *batch, bool drain)
 	struct work work;
 
 	habit_follow(batch->runner, run);
-	for (;;) {
-		advance(batch, drain);
+	for (bool first = true;; first = false) {
+		advance(batch, drain, first && !drain);
 		if (queue_answer(queue))
 			worker->tick_at = worker->units;
 		if (batch->next == NO_NODE) {

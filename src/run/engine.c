@@ -68,10 +68,9 @@ void engine_count_finished(struct runner *runner)
 {
 	struct engine *engine = runner->engine;
 
-	/* Sequentially consistent, like engine_close(): it sees this count, or we see it closing.
-	 */
-	fetch(add, &runner->runs_finished, 1, seq_cst);
-	if (unlikely(load(&engine->closing, seq_cst))) {
+	/* Release: pairs with is_drained(). We may just miss the closing, so that looks again. */
+	store(&runner->runs_finished, load(&runner->runs_finished, relaxed) + 1, release);
+	if (unlikely(load(&engine->closing, relaxed))) {
 		fetch(add, &engine->drained, 1, seq_cst);
 		futex_wake_all(&engine->drained);
 	}
@@ -83,7 +82,7 @@ static bool is_drained(void *arg)
 	uint64_t finished = 0;
 
 	for (uint32_t i = 0; i < engine->sched.count; i++)
-		finished += load(&engine_runner(engine, i)->runs_finished, seq_cst);
+		finished += load(&engine_runner(engine, i)->runs_finished, acquire);
 	return finished == engine->runs_accepted;
 }
 
@@ -116,7 +115,7 @@ bool engine_close(struct engine *engine)
 		return true;
 	}
 	for (uint32_t seen; (seen = load(&engine->drained, seq_cst)), !is_drained(engine);)
-		futex_wait(&engine->drained, seen, DGR_FOREVER);
+		futex_wait(&engine->drained, seen, clock_after(DGR_MS));
 	sched_stop(sched);
 	return true;
 }

@@ -24,6 +24,7 @@ int run_launch(struct dgr_run *run, struct dgr_run **out)
 		*out = run;
 	} else {
 		atomic_init(&run->phase, PHASE_FREED);
+		run->unwatched = !run->opts.orphan_timeout_ns;
 	}
 	sched_submit(&engine->sched, &run->start);
 	return 0;
@@ -120,7 +121,8 @@ static void add_phase(struct dgr_run *run, uint32_t added)
 {
 	const uint32_t over = PHASE_ENDED | PHASE_FINISHED | PHASE_FREED;
 	/* Release: publishes the run to dgr_run_poll(). Acquire: for the release callback. */
-	uint32_t phase = fetch(or, &run->phase, added, acq_rel) | added;
+	uint32_t phase = added | (run->unwatched ? load(&run->phase, relaxed)
+						 : fetch(or, &run->phase, added, acq_rel));
 
 	if (added & PHASE_ENDED && phase & PHASE_HAS_WAITER)
 		futex_wake_all(&run->phase);

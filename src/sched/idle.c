@@ -17,7 +17,8 @@
 #define WATCHER_LOOK_NS (400 * DGR_US)
 /* The watch outlasts the work by this long, to spare a busy worker the call that wakes it. */
 #define LINGER_NS (10 * DGR_MS)
-/* A worker stops spinning once so many spells of idleness running have been too long for it. */
+/* A spell of idleness too long to spin through counts twice as much against spinning as a short one
+ * counts for it. A worker spins while the count is under this. */
 #define VAIN_SPINS 4
 
 void worker_set_state(struct worker *worker, enum worker_state state)
@@ -166,8 +167,10 @@ void worker_idle(struct worker *worker)
 	}
 	worker_set_state(worker, WORKER_BUSY);
 	count_up(&worker->wakes, 1);
-	worker->vain_spins =
-		now_ns < MAX(soon_ns, spin_until_ns) ? 0 : MIN(worker->vain_spins + 1, VAIN_SPINS);
+	if (now_ns >= MAX(soon_ns, spin_until_ns))
+		worker->vain_spins = MIN(worker->vain_spins + 2, 2 * VAIN_SPINS);
+	else if (worker->vain_spins)
+		worker->vain_spins--;
 	if (sched->count > 1 && !load(&sched->watched, seq_cst))
 		sched_wake_one(sched);
 	worker_resume(worker, now_ns);
