@@ -22,7 +22,7 @@ LDCONFIG ?= /sbin/ldconfig
 
 HEADERS := $(wildcard include/dagring/*.h)
 MANUAL := $(BUILD)/man/libdagring.7
-DOCS := $(wildcard README.md CHANGELOG.md docs/*.md)
+DOCS := $(wildcard README.md CHANGELOG.md docs/*.md docs/*.svg)
 CMAKE_FILES := dagring-config.cmake dagring-config-version.cmake
 
 $(MANUAL): scripts/manual.awk include/dagring.h $(HEADERS)
