@@ -235,8 +235,17 @@ static void test_a_file_that_cannot_be_written(void **state)
 	}
 }
 
+static void await_line(struct rig *rig, const char *text)
+{
+	char line[512];
+
+	do
+		assert_non_null(fgets(line, sizeof(line), rig->tracer.out));
+	while (!strstr(line, text));
+}
+
 /* bpftrace prints what its probes say only once all are attached, so a tick means that they are. */
-static void run_one_liner(struct rig *rig, const char *line)
+static void run_one_liner(struct rig *rig, const char *line, const char *expected)
 {
 	char command[512];
 
@@ -245,11 +254,18 @@ static void run_one_liner(struct rig *rig, const char *line)
 		 "line",
 		 (int)(strrchr(line, '\'') - line), line);
 	start_other_tracer(rig, WORDS("sh", "-c", command));
-	while (fgets(command, sizeof(command), rig->tracer.out) && !strstr(command, "tick"))
-		continue;
+	await_line(rig, "tick");
 	play(rig, "storm");
 	play(rig, "ladder");
+
+	/* It prints its maps when it is stopped, but drops the lines that it has yet to print. */
+	bool prints_lines = strstr(line, "printf");
+
+	if (prints_lines)
+		await_line(rig, expected);
 	detach(rig);
+	if (!prints_lines)
+		assert_mentions(rig->output, expected);
 }
 
 static void test_the_one_liners_in_the_docs(void **state)
@@ -269,8 +285,7 @@ static void test_the_one_liners_in_the_docs(void **state)
 	for (char *rest = page; (line = strsep(&rest, "\n"));) {
 		if (strstr(line, "bpftrace -p") != line)
 			continue;
-		run_one_liner(rig, line);
-		assert_mentions(rig->output, expected[count++ % ARRAY_SIZE(expected)]);
+		run_one_liner(rig, line, expected[count++ % ARRAY_SIZE(expected)]);
 	}
 	assert_int_equal(count, ARRAY_SIZE(expected));
 	free(page);
