@@ -247,8 +247,8 @@ int BPF_PROG(on_poll_woken, struct io_kiocb *request)
 	return request_woken(request, true);
 }
 
-/* No tracepoint shows other work being queued, but it all passes a function that the loader names.
- */
+/* No tracepoint shows other work being queued, but all of it passes one function.
+ * The loader names that. */
 SEC("fentry")
 int BPF_PROG(on_work_queued, struct io_kiocb *request)
 {

@@ -1,3 +1,4 @@
+/* Errors as text, and the library's version. */
 #include "base/error.h"
 #include <dagring/process.h>
 #include <limits.h>

@@ -1,3 +1,4 @@
+/* A pairing heap: adding takes constant time, and removing amortized logarithmic time. */
 #include "base/heap.h"
 #include <stddef.h>
 

@@ -1,3 +1,4 @@
+/* An executor's arena, aligned allocation, and the growth of arrays. */
 #include "base/memory.h"
 #include <stdio.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Open addressing with linear probing, in a power of two of slots that is at most half full. */
 #include "base/names.h"
 #include <string.h>
 

@@ -1,3 +1,4 @@
+/* Threads that block every signal, and futexes that are private to the process. */
 #include "base/thread.h"
 #include "base/clock.h"
 #include <limits.h>

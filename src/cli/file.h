@@ -8,8 +8,7 @@
 
 #define MAX_FILE_SIZE (64 * MIB)
 
-/* Whether @path is a pipe or the like. The paths in such a plan start from the current directory.
- */
+/* Whether @path is a pipe or the like. Such a plan's paths start from the current directory. */
 bool file_is_stream(const char *path);
 
 /* The absolute directory that the paths in the plan at @path start from, or NULL with errno set. */

@@ -1,5 +1,4 @@
-/* Each root failure with the end of its output, then the counts, the times and the critical path.
- */
+/* The summary: root failures with their last output, counts, times and the critical path. */
 #include "summary.h"
 
 #include "number.h"

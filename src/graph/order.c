@@ -19,8 +19,7 @@ static uint32_t sort(const struct dgr_graph *graph, uint32_t *order, uint32_t *w
 			order[count++] = node;
 	for (uint32_t i = 0; i < count; i++) {
 		for_each_edge(edge, graph, order[i]) {
-			/* No branch, which would be unpredictable: the spare slot takes the excess.
-			 */
+			/* A branch would be unpredictable. The spare slot takes the excess. */
 			order[count] = edge_to(*edge);
 			count += !--waiting[edge_to(*edge)];
 		}

@@ -80,8 +80,7 @@ static void submit(struct writer *writer, enum step step)
 	ring_submit(writer->ring, &writer->op);
 }
 
-/* Account for a write of @size bytes in all. Return: 0 once whole, 1 if more is left, or an error.
- */
+/* Account for a write of @size bytes in all. Return: 0 once whole, 1 until then, or an error. */
 static int advance(struct writer *writer, int result, size_t size)
 {
 	if (result == -EINTR)

@@ -35,8 +35,8 @@ struct writer {
 	struct ring *ring;		 /* NULL while idle */
 	struct ring_op op;
 	unsigned int step;
-	size_t gathered,
-		rounds; /* the size of what gathers, as of this many of the worker's rounds */
+	size_t gathered; /* the size of what gathers, at the last look */
+	size_t rounds;	 /* of the worker's, for which it has kept growing */
 	struct bytes batch;
 	size_t written; /* of the step's bytes */
 	bool void_tried, voided;

@@ -90,8 +90,7 @@ IN_CHILD static bool place_descriptors(const struct launch *launch)
 
 IN_CHILD static void reset_signals(void)
 {
-	/* All zeroes is SIG_DFL with no flags, the empty set, and no time, in the kernel's layout.
-	 */
+	/* To the kernel, all zeroes is SIG_DFL with no flags, the empty set, and no time. */
 	static const uint64_t zeroes[8];
 	static const uint64_t all[2] = { UINT64_MAX, UINT64_MAX };
 

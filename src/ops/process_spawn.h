@@ -1,5 +1,4 @@
-/* A child process as the kernel sees it: starting, signalling and reaping. Knows nothing of tasks.
- */
+/* A child process as the kernel sees it: starting, signalling and reaping. It knows no tasks. */
 #ifndef OPS_PROCESS_SPAWN_H
 #define OPS_PROCESS_SPAWN_H
 

@@ -1,3 +1,4 @@
+/* The side pool's threads and their queue of jobs, under one mutex. */
 #include "ops/side.h"
 #include "base/thread.h"
 

@@ -6,8 +6,7 @@
 
 static bool redeem(struct dgr_task *task, uint64_t serial)
 {
-	/* Acquire: pairs with the release in dgr_task_token(), so that the task's last use is over.
-	 */
+	/* Acquire: pairs with the release in dgr_task_token(), so the task's last use is over. */
 	return serial % 2 && compare_exchange(&task->token, &serial, serial + 1, acquire, relaxed);
 }
 

@@ -211,8 +211,7 @@ static void draw_graph(struct drawing drawing)
 	for (size_t i = 0; report && drawing.number == 0 && i < report->critical_path.count; i++)
 		drawing.notes[report->entries[report->critical_path.items[i]].record.action]
 			.critical = true;
-	/* Graphviz lays nodes out in order of first mention, which should be that of declaration.
-	 */
+	/* Graphviz lays nodes out in order of first mention, so mention them as declared. */
 	for (uint32_t node = 0; node < graph->node_count; node++)
 		fprintf(drawing.file, "\tn%zu_%u\n", drawing.number, node);
 	for (uint32_t node = 0; node < graph->node_count; node++) {

@@ -16,9 +16,8 @@ int ring_explain(struct dgr_error *error, int err)
 
 	if (err == -EPERM || err == -EACCES || err == -ENOSYS)
 		cure = "; io_uring is forbidden or absent here: allow io_uring_setup, "
-		       "io_uring_enter "
-		       "and io_uring_register in the seccomp profile, and set the sysctl "
-		       "kernel.io_uring_disabled to 0";
+		       "io_uring_enter and io_uring_register in the seccomp profile, and set the "
+		       "sysctl kernel.io_uring_disabled to 0";
 	else if (err == -ENOMEM)
 		cure = "; raise the limit on locked memory (ulimit -l, LimitMEMLOCK=) or lower "
 		       "ring_entries";

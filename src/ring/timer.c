@@ -49,8 +49,7 @@ void ring_set_alarm(struct ring *ring, uint64_t now_ns)
 	uint64_t deadline_ns = ring_deadline(ring);
 	struct itimerspec alarm = { 0 };
 
-	/* An alarm that is early, but soon, costs one idle wake-up: less than moving it each time.
-	 */
+	/* An alarm that is early, but soon, costs one idle wake-up: less than moving it. */
 	if (ring->armed_ns > now_ns && ring->armed_ns <= deadline_ns &&
 	    (ring->armed_ns == deadline_ns || ring->armed_ns - now_ns < 50 * DGR_MS))
 		return;

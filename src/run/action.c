@@ -1,5 +1,4 @@
-/* An action's stages, from ready to ended: admit, pool, gate, attempt, settle; again for a retry.
- */
+/* An action's stages from ready to ended: admit, pool, gate, attempt, settle. A retry loops. */
 #include "base/probe.h"
 #include "run/gate.h"
 #include "run/task.h"

@@ -10,8 +10,7 @@
 
 void deputy_post(struct runner *runner, struct dgr_run *root)
 {
-	/* Release and acquire, throughout: they hand the run from one worker to the other and back.
-	 */
+	/* Release and acquire, throughout: they hand the run between the two workers. */
 	store(&runner->board, root, release);
 }
 

@@ -94,8 +94,7 @@ static void cancel_all(struct engine *engine)
 	if (started & ENGINE_CLOSING)
 		return;
 	engine->runs_accepted = started;
-	/* A run that begins after its worker has canceled the others sees this, and cancels itself.
-	 */
+	/* A run that begins after its worker has canceled the rest sees this, and stops. */
 	store(&engine->closing, true, seq_cst);
 	for (uint32_t i = 0; i < engine->sched.count; i++)
 		worker_post(engine->sched.workers[i], &engine_runner(engine, i)->close);

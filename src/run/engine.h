@@ -38,8 +38,7 @@ struct engine {
 	struct pools pools;
 
 	alignas(CACHE_LINE) _Atomic uint64_t runs_started; /* under ENGINE_CLOSING */
-	/* The executor, and each run that the caller holds: a run's calls may outlast the workers.
-	 */
+	/* The executor, and each run that the caller holds, which may outlast the workers. */
 	_Atomic uint64_t holders;
 };
 

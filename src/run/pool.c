@@ -1,3 +1,4 @@
+/* Claiming, granting and releasing slots. pool.h says in what order. */
 #include "run/task.h"
 #include <string.h>
 

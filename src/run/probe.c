@@ -46,8 +46,7 @@ void probe_attempt_ended(struct dgr_task *task, bool is_last)
 		progress->trail = (uintptr_t)&task->op;
 		return;
 	}
-	/* The task is reused before the action ends, so the trail moves to an address that lasts.
-	 */
+	/* The task is reused before the action ends, so the trail moves to a lasting address. */
 	progress->trail = (uintptr_t)progress;
 	if (probe_enabled(attempt))
 		STAP_PROBE3(dagring, attempt, &task->op, progress, progress->ready_ns);

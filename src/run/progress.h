@@ -112,7 +112,7 @@ void progress_observe(struct runner *runner, const struct progress *progress,
 		      enum dgr_moment moment);
 
 /* probe.c */
-/* These three are for actions that are timed. @is_last: the action ends before any other begins. */
+/* The first three are for timed actions. @is_last: the action ends before any other begins. */
 void probe_callback_begins(struct dgr_task *task);
 void probe_attempt_ended(struct dgr_task *task, bool is_last);
 void probe_action_ended(struct runner *runner, const struct progress *progress, uint8_t state);

@@ -111,8 +111,7 @@ struct dgr_run {
 	struct pool_tenancy tenancy;
 
 	/* For a top-level run. */
-	bool unwatched; /* no caller holds it and it cannot freeze, so nobody reads its last phase
-			 */
+	bool unwatched; /* no caller holds it and it cannot freeze: nobody reads its phase */
 	uint64_t age;	/* lower is older */
 	uint64_t start_ns, end_ns, deadline_ns;
 	_Atomic uint64_t orphan_deadline_ns;

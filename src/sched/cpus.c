@@ -1,3 +1,4 @@
+/* Affinity masks, and the CPU quotas of both versions of cgroups. */
 #include "sched/cpus.h"
 #include <dagring/executor.h>
 #include <fcntl.h>

@@ -12,8 +12,7 @@
 
 struct worker;
 
-/* Something for a worker to do. It may be in one mailbox, or in ready queues any number of times.
- */
+/* Something for a worker to do. It may be in one mailbox, or many times in ready queues. */
 struct job {
 	void (*run)(struct worker *worker, struct job *job, uint32_t arg);
 	struct job *next;

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define BATCH_NS (10 * DGR_US)
-/* Work may turn slow at any unit, so batches are short while a timer or an operation is out. */
 #define MOST_IN_BATCH 512
 /* How long one line of work may run on, ahead of what is queued. */
 #define TURN_NS (200 * DGR_US)

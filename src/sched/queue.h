@@ -11,7 +11,7 @@
  *  - tail: the owner's release pairs with a thief's acquire, and publishes the slots and all that
  *    their work depends on.
  *  - head: a thief's release pairs with the acquire in queue_make_room(), so that its reads are
- * over before the owner reuses the slots. The owner's own takes need no order.
+ *    over before the owner reuses the slots. The owner's own takes need no order.
  *  - array and thieves: sequentially consistent, as each side writes one and then reads the other.
  *    Either the owner sees a thief and keeps the old array, or the thief sees the new one.
  *

@@ -16,6 +16,7 @@
 #include "sched/queue.h"
 #include <pthread.h>
 
+/* Work may turn slow at any unit, so batches are short while a timer or an operation is out. */
 #define MOST_IN_WARY_BATCH 64
 
 enum worker_state { WORKER_BUSY, WORKER_SPINNING, WORKER_PARKED };
@@ -101,8 +102,7 @@ void sched_submit(struct sched *sched, struct job *job);
 void worker_post(struct worker *worker, struct job *job);
 
 /* worker.c */
-/* Work in rounds, of mail, completions, timers and ready jobs, until there is no more or no budget.
- */
+/* Work in rounds of mail, completions, timers and ready jobs, until work or budget runs out. */
 void worker_work(struct worker *worker);
 void worker_push_job(struct worker *worker, struct job *job);
 /* Whether anything but the ready queues needs the worker. */
@@ -130,8 +130,7 @@ bool worker_tick(struct worker *worker);
 void worker_resume(struct worker *worker, uint64_t now_ns);
 /* Say how long the coming units should take; 0 if that is not known. */
 void worker_expect(struct worker *worker, uint32_t pace_ns);
-/* Tell idle workers whether to steal, and wake one if it pays, after @elapsed_ns more of waiting.
- */
+/* Tell idle workers whether to steal, and wake one if it pays. The queue waited @elapsed_ns. */
 void worker_offer(struct worker *worker, uint64_t elapsed_ns);
 uint64_t worker_vet_callback(struct worker *worker, uintptr_t fn);
 void worker_rate_callback(struct worker *worker, uintptr_t fn, uint64_t start_ns);

@@ -1,5 +1,4 @@
-/* Building and sealing a graph: what is accepted, what is refused, and how a refusal is explained.
- */
+/* Building and sealing a graph: what is accepted, what is refused, and with what explanation. */
 #include "support/test.h"
 
 #include <math.h>

@@ -205,8 +205,7 @@ static int get_blocked(sigset_t *set)
 	return sigprocmask(SIG_BLOCK, NULL, set);
 }
 
-/* A write that fails late leaves the kernel saying that it has more to complete, when it has not.
- */
+/* A write that fails late leaves the kernel wrongly saying that it has more to complete. */
 static void wait_until_it_rests(struct dgr_executor *executor)
 {
 	for (uint64_t parks = counters_of(executor).parks; counters_of(executor).parks < parks + 2;)

@@ -34,8 +34,8 @@ struct job {
 	atomic_int began;	 /* its last call */
 	atomic_int ready;	 /* its turn came, and it is yet to end */
 	atomic_int last_tried;	 /* the end of the last turn that may have left a record */
-	atomic_int
-		acknowledged; /* when the turn of its last call came, if that was seen to succeed */
+	/* When the turn of its last call came, if that was seen to succeed. */
+	atomic_int acknowledged;
 	atomic_int acknowledged_at;
 	atomic_int ended_in_life;
 	struct dgr_graph *children;
@@ -153,8 +153,7 @@ static void check_restored(const struct job *job, int64_t result)
 	      "restored, but not done");
 	for (int i = 0; i < world->count; i++) {
 		int began = world->jobs[i].began;
-		/* A cleanup action that it does not wait for may be starting at this very moment.
-		 */
+		/* A cleanup action that it does not wait for may be starting just now. */
 		bool racing = !(job->above & BIT(i)) && began > world->life_began;
 
 		if (job->spoilers & BIT(i) && !racing)

@@ -1,5 +1,4 @@
-/* scripts/run-tests must count what cmocka reports. Given a case's name, this program is the suite.
- */
+/* scripts/run-tests must count what cmocka reports. Given a case's name, this is the suite. */
 #include "support/scripted.h"
 #include "support/test.h"
 

@@ -1,3 +1,4 @@
+/* The desk's callbacks and its records. desk.h says how a test uses it. */
 #include "support/desk.h"
 
 #include "support/test.h"

@@ -1,5 +1,4 @@
-/* A small HTTP server in an epoll loop of its own, which answers each request with a graph's run.
- */
+/* A small HTTP server in its own epoll loop, which answers each request with a graph's run. */
 #ifndef SERVER_H
 #define SERVER_H
 

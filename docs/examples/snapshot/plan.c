@@ -10,8 +10,7 @@
 
 #include <sys/param.h>
 
-/* Returns the new action. An error in @prerequisite passes through, so that calls can be chained.
- */
+/* Returns the new action. An error in @prerequisite passes through, so calls can be chained. */
 static int add_after(struct dgr_graph *graph, int prerequisite, const char *name, dgr_action_fn *fn,
 		     void *arg)
 {

@@ -274,8 +274,7 @@ static struct job *job_new(struct dgr_task *task, struct entry *entry, size_t ch
 int64_t copy_file(struct dgr_task *task, void *arg)
 {
 	struct entry *entry = arg;
-	/* With a byte to spare, the read that takes in a small file also shows that it has ended.
-	 */
+	/* With a byte to spare, the read that takes in a small file also shows its end. */
 	struct job *job = job_new(task, entry, (size_t)MIN(entry->stat.st_size + 1, MAX_CHUNK));
 	const size_t alignment = _Alignof(XXH3_state_t);
 	char *hash = dgr_task_alloc(task, sizeof(XXH3_state_t) + alignment);
