@@ -17,17 +17,17 @@ struct dgr_executor_opts {
 	uint32_t ring_entries; /* per worker, and no limit on operations in flight; 0: 256 */
 	uint32_t side_threads; /* the most threads for blocking calls; 0: 16 */
 	uint32_t io_threads;   /* the most kernel threads per worker, of each of two kinds; 0: 8 */
-	uint32_t cpu_count;
-	/* CPUs to pin the workers to, in turn. NULL: pin only if the workers cover the whole mask.
-	 */
+	uint32_t cpu_count;    /* the length of cpus */
+	/* Workers are pinned to these in turn. NULL: only if they cover the whole mask. */
 	const int *cpus;
 	/* The longest that an idle worker, or a thread that waits for a run, spins before it
 	 * sleeps. Neither does while that is seen not to pay. 0: 150 µs. DGR_FOREVER suits
 	 * dedicated cores. */
 	uint64_t spin_ns;
-	const int *files; /* registered on every ring, for IOSQE_FIXED_FILE */
-	const struct iovec
-		*buffers; /* likewise, for fixed reads and writes; the memory is borrowed */
+	/* These two are registered on every ring: for IOSQE_FIXED_FILE, and for fixed reads and
+	 * writes. The buffers' memory is borrowed. */
+	const int *files;
+	const struct iovec *buffers;
 	uint32_t file_count;
 	uint32_t buffer_count;
 	struct dgr_error *error; /* receives the cause of a refusal */
@@ -57,6 +57,7 @@ DGR_API void dgr_executor_free(struct dgr_executor *executor);
 
 /**
  * dgr_executor_add_pool() - Let at most @limit of the actions that name @pool run at once.
+ * @limit: from 1.
  *
  * The limit holds across runs. Waiters go by urgency, then the age of their top-level run, then
  * the longest remaining path.
@@ -73,6 +74,8 @@ DGR_API int dgr_executor_add_pool(struct dgr_executor *executor, const char *poo
  * Poll it level-triggered. It belongs to the executor: never read or close it.
  *
  * Thread safety: the owner, or any thread before there is one.
+ *
+ * Return: the descriptor, -EINVAL if @executor is not embedded, or an error from epoll(7).
  */
 DGR_API int dgr_executor_fd(struct dgr_executor *executor);
 
@@ -86,6 +89,7 @@ DGR_API int dgr_executor_fd(struct dgr_executor *executor);
  * Thread safety: the owner.
  *
  * Return: how much work was done; 0 if none was ready.
+ *   -EINVAL   @executor is not embedded
  *   -EPERM    another thread owns the executor
  *   -EDEADLK  called from one of its callbacks
  */

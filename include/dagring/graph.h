@@ -31,7 +31,7 @@ DGR_API int dgr_graph_set_name(struct dgr_graph *graph, const char *name);
  * dgr_graph_add() - Add an action.
  * @name: may be NULL, and need not be unique unless the action is journaled.
  * @fn:   NULL for an action that only joins and signals.
- * @arg:  passed to @fn, its continuations and its preview; borrowed until the last run ends.
+ * @arg:  passed to @fn and to its preview; borrowed until the last run ends.
  *
  * Return: the action's id. Ids count up from 0.
  */

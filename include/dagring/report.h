@@ -46,18 +46,20 @@ DGR_API int dgr_report_new(const struct dgr_run *run, struct dgr_report **out);
 DGR_API void dgr_report_free(struct dgr_report *report);
 
 /**
- * dgr_report_totals() - A report's status, counts and times.
+ * dgr_report_totals() - A report's status, counts and times, which last as long as it does.
  */
 DGR_API const struct dgr_totals *dgr_report_totals(const struct dgr_report *report);
 
 /**
  * dgr_report_entry() - The entry at @index, from 0, or NULL past the last.
+ *
+ * It lasts as long as the report.
  */
 DGR_API const struct dgr_entry *dgr_report_entry(const struct dgr_report *report, int index);
 
 /**
  * dgr_report_critical_path() - The chain of dependent top-level actions that took longest.
- * @entries: receives their indexes in the report, first to last.
+ * @entries: receives their indexes in the report, first to last. They last as long as it does.
  *
  * Return: how many there are; 0 if the run kept no times.
  */
@@ -73,7 +75,7 @@ DGR_API int dgr_report_write_dot(const struct dgr_report *report, FILE *file);
 /**
  * dgr_graph_write_dot() - Draw a sealed graph for Graphviz: types, clauses, events and waves.
  *
- * Return: 0, or the error from writing to @file.
+ * Return: 0, -EINVAL if @graph is not sealed, or the error from writing to @file.
  */
 DGR_API int dgr_graph_write_dot(const struct dgr_graph *graph, FILE *file);
 

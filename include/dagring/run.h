@@ -1,6 +1,9 @@
 /*
  * A run: one execution of a sealed graph.
  *
+ * A child run, as from dgr_task_run() or a dgr_record, belongs to its parent. To wait for it, poll
+ * it, or ask for its descriptor or its report is -EINVAL, and freeing it does nothing.
+ *
  * Thread safety: any thread, callbacks included, until the run is freed.
  */
 #ifndef DAGRING_RUN_H
@@ -64,8 +67,7 @@ struct dgr_run_opts {
 	void *data;		    /* for dgr_task_data() and the callbacks below */
 	uint64_t flags;		    /* DGR_RUN_* */
 	uint64_t timeout_ns;	    /* 0: none */
-	uint64_t orphan_timeout_ns; /* how long after a stop to wait for what still runs; 0: for
-				       ever */
+	uint64_t orphan_timeout_ns; /* the wait for what still runs after a stop; 0: no limit */
 	uint64_t tag;		    /* shown by dagring-trace: a request id, say */
 	/* Called once, when the run ends and before any wait returns. It may free the run and start
 	 * others. It runs on a worker, or with DGR_ORPHANED perhaps on a thread that waits. */

@@ -7,6 +7,8 @@
  * returning DGR_PENDING with none, fails the action with -EINVAL. What a callback started is
  * dropped if it returns anything else.
  *
+ * The library owns the task. Pass on the one that the callback was given: it is not checked.
+ *
  * Thread safety: the task's own callback or continuation, while that runs.
  */
 #ifndef DAGRING_TASK_H
@@ -151,7 +153,10 @@ DGR_API int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void
  * changed. Children inherit stops, urgency, dry run, observer and journal. The report lists the
  * last graph that a task ran.
  *
- * Return: DGR_PENDING, -ENOENT for a pool that the executor lacks, or -E2BIG past DGR_MAX_DEPTH.
+ * Return: DGR_PENDING, or
+ *   -EINVAL  @graph is not sealed
+ *   -ENOENT  @graph names a pool that the executor lacks
+ *   -E2BIG   the children would be deeper than DGR_MAX_DEPTH
  */
 DGR_API int64_t dgr_task_child(struct dgr_task *task, const struct dgr_graph *graph, void *data);
 
