@@ -1,5 +1,6 @@
 /* A graph's life, its actions and its edges. Building only appends; sealing does the thinking. */
 #include "graph/graph.h"
+#include <stdio.h>
 #include <string.h>
 
 int dgr_graph_new(struct dgr_graph **out)
@@ -82,16 +83,16 @@ int graph_store_text(struct dgr_graph *graph, const char *text, uint32_t *refere
 	return 0;
 }
 
-static int check_unsealed(const struct dgr_graph *graph, const char *text)
+static int check_unsealed(const struct dgr_graph *graph)
 {
-	if (!graph || !text)
+	if (!graph)
 		return -EINVAL;
 	return graph->sealed ? -EBUSY : 0;
 }
 
 int dgr_graph_set_name(struct dgr_graph *graph, const char *name)
 {
-	int err = check_unsealed(graph, "");
+	int err = check_unsealed(graph);
 	char *copy = NULL;
 
 	if (err)
@@ -120,7 +121,7 @@ static int name_next_action(struct dgr_graph *graph, const char *name)
 
 int dgr_graph_add(struct dgr_graph *graph, const char *name, dgr_action_fn *fn, void *arg)
 {
-	int err = check_unsealed(graph, "");
+	int err = check_unsealed(graph);
 
 	if (unlikely(err))
 		return err;
@@ -181,7 +182,7 @@ int dgr_graph_on_failure(struct dgr_graph *graph, int action, int target)
 /* The number of @event, which is added if it is new. */
 static int add_event(struct dgr_graph *graph, const char *event)
 {
-	int err = check_unsealed(graph, event);
+	int err = event ? check_unsealed(graph) : -EINVAL;
 
 	if (err)
 		return err;
@@ -235,7 +236,7 @@ int dgr_graph_may_emit(struct dgr_graph *graph, int action, const char *event)
 
 int dgr_graph_set_external(struct dgr_graph *graph, const char *name)
 {
-	int err = check_unsealed(graph, name);
+	int err = name ? check_unsealed(graph) : -EINVAL;
 
 	if (err)
 		return err;
@@ -266,7 +267,7 @@ int dgr_graph_set_goal(struct dgr_graph *graph, int action)
 
 int dgr_graph_set_stop_on_error(struct dgr_graph *graph)
 {
-	int err = check_unsealed(graph, "");
+	int err = check_unsealed(graph);
 
 	if (!err)
 		graph->stop_on_error = true;
@@ -283,6 +284,16 @@ const char *dgr_action_name(const struct dgr_graph *graph, int action)
 	if (!graph_has_action(graph, action))
 		return NULL;
 	return graph_text(graph, column_get(&graph->name_of, (uint32_t)action));
+}
+
+const char *graph_label(const struct dgr_graph *graph, uint32_t action, struct label_room *room)
+{
+	const char *name = dgr_action_name(graph, (int)action);
+
+	if (name)
+		return name;
+	snprintf(room->text, sizeof(room->text), "#%u", action);
+	return room->text;
 }
 
 void *dgr_action_arg(const struct dgr_graph *graph, int action)

@@ -239,6 +239,14 @@ static inline int graph_check_open(const struct dgr_graph *graph, int action)
 int column_set(struct column *column, uint32_t index, uint32_t value);
 int graph_store_text(struct dgr_graph *graph, const char *text, uint32_t *reference);
 
+/* Room for the label of an action that has no name. */
+struct label_room {
+	char text[16];
+};
+
+/* What an action is called: its name, or else "#" and its id, written in @room. */
+const char *graph_label(const struct dgr_graph *graph, uint32_t action, struct label_room *room);
+
 /* traits.c: an action's traits, to be changed. */
 int graph_edit_traits(struct dgr_graph *graph, int action, struct traits **traits);
 

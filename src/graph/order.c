@@ -53,16 +53,14 @@ int graph_order(const struct dgr_graph *graph, uint32_t **out)
 static void print_node(const struct dgr_graph *graph, uint32_t node, FILE *file)
 {
 	uint32_t barrier = graph_first_barrier(graph);
-	const char *name = dgr_action_name(graph, (int)node);
+	struct label_room room;
 
 	if (node >= barrier)
 		fprintf(file, "(end of wave %u)", graph->wave_numbers.items[node - barrier]);
 	else if (node >= graph_actions(graph))
 		fprintf(file, "(event %s)", names_get(&graph->events, node - graph_actions(graph)));
-	else if (name)
-		fputs(name, file);
 	else
-		fprintf(file, "#%u", node);
+		fputs(graph_label(graph, node, &room), file);
 }
 
 /* Refuse the graph for the cycle that @next leads round from @start. */

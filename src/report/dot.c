@@ -39,13 +39,12 @@ static const char *const fills[] = {
 static void write_name(const struct drawing *drawing, uint32_t node)
 {
 	const struct dgr_graph *graph = drawing->graph;
+	struct label_room room;
 
 	if (node >= graph_actions(graph))
 		label_write(drawing->file, names_get(&graph->events, node - graph_actions(graph)));
-	else if (dgr_action_name(graph, (int)node))
-		label_write(drawing->file, dgr_action_name(graph, (int)node));
 	else
-		fprintf(drawing->file, "#%u", node);
+		label_write(drawing->file, graph_label(graph, node, &room));
 }
 
 /* Whole numbers only: the host's locale may have any bytes for a decimal point. */

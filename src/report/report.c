@@ -5,38 +5,26 @@
 #include "report/report.h"
 #include <string.h>
 
-#define NUMBER_NAME_SIZE 16
-
 struct sizes {
 	size_t entries, scopes, paths;
 };
-
-/* An action's part of a path. */
-static const char *name_of(const struct dgr_run *run, uint32_t action, char *number)
-{
-	const char *name = dgr_action_name(run->graph, (int)action);
-
-	if (!name)
-		snprintf(number, NUMBER_NAME_SIZE, "#%u", action);
-	return name ?: number;
-}
 
 static struct sizes measure(const struct dgr_run *top)
 {
 	struct sizes sizes = { .scopes = 1 };
 	const struct dgr_run *run = top;
-	char number[NUMBER_NAME_SIZE];
+	struct label_room room;
 	size_t prefix = 0;
 
 	for (uint32_t action = 0; run != top || action < graph_actions(top->graph);) {
 		if (action == graph_actions(run->graph)) {
 			action = run->parent_action;
 			run = run->parent;
-			prefix -= strlen(name_of(run, action++, number)) + 1;
+			prefix -= strlen(graph_label(run->graph, action++, &room)) + 1;
 			continue;
 		}
 
-		size_t size = prefix + strlen(name_of(run, action, number)) + 1;
+		size_t size = prefix + strlen(graph_label(run->graph, action, &room)) + 1;
 		const struct dgr_run *child = run_child(run, action++);
 
 		sizes.entries++;
@@ -58,7 +46,7 @@ static char *add_entry(struct dgr_report *report, const struct scope *scope, uin
 	const struct dgr_graph *graph = scope->run->graph;
 	const struct traits *traits = graph_traits(graph, action);
 	struct dgr_entry *entry = &report->entries[report->totals.entries];
-	char number[NUMBER_NAME_SIZE];
+	struct label_room room;
 
 	*entry = (struct dgr_entry){
 		.path = path,
@@ -72,7 +60,7 @@ static char *add_entry(struct dgr_report *report, const struct scope *scope, uin
 	report->totals.states[entry->record.state]++;
 	if (scope->parent >= 0)
 		path = stpcpy(stpcpy(path, report->entries[scope->parent].path), "/");
-	return stpcpy(path, name_of(scope->run, action, number)) + 1;
+	return stpcpy(path, graph_label(graph, action, &room)) + 1;
 }
 
 static void list_entries(struct dgr_report *report, const struct dgr_run *top)
