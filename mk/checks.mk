@@ -38,6 +38,11 @@ lint-tidy:
 		[ -e $(BUILD)/tidy/obj/$${file%.c}.o ] || $(TIDY) true -std=gnu11 -D_GNU_SOURCE \
 			-Iinclude -iquote src -iquote tests -c $$file || exit; done
 
+# Model checks of the lock-free protocols. They need spin.
+.PHONY: check-protocols
+check-protocols:
+	@tests/protocol/check
+
 COVERAGE := $(BUILD)/coverage
 coverage:
 	rm -f $$(find $(COVERAGE) -name '*.gcda' 2>/dev/null)

@@ -1,13 +1,16 @@
-# The snapshot and proxy examples, and the programs in the docs.
+# The examples, and the programs in the docs.
 
 PROXY_SERVER := $(addprefix docs/examples/proxy/,server.c http.c setup.c)
-EXAMPLES := $(addprefix $(BUILD)/examples/,snapshot proxy backend)
+AGENT_CORE := $(addprefix docs/examples/agent/,plan.c resources.c files.c)
+EXAMPLES := $(addprefix $(BUILD)/examples/,snapshot proxy backend reconciler agent)
 BAD_DISK := $(BUILD)/tests/examples/snapshot-on-bad-disk
 
 $(BUILD)/examples/snapshot $(BAD_DISK): $(call objects,$(wildcard docs/examples/snapshot/*.c))
 $(BUILD)/examples/proxy: $(call objects,$(PROXY_SERVER) $(addprefix docs/examples/proxy/,proxy.c fetch.c))
 $(BUILD)/examples/backend: $(call objects,$(PROXY_SERVER) docs/examples/proxy/backend.c)
 $(BUILD)/examples/proxy $(BUILD)/examples/backend: OWN_LIBS := -lhttp_parser
+$(BUILD)/examples/reconciler: $(call objects,$(AGENT_CORE) docs/examples/agent/reconciler.c)
+$(BUILD)/examples/agent: $(call objects,$(AGENT_CORE) $(addprefix docs/examples/agent/,agent.c job.c))
 $(BAD_DISK): $(call objects,tests/examples/bad_disk.c)
 $(BAD_DISK): OWN_LIBS := -Wl,--wrap=ftruncate
 
