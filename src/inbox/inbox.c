@@ -153,8 +153,7 @@ void dgr_inbox_free(struct dgr_inbox *inbox)
 
 /*
  * Take room for one item. The shards' counts are only read when the inbox seems full, so posters
- * and workers rarely share a line. Relaxed: counts publish nothing, and a stale limit is only
- * lower.
+ * and workers rarely share a line. Relaxed: counts publish nothing, and a stale limit is lower.
  */
 static bool reserve(struct dgr_inbox *inbox)
 {

@@ -3,8 +3,7 @@
  *
  * Entries form a tree. An action's parent is the child graph that it is in, or none at the top, and
  * a child graph's parent is the action that ran it. Instants are ticks of the ledger's own clock,
- * which only goes forward; 0 is "never". An entry never moves, and lasts until the ledger is
- * cleared.
+ * which only goes forward; 0 is "never". An entry never moves, and lasts until ledger_clear().
  */
 #ifndef JOURNAL_LEDGER_H
 #define JOURNAL_LEDGER_H
