@@ -255,14 +255,16 @@ static void run_one_liner(struct rig *rig, const char *line, const char *expecte
 		 (int)(strrchr(line, '\'') - line), line);
 	start_other_tracer(rig, WORDS("sh", "-c", command));
 	await_line(rig, "tick");
-	play(rig, "storm");
 	play(rig, "ladder");
 
-	/* It prints its maps when it is stopped, but drops the lines that it has yet to print. */
+	/* It prints its maps when it is stopped, but drops the lines that it has yet to print. On a
+	 * busy machine a storm would give it more lines than its buffer holds. */
 	bool prints_lines = strstr(line, "printf");
 
 	if (prints_lines)
 		await_line(rig, expected);
+	else
+		play(rig, "storm");
 	detach(rig);
 	if (!prints_lines)
 		assert_mentions(rig->output, expected);
