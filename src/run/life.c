@@ -4,7 +4,6 @@
 #include "run/gate.h"
 #include "run/task.h"
 #include <string.h>
-#include <sys/eventfd.h>
 
 int run_launch(struct dgr_run *run, struct dgr_run **out)
 {
@@ -127,7 +126,7 @@ static void add_phase(struct dgr_run *run, uint32_t added)
 	if (added & PHASE_ENDED && phase & PHASE_HAS_WAITER)
 		futex_wake_all(&run->phase);
 	if (added & PHASE_ENDED && phase & PHASE_HAS_FD)
-		eventfd_write(load(&run->fd, relaxed) - 1, 1);
+		run_write_fd(run);
 	if ((phase & over) == over && run->opts.release)
 		run->opts.release(context_of(run));
 }
@@ -195,6 +194,7 @@ void dgr_run_free(struct dgr_run *run)
 
 	if (!load(&run->reportable, relaxed))
 		run_stop(run, STOP_CANCEL, -ECANCELED);
+	run_close_fd(run);
 	add_phase(run, PHASE_FREED);
 	run_release(run);
 	engine_release(engine);

@@ -1,7 +1,6 @@
 /* A run's memory: one block, which its graph keeps for the next run. */
 #include "run/progress.h"
 #include <string.h>
-#include <unistd.h>
 
 static void free_run(struct spare *spare)
 {
@@ -187,8 +186,7 @@ void run_release(struct dgr_run *run)
 				dead = drop(children[action], dead);
 			children[action] = NULL;
 		}
-		if (load(&run->fd, relaxed))
-			close(load(&run->fd, relaxed) - 1);
+		run_close_fd(run);
 		if (run->tenancy.turns)
 			free(run->tenancy.turns);
 		if (run->unshelved)

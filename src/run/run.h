@@ -40,6 +40,7 @@
 #define PHASE_STOPPED 16U /* tells waiters that there is now an orphan deadline */
 #define PHASE_HAS_WAITER 32U
 #define PHASE_HAS_FD 64U
+#define PHASE_FD_WRITTEN 128U
 
 /* Something that waits on a worker and must hear of a stop. check() calls no callback. */
 struct waiter {
@@ -175,6 +176,10 @@ void run_submit_job(struct dgr_run *run, struct job *job);
 
 /* attempt.c: as dgr_task_emit(). */
 int run_emit(struct dgr_run *run, uint32_t action, const char *name);
+
+/* wait.c: make the run's descriptor readable, and close it. */
+void run_write_fd(struct dgr_run *run);
+void run_close_fd(struct dgr_run *run);
 
 /* batch.c */
 void run_advance(struct worker *worker, struct job *job, uint32_t action);

@@ -30,6 +30,24 @@ int dgr_run_poll(const struct dgr_run *run)
 	return -EINPROGRESS;
 }
 
+void run_write_fd(struct dgr_run *run)
+{
+	eventfd_write(load(&run->fd, relaxed) - 1, 1);
+	/* Release: pairs with the acquire in run_close_fd(). */
+	fetch(or, &run->phase, PHASE_FD_WRITTEN, release);
+}
+
+void run_close_fd(struct dgr_run *run)
+{
+	if (!load(&run->fd, relaxed))
+		return;
+	/* Either the run's end finds no descriptor, or it is within one call of having written. */
+	if (fetch(and, &run->phase, ~PHASE_HAS_FD, acq_rel) & PHASE_ENDED)
+		while (!(load(&run->phase, acquire) & PHASE_FD_WRITTEN))
+			sched_yield();
+	close(exchange(&run->fd, 0, relaxed) - 1);
+}
+
 int dgr_run_fd(struct dgr_run *run)
 {
 	int err = check_handle(run);
@@ -52,7 +70,7 @@ int dgr_run_fd(struct dgr_run *run)
 	}
 	/* Whichever of this and PHASE_ENDED comes second makes the descriptor readable. */
 	if (fetch(or, &run->phase, PHASE_HAS_FD, acq_rel) & PHASE_ENDED)
-		eventfd_write(fd, 1);
+		run_write_fd(run);
 	return fd;
 }
 
