@@ -25,7 +25,13 @@ int run_launch(struct dgr_run *run, struct dgr_run **out)
 		atomic_init(&run->phase, PHASE_FREED);
 		run->unwatched = !run->opts.orphan_timeout_ns;
 	}
-	sched_submit(&engine->sched, &run->start);
+
+	struct worker *own = engine->sched.embedded ? sched_owned_worker(&engine->sched) : NULL;
+
+	if (own)
+		worker_push_job(own, &run->start);
+	else
+		sched_submit(&engine->sched, &run->start);
 	return 0;
 }
 

@@ -193,8 +193,6 @@ void sched_submit(struct sched *sched, struct job *job)
 {
 	struct worker *current = sched_current(sched);
 
-	if (!current && sched->embedded)
-		current = sched_owned_worker(sched);
 	if (current) {
 		worker_push_job(current, job);
 		return;

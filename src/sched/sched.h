@@ -171,7 +171,8 @@ void sched_wake_one(struct sched *sched);
 void worker_set_state(struct worker *worker, enum worker_state state);
 
 /* embedded.c: the one worker of an embedded scheduler, on its owner's thread. */
-/* The worker, if the caller is its owner and may give it work without waking the descriptor. */
+/* The worker, if the caller is its owner and may give it work without waking the descriptor. Not
+ * for a call that may race with sched_take_over(), as any on a run may. */
 struct worker *sched_owned_worker(struct sched *sched);
 int sched_step(struct sched *sched, uint32_t budget);
 int sched_poll_fd(struct sched *sched);

@@ -309,6 +309,41 @@ static void test_owner_frees_it_after_another_thread_could_not(void **state)
 	close_pair(ends);
 }
 
+struct closer {
+	struct dgr_executor *executor;
+	atomic_bool told;
+};
+
+/* Relaxed, so that TSan sees no order between the two threads but what the library gives. */
+static void *free_when_told(void *arg)
+{
+	struct closer *closer = arg;
+
+	while (!atomic_load_explicit(&closer->told, memory_order_relaxed))
+		sched_yield();
+	return free_executor(closer->executor);
+}
+
+static void test_owner_cancels_a_run_while_another_thread_frees_it(void **state)
+{
+	(void)state;
+	for (int round = 0; round < 20; round++) {
+		struct closer closer = { .told = round % 2 };
+		pthread_t thread;
+
+		assert_ok(dgr_executor_new(OPTS(executor, .flags = DGR_EXECUTOR_EMBEDDED),
+					   &closer.executor));
+		struct dgr_run *run = start_action(closer.executor, sleep_an_hour, NULL);
+
+		drain(closer.executor);
+		assert_ok(pthread_create(&thread, NULL, free_when_told, &closer));
+		dgr_run_cancel(run);
+		atomic_store_explicit(&closer.told, true, memory_order_relaxed);
+		assert_ok(pthread_join(thread, NULL));
+		assert_int_equal(finish_run(run), -ECANCELED);
+	}
+}
+
 static void test_wait_returns_when_its_own_run_ends(void **state)
 {
 	atomic_int calls = 0;
@@ -350,6 +385,7 @@ int main(void)
 		EMBEDDED(test_step_from_a_callback_is_refused),
 		EMBEDDED(test_wait_leaves_other_work_announced),
 		GUARDED(test_owner_frees_it_after_another_thread_could_not),
+		GUARDED(test_owner_cancels_a_run_while_another_thread_frees_it),
 		EMBEDDED(test_wait_returns_when_its_own_run_ends),
 		EMBEDDED(test_ownership_does_not_pass_to_a_later_thread),
 	};
