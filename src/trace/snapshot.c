@@ -126,7 +126,13 @@ static int slowest_first(const void *left, const void *right)
 
 static void read_slowest(struct snapshot *snapshot, const struct trace_bpf *bpf)
 {
-	size_t wanted = bpf->rodata->slowest_count, cpus = (size_t)libbpf_num_possible_cpus();
+	int possible = libbpf_num_possible_cpus();
+
+	if (possible < 0)
+		errx(EXIT_FAILURE, "cannot read /sys/devices/system/cpu/possible: %s",
+		     strerror(-possible));
+
+	size_t wanted = bpf->rodata->slowest_count, cpus = (size_t)possible;
 	struct sample *samples = array_new(wanted * cpus, sizeof(*samples));
 
 	for (uint32_t slot = 0; slot < wanted; slot++)
