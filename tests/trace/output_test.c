@@ -244,14 +244,17 @@ static void await_line(struct rig *rig, const char *text)
 	while (!strstr(line, text));
 }
 
-/* bpftrace prints what its probes say only once all are attached, so a tick means that they are. */
+/*
+ * bpftrace prints what its probes say only once all are attached, so a tick means that they are.
+ * The ticks go on, because it notices a signal that came while it was printing only at its next
+ * line.
+ */
 static void run_one_liner(struct rig *rig, const char *line, const char *expected)
 {
 	char command[512];
 
 	snprintf(command, sizeof(command),
-		 "exec %.*s interval:ms:20 /!@ticked/ { @ticked = 1; printf(\"tick\\n\"); }' -B "
-		 "line",
+		 "exec %.*s interval:ms:50 { printf(\"tick\\n\"); }' -B line",
 		 (int)(strrchr(line, '\'') - line), line);
 	start_other_tracer(rig, WORDS("sh", "-c", command));
 	await_line(rig, "tick");
