@@ -17,7 +17,7 @@
 /* An item's status: a newer item for its key took its place. */
 #define DGR_SUPERSEDED (-EREMCHG)
 /* An item's status: recovery made it needless. */
-#define DGR_DROPPED (-EALREADY)
+#define DGR_DROPPED (-ENOTUNIQ)
 
 struct dgr_inbox;
 

@@ -1,5 +1,6 @@
 /* Errors as text, and the library's version. */
 #include "base/error.h"
+#include <dagring/inbox.h>
 #include <dagring/process.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -27,6 +28,10 @@ const char *dgr_strerror(int64_t code)
 		return "Actions were still running at the orphan timeout";
 	if (code == DGR_PROCESS_FAILED)
 		return "The process failed";
+	if (code == DGR_SUPERSEDED)
+		return "A newer item took its place";
+	if (code == DGR_DROPPED)
+		return "Recovery made the item needless";
 	if (code == -ETIMEDOUT)
 		return "Timed out";
 

@@ -36,6 +36,11 @@ static void done(struct ring_op *op, int result)
 	if (transfer->reported)
 		*transfer->reported = transfer->moved;
 
+	/* A socket accepts the offset 0, and then refuses the next. */
+	if (result == -ESPIPE && transfer->offset == 0 && transfer->moved) {
+		transfer->offset = -1;
+		result = -EAGAIN;
+	}
 	if (result < 0 && result != -EINTR && result != -EAGAIN)
 		task_resume(task, result);
 	else if (transfer->moved == transfer->size ||

@@ -1,6 +1,5 @@
 /* What the caller may see of a run's actions: states, results, names, and records for observers. */
 #include "run/progress.h"
-#include <stdio.h>
 #include <string.h>
 
 static uint8_t frozen_or_live_state(const struct dgr_run *run, uint32_t node)
@@ -117,13 +116,8 @@ static size_t write_path(const struct dgr_run *run, uint32_t action, char *buffe
 	size_t written = 0;
 
 	for (; run; action = run->parent_action, run = run->parent) {
-		char number[16];
-		const char *name = dgr_action_name(run->graph, (int)action);
-
-		if (!name)
-			snprintf(number, sizeof(number), "#%u", action);
-		name = name ? name : number;
-
+		struct label_room room;
+		const char *name = graph_label(run->graph, action, &room);
 		size_t part = strlen(name), at = length - written - part;
 
 		if (at < size)

@@ -145,13 +145,13 @@ static void open_narrow_pair(int ends[2])
 	assert_ok(setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){ 4096 }, sizeof(int)));
 }
 
-static void test_bulk_passes_through_a_small_socket_buffer(void **state)
+static void pass_bulk(void **state, int64_t offset)
 {
 	int ends[2];
 
 	open_narrow_pair(ends);
-	struct transfer out = { ends[0], sent, BULK, -1, 0 },
-			in = { ends[1], received, BULK, -1, 0 };
+	struct transfer out = { ends[0], sent, BULK, offset, 0 },
+			in = { ends[1], received, BULK, offset, 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sent); i++)
 		sent[i] = i;
@@ -162,6 +162,12 @@ static void test_bulk_passes_through_a_small_socket_buffer(void **state)
 	assert_int_equal(finish_action(writer), BULK);
 	assert_true(memcmp(sent, received, BULK) == 0);
 	close_pair(ends);
+}
+
+static void test_bulk_passes_through_a_small_socket_buffer(void **state)
+{
+	pass_bulk(state, -1);
+	pass_bulk(state, 0); /* as io_uring's users often write it */
 }
 
 static int64_t run_with_timeout(struct dgr_executor *executor, dgr_action_fn *fn, void *arg)
