@@ -103,7 +103,7 @@ static void test_sealed_graph_is_immutable(void **state)
 static void test_ids_names_and_arguments(void **state)
 {
 	struct dgr_graph *graph = new_graph();
-	char name[16];
+	char name[24];
 
 	(void)state;
 	for (int i = 0; i < 1000; i++) {

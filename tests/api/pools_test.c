@@ -48,7 +48,7 @@ static void let_go(struct play *holder)
 
 static void test_adding_pools(void **state)
 {
-	char name[16];
+	char name[24];
 
 	for (int again = 0; again < 2; again++) {
 		for (int i = 0; i < 200; i++) {
