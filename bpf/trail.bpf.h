@@ -80,15 +80,6 @@ static __always_inline __u64 target_clock(void)
 	return bpf_ktime_get_ns() + clock_offset_ns;
 }
 
-static __always_inline void worker_meet(__u64 calling)
-{
-	struct worker *worker = bpf_task_storage_get(&workers, bpf_get_current_task_btf(), NULL,
-						     BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-	if (worker)
-		worker->calling = calling;
-}
-
 static __always_inline struct trail *trail_open(__u64 task, __u64 now_ns)
 {
 	static const struct trail empty;
@@ -158,16 +149,15 @@ static __always_inline void trail_move(__u64 from, __u64 to, __u64 ready_ns)
 	}
 }
 
-static __always_inline void worker_leaves(struct worker *worker, bool preempted)
-{
-	/* The address space is still this thread's. A failed read gives 0. */
-	bpf_probe_read_user(&worker->task, sizeof(worker->task), (void *)worker->calling);
-	worker->left_ns = target_clock();
-	worker->preempted = preempted;
-}
-
+/*
+ * The thread is on the CPU, so any absence from a callback is over. The kernel does not show every
+ * switch, so this is called at each sight of the thread, and not only as it is switched in.
+ */
 static __always_inline void worker_returns(struct worker *worker)
 {
+	if (!worker->task)
+		return;
+
 	__u64 now_ns = target_clock();
 	struct trail *trail = trail_open(worker->task, now_ns);
 
@@ -176,6 +166,26 @@ static __always_inline void worker_returns(struct worker *worker)
 		trail->preempted_ns += now_ns - worker->left_ns;
 	else if (trail)
 		trail->blocked_ns += now_ns - worker->left_ns;
+}
+
+static __always_inline void worker_meet(__u64 calling)
+{
+	struct worker *worker = bpf_task_storage_get(&workers, bpf_get_current_task_btf(), NULL,
+						     BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!worker)
+		return;
+	worker->calling = calling;
+	worker_returns(worker);
+}
+
+static __always_inline void worker_leaves(struct worker *worker, bool preempted)
+{
+	worker_returns(worker);
+	/* The address space is still this thread's. A failed read gives 0. */
+	bpf_probe_read_user(&worker->task, sizeof(worker->task), (void *)worker->calling);
+	worker->left_ns = target_clock();
+	worker->preempted = preempted;
 }
 
 SEC("tp_btf/sched_switch")
@@ -188,7 +198,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (worker)
 		worker_leaves(worker, preempt || prev_state == task_running);
 	worker = bpf_task_storage_get(&workers, next, NULL, 0);
-	if (worker && worker->task)
+	if (worker)
 		worker_returns(worker);
 	return 0;
 }
