@@ -161,7 +161,7 @@ static void play_rounds(struct match *match, const struct bench_case *spec, int 
 	for (int turn = 0; turn <= turns; turn++) {
 		if (hasty && turn >= LEAST_TURNS && now_ns() - start_ns > brief_case_ns)
 			turns = turn;
-		print_progress(spec->name, turn, turns);
+		print_progress(results_row_name(), turn, turns);
 		for (int i = 0; i < match->count; i++) {
 			struct player *player = &match->players[(i + turn) % match->count];
 
@@ -185,7 +185,7 @@ bool bench_case(const struct bench_case *spec)
 	if (!case_chosen(results_row_name(), spec->name))
 		return false;
 	begin_match(&match);
-	print_progress(spec->name, 0, turns);
+	print_progress(results_row_name(), 0, turns);
 	for (const struct contender *contender = spec->contenders; contender->name; contender++)
 		if (contender_chosen(contender))
 			add_player(&match, contender, spec);

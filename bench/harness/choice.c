@@ -1,4 +1,4 @@
-/* The list of rows, and the ROW or ROW/CASE patterns that choose among them. */
+/* What to measure: the list of rows, the ROW or ROW/CASE patterns, and the other settings. */
 #include "harness.h"
 
 #include <fnmatch.h>
@@ -10,6 +10,8 @@ struct pattern {
 	const char *a_case;
 	bool matched_row, matched_case;
 };
+
+struct settings settings;
 
 static struct row *rows;
 static struct pattern *patterns;

@@ -1,4 +1,7 @@
-/* What the parts of the harness share, and rows do not see. */
+/*
+ * What the parts of the harness share, and rows do not see. Each file calls only those before it:
+ * clock, trial, support, choice, document, print, chart, results, case, main.
+ */
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
 
@@ -6,7 +9,7 @@
 
 #include <jansson.h>
 
-enum { MAX_SAMPLES = 99, EXIT_USAGE = 2 };
+enum { FORMAT_VERSION = 1, MAX_SAMPLES = 99, EXIT_USAGE = 2 };
 
 struct settings {
 	const char *only;    /* a pattern for contenders, or NULL */
@@ -40,7 +43,7 @@ void trial_begin(struct trial *shared);
 /* Sort values, and give the one that a fraction of them lie below. */
 double quantile(double *values, size_t count, double fraction);
 
-/* results.c: the results, held as the JSON document that is saved. */
+/* document.c: reading results, which are held as the JSON document that is saved. */
 struct metric_info {
 	const char *key, *label;
 	enum { IN_NS, IN_PERCENT, IN_BYTES } scale;
@@ -49,12 +52,8 @@ struct metric_info {
 
 extern const struct metric_info metrics[METRIC_COUNT];
 
-json_t *results_begin(void);
-void results_begin_row(const struct row *row);
-const char *results_row_name(void);
-void results_add_case(const struct bench_case *spec);
-void results_add_contender(const struct contender *contender, struct trial *trial);
-void results_show_case(void);
+/* A JSON string, with "?" for each byte that JSON or a terminal cannot take. */
+json_t *printable(const char *text);
 json_t *results_load(const char *path);
 /* Drop the rows and cases that were not chosen. */
 void results_keep_chosen(json_t *results);
@@ -83,8 +82,8 @@ void print_row_title(const json_t *row);
 void print_case(const json_t *row, const json_t *a_case);
 void print_target(const json_t *target);
 void print_results(const json_t *results);
-/* Show how far a case has come, on a terminal. With no name, clear that. */
-void print_progress(const char *name, int turn, int turns);
+/* Show how far a case has come, on a terminal. With no row, clear that. */
+void print_progress(const char *row, int turn, int turns);
 
 struct tally {
 	int met, missed, unjudged;
@@ -95,5 +94,13 @@ struct tally print_summary(const json_t *results);
 
 /* chart.c */
 void write_chart(const json_t *results, FILE *svg);
+
+/* results.c: adding to the document of a live run. */
+json_t *results_begin(void);
+void results_begin_row(const struct row *row);
+const char *results_row_name(void);
+void results_add_case(const struct bench_case *spec);
+void results_add_contender(const struct contender *contender, struct trial *trial);
+void results_show_case(void);
 
 #endif

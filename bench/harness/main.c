@@ -28,8 +28,6 @@ static const char usage[] =
 	"\n"
 	"Exit status: 0 success, 1 a contender failed its check, 2 bad usage or input.\n";
 
-struct settings settings;
-
 static struct {
 	const char *graphs, *json, *svg, *compare, *load;
 	bool strict;

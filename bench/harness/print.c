@@ -187,13 +187,13 @@ void print_results(const json_t *results)
 	}
 }
 
-void print_progress(const char *name, int turn, int turns)
+void print_progress(const char *row, int turn, int turns)
 {
 	if (!isatty(STDERR_FILENO))
 		return;
 	fputs("\r\033[K", stderr);
-	if (name)
-		fprintf(stderr, "  %s: round %d of %d", results_row_name(), turn, turns);
+	if (row)
+		fprintf(stderr, "  %s: round %d of %d", row, turn, turns);
 }
 
 static void tally_case(struct tally *tally, const char *row, const json_t *a_case)

@@ -1,4 +1,4 @@
-/* Small services for rows: checked calls, clocks, memory readings, other programs, executors. */
+/* Small services for rows: checked calls, memory readings, other programs, executors. */
 #include "bench.h"
 
 #include <fcntl.h>
@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 /* jemalloc's; absent from a sanitizer's build. */
@@ -46,29 +45,6 @@ void bench_close(FILE *file)
 
 	if (fclose(file) != 0 || failed)
 		bench_fail("cannot write a file: %s", strerror(errno));
-}
-
-static uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * DGR_SECOND + (uint64_t)time.tv_nsec;
-}
-
-uint64_t now_ns(void)
-{
-	return clock_ns(CLOCK_MONOTONIC);
-}
-
-uint64_t thread_cpu_ns(void)
-{
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
-uint64_t process_cpu_ns(void)
-{
-	return clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 double proc_bytes(const char *path, const char *field)
