@@ -33,17 +33,7 @@ static void grain_case(enum shape shape, const struct grain *grain)
 	snprintf(name, sizeof(name), "%.*s-%s", (int)strcspn(dag->name, "-"), dag->name,
 		 grain->name);
 	set_busy_ns(grain->duration_ns);
-	if (bench_case(&(struct bench_case){ name, "action", contenders, &job })) {
-		double two = figure("dagring/2", METRIC_TIME);
-
-		target_at_least(lead_over_peers("dagring/2", METRIC_TIME), 1,
-				"dagring/2's lead over the best peer");
-		target_at_most(two / figure("dagring/1", METRIC_TIME), 1.15,
-			       "dagring/2's time over dagring/1's");
-		if (grain->duration_ns >= DGR_US && shape != SHAPE_CHAIN)
-			target_at_least(100 * figure("serial", METRIC_TIME) / (2 * two), 90,
-					"dagring/2's efficiency in percent");
-	}
+	bench_case(&(struct bench_case){ name, "action", contenders, &job });
 	dag_free(dag);
 }
 

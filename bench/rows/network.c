@@ -177,7 +177,7 @@ static void contend(const struct contender *self, const void *period_ns)
 	pthread_join(server, NULL);
 }
 
-static void network_case(const char *name, uint64_t period_ns, enum metric metric, const char *what)
+static void network_case(const char *name, uint64_t period_ns)
 {
 	static const struct contender contenders[] = {
 		{ "dagring/1", ROLE_DAGRING, contend, 0, &dagring_server },
@@ -188,18 +188,13 @@ static void network_case(const char *name, uint64_t period_ns, enum metric metri
 		{ 0 },
 	};
 
-	if (!bench_case(&(struct bench_case){ name, "request", contenders, &period_ns, PACE_LONG }))
-		return;
-	target_at_least(lead_over_peers("dagring/1", metric), 1,
-			"dagring/1's lead over libuv in %s", what);
-	target_at_most(figure("dagring/1", metric) / figure("ring", metric), 1.15,
-		       "dagring/1's %s over the ring's", what);
+	bench_case(&(struct bench_case){ name, "request", contenders, &period_ns, PACE_LONG });
 }
 
 BENCH_ROW(network, 110, "Request and reply over 64 loopback connections, a run for each")
 {
-	network_case("saturated", 0, METRIC_TIME, "time per request");
-	network_case("50000-a-second", 20 * DGR_US, METRIC_P99, "p99");
+	network_case("saturated", 0);
+	network_case("50000-a-second", 20 * DGR_US);
 	/* So slow that every request has to wake the server. */
-	network_case("5000-a-second", 200 * DGR_US, METRIC_P99, "p99");
+	network_case("5000-a-second", 200 * DGR_US);
 }

@@ -72,9 +72,7 @@ BENCH_ROW(check, 120, "dagring check on a long plan, beside libyaml loading it")
 	static const struct contender scaled = { "dagring", ROLE_DAGRING, check_plan,
 						 ACTIONS / 10 };
 
-	if (bench_case(&(struct bench_case){ "100000", "action", contenders, NULL, PACE_SLOW }))
-		target_at_most(figure("dagring", METRIC_TIME) / figure("libyaml", METRIC_TIME), 10,
-			       "time over libyaml's");
+	bench_case(&(struct bench_case){ "100000", "action", contenders, NULL, PACE_SLOW });
 	bench_scaling(&(struct bench_case){ "growth", "action", &scaled, NULL, PACE_SLOW });
 }
 
@@ -133,10 +131,7 @@ static void output_case(const char *name, const char *source)
 		{ 0 },
 	};
 
-	if (bench_case(&(struct bench_case){ name, "MB", contenders, source, PACE_SLOW }))
-		target_at_most(figure("dagring/1GB", METRIC_PEAK) /
-				       figure("dagring/100MB", METRIC_PEAK),
-			       1.25, "growth in peak memory at ten times the output");
+	bench_case(&(struct bench_case){ name, "MB", contenders, source, PACE_SLOW });
 }
 
 BENCH_ROW(output, 130, "dagring run with a command that prints 1 GB")

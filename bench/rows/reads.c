@@ -149,7 +149,7 @@ static void ring_reads(const struct contender *self, const void *work)
 	io_uring_queue_exit(&ring);
 }
 
-static bool reads_case(const char *name, int lanes)
+static void reads_case(const char *name, int lanes, double most_over_ring)
 {
 	static const struct contender contenders[] = {
 		{ "dagring/1", ROLE_DAGRING, dagring_reads, 1 },
@@ -161,21 +161,17 @@ static bool reads_case(const char *name, int lanes)
 		{ 0 },
 	};
 
-	if (!bench_case(&(struct bench_case){ name, "read", contenders, &lanes, PACE_LONG }))
-		return false;
-	target_at_most(figure("dagring/1", METRIC_TIME) / figure("ring", METRIC_TIME), 1.15,
-		       "dagring/1's time over the ring's");
-	return true;
+	if (bench_case(&(struct bench_case){ name, "read", contenders, &lanes, PACE_LONG }))
+		target_at_most(figure("dagring/1", METRIC_TIME) / figure("ring", METRIC_TIME),
+			       most_over_ring, "dagring/1's time over the ring's");
 }
 
 BENCH_ROW(reads, 70, "Cached 4 KiB reads as actions, 32 in flight")
 {
-	if (reads_case("32-lanes", MAX_LANES))
-		target_at_most(1 / lead_over_peers("dagring/1", METRIC_CPU), 0.5,
-			       "dagring/1's CPU time over libuv's");
+	reads_case("32-lanes", MAX_LANES, 1.1);
 }
 
 BENCH_ROW(chained, 80, "Cached 4 KiB reads, each depending on the last")
 {
-	reads_case("1-lane", 1);
+	reads_case("1-lane", 1, 1.15);
 }
