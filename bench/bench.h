@@ -53,7 +53,12 @@ void row_register(struct row *row);
 	}                                                                                          \
 	static void name##_row(void)
 
-enum role { ROLE_DAGRING, ROLE_PEER, ROLE_LIMIT };
+enum role {
+	ROLE_DAGRING,
+	ROLE_PEER,     /* another library, as its best user would write it */
+	ROLE_LIMIT,    /* a hand-written loop that shows how much room is left */
+	ROLE_BASELINE, /* the naive way, shown for scale */
+};
 
 struct contender;
 typedef void contender_fn(const struct contender *self, const void *work);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-static const char *const role_names[] = { "dagring", "peer", "limit" };
+static const char *const role_names[] = { "dagring", "peer", "limit", "baseline" };
 static const char *const outcome_names[] = { "measured", "missing", "failed" };
 
 static json_t *document, *this_row, *this_case;

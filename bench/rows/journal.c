@@ -140,14 +140,12 @@ BENCH_ROW(journal, 140, "Journaled actions on a wide graph, and opening a long j
 {
 	static const struct contender writers[] = {
 		{ "dagring", ROLE_DAGRING, write_journal, WIDTH },
-		{ "fdatasync-each", ROLE_PEER, sync_each },
+		{ "fdatasync-each", ROLE_BASELINE, sync_each },
 		{ 0 },
 	};
 	static const struct contender reader = { "dagring", ROLE_DAGRING, reopen_journal, 100000 };
 
-	if (bench_case(&(struct bench_case){ "write", "action", writers, NULL, PACE_LONG }))
-		target_at_least(lead_over_peers("dagring", METRIC_TIME), 20,
-				"lead over one fdatasync for each action");
+	bench_case(&(struct bench_case){ "write", "action", writers, NULL, PACE_LONG });
 	bench_scaling(&(struct bench_case){ "write-growth", "action", writers });
 	bench_scaling(&(struct bench_case){ "reopen", "action", &reader, NULL, PACE_SLOW });
 }
