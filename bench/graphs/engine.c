@@ -7,7 +7,6 @@ const struct contender graph_contenders[] = {
 	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
 	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
 	ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
-	ENGINE("dagring/counting", ROLE_DAGRING, dagring_counting_engine, 2),
 	ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
 	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
 	ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),

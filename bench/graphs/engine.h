@@ -20,8 +20,7 @@ struct engine {
 };
 
 /* dagring_engine is embedded when it has no threads. */
-extern const struct engine dagring_engine, dagring_spinning_engine, dagring_counting_engine,
-	serial_engine, flag_engine;
+extern const struct engine dagring_engine, dagring_spinning_engine, serial_engine, flag_engine;
 /* Runs are handed to workers, or begun on a worker. */
 extern const struct engine taskflow_engine OPTIONAL, taskflow_corun_engine OPTIONAL;
 /* The caller works too; the same with lightweight nodes; runs are handed to a worker. */

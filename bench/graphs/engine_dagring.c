@@ -48,23 +48,10 @@ static int64_t call_body(struct dgr_task *task, void *arg)
 	return 0;
 }
 
-static void build_open(const struct dag *dag, body_fn *body)
+static void build(const struct dag *dag, body_fn *body)
 {
 	built_body = body;
 	built = graph_from_dag(dag, body ? call_body : do_nothing);
-}
-
-static void build(const struct dag *dag, body_fn *body)
-{
-	build_open(dag, body);
-	must(dgr_graph_seal(built));
-}
-
-/* A run counts edges from its first action that is not plain. */
-static void build_counting(const struct dag *dag, body_fn *body)
-{
-	build_open(dag, body);
-	must(dgr_action_set_cleanup(built, dag->order[0]));
 	must(dgr_graph_seal(built));
 }
 
@@ -80,4 +67,3 @@ static void drop(void)
 
 const struct engine dagring_engine = { host, build, run, drop };
 const struct engine dagring_spinning_engine = { host_spinning, build, run, drop };
-const struct engine dagring_counting_engine = { host, build_counting, run, drop };

@@ -9,12 +9,6 @@ enum { CHILDREN = 4, MAX_TOKENS = 10 * LARGE_GRAPH };
 
 static const uint64_t hour_ns = 3600 * DGR_SECOND;
 
-/* The run cannot march past a cleanup action. */
-static int count_from_the_start(struct dgr_graph *graph, int node)
-{
-	return node ? 0 : dgr_action_set_cleanup(graph, node);
-}
-
 static int want_event(struct dgr_graph *graph, int node, int parent)
 {
 	return dgr_graph_want(graph, node, node_name(parent));
@@ -203,7 +197,6 @@ static void step_from_event_loop(struct dgr_run *run)
 static const struct feature features[] = {
 	{ "unnamed", SHAPE_LAYERED },
 	{ "named", SHAPE_LAYERED, .named = true },
-	{ "counting", SHAPE_LAYERED, .decorate = count_from_the_start },
 	{ "events", SHAPE_LAYERED, .link = want_event, .decorate = emit_event },
 	{ "signals", SHAPE_LOOSE, .decorate = want_external, .during = signal_all },
 	{ "conditions", SHAPE_LAYERED, .link = link_by_condition },
