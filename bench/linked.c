@@ -10,9 +10,11 @@
 static const uint64_t phase_ns = 10 * DGR_MS;
 
 static bool rebuilding;
+static void *graph;
 
-static double time_passes(const struct engine *engine, const struct dag *dag)
+static double time_passes(const struct engine *engine, const struct graph_job *job)
 {
+	const struct dag *dag = job->dag;
 	int batch = LARGE_GRAPH / dag->nodes + 1;
 	uint64_t start_ns = now_ns(), elapsed_ns;
 	double actions = 0;
@@ -20,10 +22,10 @@ static double time_passes(const struct engine *engine, const struct dag *dag)
 	do {
 		for (int pass = 0; pass < batch; pass++) {
 			if (rebuilding) {
-				engine->drop();
-				engine->build(dag, NULL);
+				engine->drop(graph);
+				graph = engine->build(job);
 			}
-			engine->run();
+			engine->run(graph);
 		}
 		actions += batch * dag->nodes;
 		elapsed_ns = now_ns() - start_ns;
@@ -33,10 +35,10 @@ static double time_passes(const struct engine *engine, const struct dag *dag)
 
 static void measure(const struct engine *engine, const struct graph_job *job)
 {
-	engine->build(job->dag, NULL);
-	time_passes(engine, job->dag); /* to warm up */
-	printf("%f\n", time_passes(engine, job->dag));
-	engine->drop();
+	graph = engine->build(job);
+	time_passes(engine, job); /* to warm up */
+	printf("%f\n", time_passes(engine, job));
+	engine->drop(graph);
 }
 
 int main(int argc, char **argv)

@@ -20,7 +20,9 @@ const struct contender graph_contenders[] = {
 static const struct engine *hosted;
 static const struct graph_job *hosted_job;
 static uint64_t busy_rounds;
-static char (*node_names)[24];
+static char **node_names;
+/* On its own cache line, since a caller may spin on it. */
+static _Alignas(64) sem_t run_done;
 
 static void checking_body(int node)
 {
@@ -33,32 +35,86 @@ static void checking_body(int node)
 /* The check comes second, so that the measured graph is not built in the holes that it leaves. */
 static void measure_and_check(void)
 {
+	struct graph_job checked = *hosted_job;
+
 	hosted_job->measure(hosted, hosted_job);
-	order_begin(hosted_job->dag);
-	hosted->build(hosted_job->dag, checking_body);
+	order_begin(checked.dag);
+	checked.body = checking_body;
+	void *graph = hosted->build(&checked);
+
 	/* Twice, since a graph that is run again may take another path. */
 	for (int pass = 0; pass < 2; pass++) {
-		hosted->run();
+		hosted->run(graph);
 		order_verify();
 	}
-	hosted->drop();
+	hosted->drop(graph);
+}
+
+/* With a run function, that takes the place of the engine's own. */
+static void contend(const struct contender *self, const void *work, void (*run)(void *graph))
+{
+	static struct engine engine;
+
+	if (!self->with)
+		trial_missing("not in this build");
+	engine = *(const struct engine *)self->with;
+	if (run)
+		engine.run = run;
+	hosted = &engine;
+	hosted_job = work;
+	must_sys(sem_init(&run_done, 0, 0));
+	hosted->host(self->n, measure_and_check);
+}
+
+void sleep_on(sem_t *semaphore)
+{
+	while (sem_wait(semaphore) != 0)
+		continue;
+}
+
+static void submit_and_sleep(void *graph)
+{
+	hosted->submit(graph, &run_done, false);
+	sleep_on(&run_done);
+}
+
+static void submit_and_spin(void *graph)
+{
+	hosted->submit(graph, &run_done, false);
+	while (sem_trywait(&run_done) != 0)
+		continue;
 }
 
 void engine_contend(const struct contender *self, const void *work)
 {
-	hosted = self->with;
-	hosted_job = work;
-	if (!hosted)
-		trial_missing("not in this build");
-	hosted->host(self->n, measure_and_check);
+	contend(self, work, NULL);
+}
+
+void sleeping_contend(const struct contender *self, const void *work)
+{
+	contend(self, work, submit_and_sleep);
+}
+
+void spinning_contend(const struct contender *self, const void *work)
+{
+	contend(self, work, submit_and_spin);
 }
 
 void measure_reruns(const struct engine *engine, const struct graph_job *job)
 {
-	engine->build(job->dag, job->body);
+	void *graph = engine->build(job);
+
 	while (trial_next(job->dag->nodes))
-		engine->run();
-	engine->drop();
+		engine->run(graph);
+	engine->drop(graph);
+}
+
+void build_and_run(const struct engine *engine, const struct graph_job *job)
+{
+	void *graph = engine->build(job);
+
+	engine->run(graph);
+	engine->drop(graph);
 }
 
 void for_each_dag(void (*visit)(const struct dag *dag))
@@ -108,11 +164,16 @@ void set_busy_ns(uint64_t duration_ns)
 	busy_rounds = (uint64_t)((double)duration_ns / round_ns);
 }
 
-void make_node_names(int count)
+char *const *make_node_names(int count)
 {
+	char(*texts)[24] = bench_alloc((size_t)count, sizeof(*texts));
+
 	node_names = bench_alloc((size_t)count, sizeof(*node_names));
-	for (int node = 0; node < count; node++)
-		snprintf(node_names[node], sizeof(*node_names), "resource-%d", node);
+	for (int node = 0; node < count; node++) {
+		snprintf(texts[node], sizeof(*texts), "resource-%d", node);
+		node_names[node] = texts[node];
+	}
+	return node_names;
 }
 
 const char *node_name(int node)

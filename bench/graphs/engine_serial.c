@@ -26,12 +26,14 @@ static void do_nothing(int node)
 	(void)node;
 }
 
-static void build(const struct dag *dag, body_fn *body)
+/* There is one graph at a time, in the globals, so it needs no handle. */
+static void *build(const struct graph_job *job)
 {
+	const struct dag *dag = job->dag;
 	size_t nodes = (size_t)dag->nodes;
 
 	built = dag;
-	built_body = body ? body : do_nothing;
+	built_body = job->body ? job->body : do_nothing;
 	parent_counts = bench_alloc(3 * nodes, sizeof(int));
 	waiting = parent_counts + nodes;
 	ready = waiting + nodes;
@@ -40,14 +42,16 @@ static void build(const struct dag *dag, body_fn *body)
 		parent_counts[node] = dag->parents.first[node + 1] - dag->parents.first[node];
 		roots += parent_counts[node] == 0;
 	}
+	return NULL;
 }
 
-static void run(void)
+static void run(void *graph)
 {
 	const struct edges children = built->children;
 	int *counts = waiting, *stack = ready;
 	int depth = roots;
 
+	(void)graph;
 	memcpy(counts, parent_counts, (size_t)built->nodes * sizeof(int));
 	memcpy(stack, built->order, (size_t)roots * sizeof(int)); /* the order opens with them */
 	while (depth > 0) {
@@ -60,8 +64,9 @@ static void run(void)
 	}
 }
 
-static void drop(void)
+static void drop(void *graph)
 {
+	(void)graph;
 	free(parent_counts);
 }
 
@@ -73,7 +78,7 @@ static void *run_when_asked(void *unused)
 {
 	for (int seen; (seen = turn) != OVER;) {
 		if (seen == HELPERS) {
-			run();
+			run(NULL);
 			turn = CALLERS;
 		}
 	}
@@ -90,8 +95,9 @@ static void host_beside_spinner(int threads, void (*user)(void))
 	pthread_join(helper, NULL);
 }
 
-static void hand_off(void)
+static void hand_off(void *graph)
 {
+	(void)graph;
 	turn = HELPERS;
 	while (turn == HELPERS)
 		continue;

@@ -23,28 +23,28 @@ static void host(int threads, void (*user)(void))
 	user();
 }
 
-static void build(const struct dag *dag, body_fn *body)
+static void *build(const struct graph_job *job)
 {
-	serial_engine.build(dag, body);
+	return serial_engine.build(job);
 }
 
 static void do_request(uv_work_t *work)
 {
-	(void)work;
-	serial_engine.run();
+	serial_engine.run(work->data);
 }
 
-static void run(void)
+static void run(void *graph)
 {
 	uv_work_t work;
 
+	work.data = graph;
 	must(uv_queue_work(uv_default_loop(), &work, do_request, NULL));
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }
 
-static void drop(void)
+static void drop(void *graph)
 {
-	serial_engine.drop();
+	serial_engine.drop(graph);
 }
 
 const struct engine libuv_engine = { host, build, run, drop };

@@ -1,6 +1,8 @@
 // Taskflow as an engine: static tasks in a tf::Taskflow that is built once and run many times.
 #include <dagring.h>
 #include <optional>
+#include <semaphore.h>
+#include <string>
 #include <taskflow/taskflow.hpp>
 #include <vector>
 
@@ -9,7 +11,6 @@ extern "C" {
 }
 
 static std::optional<tf::Executor> executor;
-static std::optional<tf::Taskflow> flow;
 
 static void host(int threads, void (*user)())
 {
@@ -26,35 +27,67 @@ static void host_on_worker(int threads, void (*user)())
 	executor.reset();
 }
 
-static void build(const dag *dag, body_fn *body)
+// Taskflow takes names as std::string. They are converted once, in a pass that is not timed.
+static const std::string *names_of(const graph_job *job)
 {
+	static std::vector<std::string> names;
+
+	if (job->names && names.empty())
+		names.assign(job->names, job->names + job->dag->nodes);
+	return job->names ? names.data() : nullptr;
+}
+
+static void *build(const graph_job *job)
+{
+	const dag *dag = job->dag;
+	const std::string *names = names_of(job);
+	body_fn *body = job->body;
+	auto *flow = new tf::Taskflow;
 	std::vector<tf::Task> tasks;
 
-	flow.emplace();
 	tasks.reserve(static_cast<size_t>(dag->nodes));
-	for (int node = 0; node < dag->nodes; node++)
-		tasks.push_back(body ? flow->emplace([body, node] { body(node); })
+	for (int node = 0; node < dag->nodes; node++) {
+		int id = job->first_node + node;
+
+		tasks.push_back(body ? flow->emplace([body, id] { body(id); })
 				     : flow->emplace([] {}));
+		if (names)
+			tasks.back().name(names[node]);
+	}
 	for (int node = 0; node < dag->nodes; node++)
 		for_each_edge(parent, dag->parents, node)
 			tasks[static_cast<size_t>(*parent)].precede(
 				tasks[static_cast<size_t>(node)]);
+	return flow;
 }
 
-static void run()
+static void run(void *flow)
 {
-	executor->run(*flow).wait();
+	executor->run(*static_cast<tf::Taskflow *>(flow)).wait();
 }
 
-static void corun()
+static void corun(void *flow)
 {
-	executor->corun(*flow);
+	executor->corun(*static_cast<tf::Taskflow *>(flow));
 }
 
-static void drop()
+static void drop(void *flow)
 {
-	flow.reset();
+	delete static_cast<tf::Taskflow *>(flow);
 }
 
-const engine taskflow_engine = { host, build, run, drop };
+// A worker still uses a graph after the callback that posts the semaphore.
+static void drain_and_drop(void *flow)
+{
+	executor->wait_for_all();
+	drop(flow);
+}
+
+// Taskflow has no priorities.
+static void submit(void *flow, sem_t *done, bool)
+{
+	executor->run(*static_cast<tf::Taskflow *>(flow), [done] { sem_post(done); });
+}
+
+const engine taskflow_engine = { host, build, run, drain_and_drop, submit };
 const engine taskflow_corun_engine = { host_on_worker, build, corun, drop };

@@ -1,6 +1,7 @@
 // oneTBB's flow graph as an engine: a continue_node for each action, in an arena of a fixed size.
 #include <dagring.h>
 #include <oneapi/tbb/flow_graph.h>
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 #include <optional>
 #include <pthread.h>
@@ -15,54 +16,63 @@ namespace flow = oneapi::tbb::flow;
 using message = flow::continue_msg;
 
 static std::optional<oneapi::tbb::task_arena> arena;
-static sem_t done;
 
-template <typename Node> struct flow_engine {
-	static inline std::optional<flow::graph> graph;
-	static inline std::vector<Node> nodes;
-	static inline std::vector<Node *> roots;
+struct any_graph {
+	flow::graph graph;
+	std::vector<flow::receiver<message> *> roots;
 
-	static void build(const dag *dag, body_fn *body)
-	{
-		graph.emplace();
-		nodes.reserve(static_cast<size_t>(dag->nodes));
-		for (int node = 0; node < dag->nodes; node++) {
-			if (body)
-				nodes.emplace_back(*graph, [body, node](const message &) noexcept {
-					body(node);
-					return message();
-				});
-			else
-				nodes.emplace_back(
-					*graph, [](const message &) noexcept { return message(); });
-		}
-		for (int node = 0; node < dag->nodes; node++) {
-			Node *child = nodes.data() + node;
-
-			if (dag->parents.first[node] == dag->parents.first[node + 1])
-				roots.push_back(child);
-			for_each_edge(parent, dag->parents, node)
-				flow::make_edge(*(nodes.data() + *parent), *child);
-		}
-	}
-
-	static void run()
-	{
-		for (Node *root : roots)
-			root->try_put(message());
-		graph->wait_for_all();
-	}
-
-	static void drop()
-	{
-		roots = std::vector<Node *>();
-		nodes = std::vector<Node>();
-		graph.reset();
-	}
+	virtual ~any_graph() = default;
 };
 
-using plain = flow_engine<flow::continue_node<message>>;
-using light = flow_engine<flow::continue_node<message, flow::lightweight>>;
+template <typename Node> struct graph_of : any_graph {
+	std::vector<Node> nodes;
+};
+
+template <typename Node> static void *build(const graph_job *job)
+{
+	const dag *dag = job->dag;
+	body_fn *body = job->body;
+	auto *built = new graph_of<Node>;
+	std::vector<Node> &nodes = built->nodes;
+
+	nodes.reserve(static_cast<size_t>(dag->nodes));
+	for (int id = job->first_node; id < job->first_node + dag->nodes; id++) {
+		if (body)
+			nodes.emplace_back(built->graph, [body, id](const message &) noexcept {
+				body(id);
+				return message();
+			});
+		else
+			nodes.emplace_back(built->graph,
+					   [](const message &) noexcept { return message(); });
+	}
+	for (int node = 0; node < dag->nodes; node++) {
+		Node *child = nodes.data() + node;
+
+		if (dag->parents.first[node] == dag->parents.first[node + 1])
+			built->roots.push_back(child);
+		for_each_edge(parent, dag->parents, node)
+			flow::make_edge(*(nodes.data() + *parent), *child);
+	}
+	return static_cast<any_graph *>(built);
+}
+
+static void run(void *graph)
+{
+	auto *built = static_cast<any_graph *>(graph);
+
+	for (auto *root : built->roots)
+		root->try_put(message());
+	built->graph.wait_for_all();
+}
+
+static void drop(void *graph)
+{
+	delete static_cast<any_graph *>(graph);
+}
+
+using plain = flow::continue_node<message>;
+using light = flow::continue_node<message, flow::lightweight>;
 
 static void host(int threads, void (*user)())
 {
@@ -88,31 +98,55 @@ static void host_on_deep_stack(int threads, void (*user)())
 	pthread_attr_destroy(&attributes);
 }
 
-// The arena keeps no slot for the caller, so its worker does all the work.
+struct submission {
+	void *graph;
+	sem_t *done;
+
+	void operator()() const
+	{
+		run(graph);
+		sem_post(done);
+	}
+};
+
+// A node with a priority: a worker takes its tasks before any other, between two of its own.
+static flow::function_node<submission> *urgent_entry;
+
+// The arena keeps no slot for the caller, so its workers do all the work.
 static void host_outside(int threads, void (*user)())
 {
-	sem_init(&done, 0, 0);
+	// By default oneTBB starts one worker fewer than there are CPUs.
+	oneapi::tbb::global_control limit(oneapi::tbb::global_control::max_allowed_parallelism,
+					  static_cast<size_t>(threads) + 1);
+	std::optional<flow::graph> graph;
+
 	arena.emplace(threads, 0);
+	arena->execute([&] { graph.emplace(); });
+	flow::function_node<submission> entry(
+		*graph, flow::unlimited, [](const submission &work) { work(); },
+		flow::node_priority_t{ 1 });
+
+	urgent_entry = &entry;
 	user();
+	graph->wait_for_all();
+	urgent_entry = nullptr;
 }
 
 // A graph belongs to the arena that it is made in.
-static void build_inside(const dag *dag, body_fn *body)
+static void *build_inside(const graph_job *job)
 {
-	arena->execute([=] { light::build(dag, body); });
+	return arena->execute(
+		[job] { return job->coarse ? build<plain>(job) : build<light>(job); });
 }
 
-static void hand_off()
+static void submit(void *graph, sem_t *done, bool urgent)
 {
-
-	arena->enqueue([] {
-		light::run();
-		sem_post(&done);
-	});
-	while (sem_wait(&done) != 0)
-		continue;
+	if (urgent)
+		urgent_entry->try_put({ graph, done });
+	else
+		arena->enqueue(submission{ graph, done });
 }
 
-const engine tbb_engine = { host, plain::build, plain::run, plain::drop };
-const engine tbb_light_engine = { host_on_deep_stack, light::build, light::run, light::drop };
-const engine tbb_handoff_engine = { host_outside, build_inside, hand_off, light::drop };
+const engine tbb_engine = { host, build<plain>, run, drop };
+const engine tbb_light_engine = { host_on_deep_stack, build<light>, run, drop };
+const engine tbb_handoff_engine = { host_outside, build_inside, nullptr, drop, submit };

@@ -13,11 +13,8 @@ static struct sweep {
 
 static void measure_builds(const struct engine *engine, const struct graph_job *job)
 {
-	while (trial_next(job->dag->nodes)) {
-		engine->build(job->dag, NULL);
-		engine->run();
-		engine->drop();
-	}
+	while (trial_next(job->dag->nodes))
+		build_and_run(engine, job);
 }
 
 static void visit(const struct dag *dag)

@@ -22,17 +22,13 @@ static void measure_first_graph(const struct engine *engine, const struct graph_
 
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	/* What an engine sets up on first use is no cost of the graph's. */
-	engine->build(tiny, NULL);
-	engine->run();
-	engine->drop();
+	build_and_run(engine, &(struct graph_job){ tiny });
 	dag_free(tiny);
 
 	double before = resident_bytes();
 
 	measured = job->dag;
-	engine->build(measured, read_in_last_action);
-	engine->run();
-	engine->drop();
+	build_and_run(engine, &(struct graph_job){ measured, read_in_last_action });
 	trial_record(METRIC_MEMORY, (bytes_in_run - before) / measured->nodes);
 }
 

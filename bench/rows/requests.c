@@ -31,7 +31,8 @@ static uint64_t spin_until(uint64_t instant_ns)
 }
 
 /* Return the percentage of a CPU that the process used, apart from keeping the schedule. */
-static double make_requests(const struct engine *engine, double *latencies_ns, int count)
+static double make_requests(const struct engine *engine, void *graph, double *latencies_ns,
+			    int count)
 {
 	uint64_t start_cpu_ns = process_cpu_ns(), start_ns = now_ns(), pacing_ns = 0;
 
@@ -39,7 +40,7 @@ static double make_requests(const struct engine *engine, double *latencies_ns, i
 		uint64_t intended_ns = start_ns + (uint64_t)(i + 1) * period_ns;
 
 		pacing_ns += spin_until(intended_ns);
-		engine->run();
+		engine->run(graph);
 		latencies_ns[i] = (double)(now_ns() - intended_ns);
 	}
 	double used_ns = (double)(process_cpu_ns() - start_cpu_ns) - (double)pacing_ns;
@@ -50,22 +51,21 @@ static double make_requests(const struct engine *engine, double *latencies_ns, i
 static void measure_requests(const struct engine *engine, const struct graph_job *job)
 {
 	static double latencies_ns[REQUESTS];
+	void *graph = engine->build(job);
 
-	engine->build(job->dag, NULL);
 	while (trial_turn()) {
-		make_requests(engine, latencies_ns, WARM_UP);
-		trial_record(METRIC_LOAD, make_requests(engine, latencies_ns, REQUESTS));
+		make_requests(engine, graph, latencies_ns, WARM_UP);
+		trial_record(METRIC_LOAD, make_requests(engine, graph, latencies_ns, REQUESTS));
 		trial_record_latencies(latencies_ns, REQUESTS);
 	}
-	engine->drop();
+	engine->drop(graph);
 }
 
-static bool request_case(const struct contender *contenders)
+static bool request_case(const char *name, const struct contender *contenders)
 {
 	struct dag *dag = dag_generate(SHAPE_WAVEFRONT, ACTIONS);
 	struct graph_job job = { dag, NULL, measure_requests };
-	bool ran = bench_case(
-		&(struct bench_case){ dag->name, "request", contenders, &job, PACE_LONG });
+	bool ran = bench_case(&(struct bench_case){ name, "request", contenders, &job, PACE_LONG });
 
 	dag_free(dag);
 	return ran;
@@ -90,26 +90,32 @@ BENCH_ROW(request, 50, "A 16-action request every 100 us, on the caller's thread
 		{ 0 },
 	};
 
-	if (request_case(contenders))
+	if (request_case("wavefront-16", contenders))
 		judge("dagring/embedded", 4);
 }
 
 BENCH_ROW(handoff, 60, "A 16-action request every 100 us, handed to a worker and back")
 {
-	static const struct contender contenders[] = {
-		ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
-		ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
-		ENGINE("dagring/spinning", ROLE_DAGRING, dagring_spinning_engine, 1),
-		ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
-		ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
-		ENGINE("onetbb/1", ROLE_PEER, tbb_handoff_engine, 1),
+	static const struct contender sleepers[] = {
+		SLEEPING("dagring/1", ROLE_DAGRING, dagring_engine, 1),
+		SLEEPING("dagring/2", ROLE_DAGRING, dagring_engine, 2),
+		SLEEPING("taskflow/1", ROLE_PEER, taskflow_engine, 1),
+		SLEEPING("taskflow/2", ROLE_PEER, taskflow_engine, 2),
+		SLEEPING("onetbb/1", ROLE_PEER, tbb_handoff_engine, 1),
 		ENGINE("libuv/1", ROLE_PEER, libuv_engine, 1),
+		{ 0 },
+	};
+	/* One worker each, so that it and the caller can have a CPU apiece. */
+	static const struct contender spinners[] = {
+		SPINNING("dagring/1", ROLE_DAGRING, dagring_engine, 1),
+		ENGINE("dagring/wait", ROLE_DAGRING, dagring_engine, 1),
+		ENGINE("dagring/spinning", ROLE_DAGRING, dagring_spinning_engine, 1),
+		SPINNING("taskflow/1", ROLE_PEER, taskflow_engine, 1),
+		SPINNING("onetbb/1", ROLE_PEER, tbb_handoff_engine, 1),
 		ENGINE("flag", ROLE_LIMIT, flag_engine, 1),
 		{ 0 },
 	};
 
-	if (!request_case(contenders))
-		return;
-	judge("dagring/1", 1);
-	judge("dagring/spinning", 5);
+	request_case("caller-sleeps", sleepers);
+	request_case("caller-spins", spinners);
 }

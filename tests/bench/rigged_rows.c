@@ -34,7 +34,6 @@ BENCH_ROW(fixed, 1000, "Figures that are <known> & fixed")
 
 /* An engine that runs the nodes which a string of digits lists. */
 static const char *script;
-static body_fn *script_body;
 
 static void host_script(int threads, void (*user)(void))
 {
@@ -42,20 +41,22 @@ static void host_script(int threads, void (*user)(void))
 	user();
 }
 
-static void build_script(const struct dag *dag, body_fn *body)
+static void *build_script(const struct graph_job *job)
 {
-	(void)dag;
-	script_body = body;
+	return (void *)job;
 }
 
-static void run_script(void)
+static void run_script(void *graph)
 {
-	for (const char *digit = script; *digit && script_body; digit++)
-		script_body(*digit - '0');
+	const struct graph_job *job = graph;
+
+	for (const char *digit = script; *digit && job->body; digit++)
+		job->body(*digit - '0');
 }
 
-static void drop_script(void)
+static void drop_script(void *graph)
 {
+	(void)graph;
 }
 
 static void follow_script(const struct contender *self, const void *work)
