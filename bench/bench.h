@@ -130,6 +130,14 @@ void trial_note(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Give up because the host lacks something. */
 void trial_missing(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((noreturn));
 
+/* Pin a thread, or with 0 the caller, to the nth usable CPU, counting round from 0. */
+void pin_thread(pid_t thread, int nth);
+/*
+ * Give each thread that is not yet pinned a CPU, and the caller too if one is left. Otherwise the
+ * kernel can keep two busy threads on one CPU for a whole turn.
+ */
+void pin_all_threads(void);
+
 /* For either process. */
 
 /* Fail this contender or, in the main process, the program. */

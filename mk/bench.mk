@@ -41,7 +41,7 @@ $(BENCH): $(BENCH_OBJECTS) $(BENCH_PEERS:%=$(BUILD)/obj/bench/peers/%.o) $(STATI
 
 # The linkage row's programs.
 LINKED := $(foreach l,static shared,$(BUILD)/bench/$(l)-jemalloc $(BUILD)/bench/$(l)-libc)
-LINKED_OBJECTS := $(call objects,bench/linked.c $(addprefix bench/harness/,clock.c trial.c support.c) \
+LINKED_OBJECTS := $(call objects,bench/linked.c $(addprefix bench/harness/,clock.c trial.c support.c pin.c) \
 	$(wildcard bench/graphs/*.c))
 $(filter %/static-jemalloc %/static-libc,$(LINKED)): $(STATIC)
 $(filter %/shared-jemalloc %/shared-libc,$(LINKED)): $(SHARED)

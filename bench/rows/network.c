@@ -8,7 +8,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -28,24 +27,10 @@ static struct client clients[CONNECTIONS];
 static int server_sockets[CONNECTIONS];
 static struct io_uring ring;
 static double latencies_ns[MAX_REQUESTS];
-static cpu_set_t allowed;
-
-static void pin_to_nth_cpu(int nth)
-{
-	for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-		if (CPU_ISSET(cpu, &allowed) && nth-- == 0) {
-			cpu_set_t one;
-
-			CPU_ZERO(&one);
-			CPU_SET(cpu, &one);
-			must_sys(sched_setaffinity(0, sizeof(one), &one));
-		}
-	}
-}
 
 static void *run_server(void *server)
 {
-	pin_to_nth_cpu(1);
+	pin_thread(0, 1);
 	((const struct server *)server)->serve(server_sockets);
 	return NULL;
 }
@@ -165,10 +150,9 @@ static void contend(const struct contender *self, const void *period_ns)
 
 	if (!self->with)
 		trial_missing("not in this build");
-	must_sys(sched_getaffinity(0, sizeof(allowed), &allowed));
 	connect_all();
 	must(-pthread_create(&server, NULL, run_server, (void *)self->with));
-	pin_to_nth_cpu(0);
+	pin_thread(0, 0);
 	fast_ring_init(&ring, 2 * CONNECTIONS);
 	while (trial_turn())
 		take_turn(*(const uint64_t *)period_ns);

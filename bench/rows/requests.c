@@ -53,7 +53,9 @@ static void measure_requests(const struct engine *engine, const struct graph_job
 	static double latencies_ns[REQUESTS];
 	void *graph = engine->build(job);
 
+	engine->run(graph); /* some libraries start their threads only now */
 	while (trial_turn()) {
+		pin_all_threads();
 		make_requests(engine, graph, latencies_ns, WARM_UP);
 		trial_record(METRIC_LOAD, make_requests(engine, graph, latencies_ns, REQUESTS));
 		trial_record_latencies(latencies_ns, REQUESTS);
