@@ -88,8 +88,11 @@ struct bench_case {
 /* Let the contenders take turns, and show their figures. False if the case was not chosen. */
 bool bench_case(const struct bench_case *spec);
 
-/* Measure spec's one contender with its n and with ten times that, and judge the growth. */
-bool bench_scaling(const struct bench_case *spec);
+/*
+ * Measure spec's one contender with its n and with ten times that, and judge the growth. A serial
+ * loop, if given, gets the same sizes, and the time that it loses to the cache is forgiven.
+ */
+bool bench_scaling(const struct bench_case *spec, const struct contender *serial);
 
 /* Less is better in each. */
 enum metric {
@@ -115,6 +118,17 @@ void target_at_least(double value, double bound, const char *format, ...) PRINTF
 void target_at_most(double value, double bound, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Open a heading for targets that span the row's cases. */
 void target_heading(const char *name);
+
+/* One contender's leads in time, over the cases of a row. */
+struct leads {
+	const char *contender;
+	double log_sum;
+	int count;
+};
+
+/* Judge its lead in the last case, and count that towards the geometric mean. */
+void target_lead(struct leads *leads, double bound);
+void target_mean_lead(const struct leads *leads, double bound);
 
 /* Trials: for a contender's process. Loop on either trial_next() or trial_turn(). */
 

@@ -2,20 +2,7 @@
 #include "engine.h"
 
 #include <math.h>
-
-const struct contender graph_contenders[] = {
-	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
-	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
-	ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
-	ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
-	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
-	ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
-	ENGINE("onetbb/1", ROLE_PEER, tbb_engine, 1),
-	ENGINE("onetbb/2", ROLE_PEER, tbb_engine, 2),
-	ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
-	ENGINE("serial", ROLE_LIMIT, serial_engine, 0),
-	{ 0 },
-};
+#include <stdlib.h>
 
 static const struct engine *hosted;
 static const struct graph_job *hosted_job;
@@ -117,9 +104,15 @@ void build_and_run(const struct engine *engine, const struct graph_job *job)
 	engine->drop(graph);
 }
 
+void measure_builds(const struct engine *engine, const struct graph_job *job)
+{
+	while (trial_next(job->dag->nodes))
+		build_and_run(engine, job);
+}
+
 void for_each_dag(void (*visit)(const struct dag *dag))
 {
-	static const int sizes[] = { 16, LARGE_GRAPH, 250000 };
+	static const int sizes[] = { 16, LARGE_GRAPH, HUGE_GRAPH };
 
 	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
 		for (enum shape shape = 0; shape < SHAPE_LOOSE; shape++) {
@@ -179,4 +172,11 @@ char *const *make_node_names(int count)
 const char *node_name(int node)
 {
 	return node_names[node];
+}
+
+void free_node_names(void)
+{
+	free(node_names[0]);
+	free(node_names);
+	node_names = NULL;
 }

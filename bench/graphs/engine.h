@@ -70,11 +70,11 @@ void sleep_on(sem_t *semaphore);
 /* Run the program that the contender names, a build of bench/linked.c, for each turn. */
 contender_fn linked_contend;
 
-/* Every engine that suits a large graph, with one thread and with two. */
-extern const struct contender graph_contenders[];
-
 /* A measure: build once, and time runs. */
 void measure_reruns(const struct engine *engine, const struct graph_job *job);
+
+/* A measure: time building a graph, running it once and freeing it. */
+void measure_builds(const struct engine *engine, const struct graph_job *job);
 
 /* Build the job's graph, run it once and free it. */
 void build_and_run(const struct engine *engine, const struct graph_job *job);
@@ -83,6 +83,8 @@ void build_and_run(const struct engine *engine, const struct graph_job *job);
 void for_each_dag(void (*visit)(const struct dag *dag));
 /* The targets apply to graphs of this size or more. */
 enum { LARGE_GRAPH = 10000 };
+/* The largest that for_each_dag() generates. */
+enum { HUGE_GRAPH = 250000 };
 
 /* A body that computes for about the time last set, which the main process does before a case. */
 void set_busy_ns(uint64_t duration_ns);
@@ -94,6 +96,7 @@ struct dgr_graph *graph_from_dag(const struct dag *dag, dgr_action_fn *fn);
 /* Distinct names for nodes, made beforehand so that formatting them is not measured. */
 char *const *make_node_names(int count);
 const char *node_name(int node);
+void free_node_names(void);
 
 #define NODE_OF(arg) ((int)(intptr_t)(arg))
 #define ARG_OF(node) ((void *)(intptr_t)(node))

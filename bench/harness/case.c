@@ -203,27 +203,3 @@ bool bench_case(const struct bench_case *spec)
 	results_show_case();
 	return true;
 }
-
-bool bench_scaling(const struct bench_case *spec)
-{
-	struct contender sizes[3] = { spec->contenders[0], spec->contenders[0] };
-	struct bench_case both = *spec;
-	char names[2][64];
-
-	sizes[1].n *= 10;
-	for (int i = 0; i < 2; i++) {
-		snprintf(names[i], sizeof(names[i]), "%s/%d", sizes[i].name, sizes[i].n);
-		sizes[i].name = names[i];
-	}
-	both.contenders = sizes;
-	if (!bench_case(&both))
-		return false;
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		double growth = figure(names[1], metric) / figure(names[0], metric);
-
-		if (growth >= 0 && (metric == METRIC_TIME || metric == METRIC_MEMORY))
-			target_at_most(growth, 2, "growth in %s per %s at ten times the size",
-				       metrics[metric].label, spec->unit);
-	}
-	return true;
-}

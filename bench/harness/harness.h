@@ -1,6 +1,6 @@
 /*
  * What the parts of the harness share, and rows do not see. Each file calls only those before it:
- * clock, trial, support, pin, choice, document, print, chart, results, case, main.
+ * clock, trial, support, pin, choice, document, print, chart, results, case, judge, main.
  */
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H

@@ -147,5 +147,6 @@ BENCH_ROW(commands, 90, "Trivial commands, 4 at once")
 			target_at_most(figure(contenders[i].name, METRIC_TIME) / fastest, 1.1,
 				       "%s's time over the fastest other's", contenders[i].name);
 	}
-	bench_scaling(&(struct bench_case){ "processes", "command", &scaled, NULL, PACE_SLOW });
+	bench_scaling(&(struct bench_case){ "processes", "command", &scaled, NULL, PACE_SLOW },
+		      NULL);
 }

@@ -87,7 +87,7 @@ BENCH_ROW(concurrent, 220, "So many 16-action runs at once, from four threads on
 {
 	struct contender contender = { "dagring", ROLE_DAGRING, contend, THREADS };
 
-	bench_scaling(&(struct bench_case){ "few", "run", &contender });
+	bench_scaling(&(struct bench_case){ "few", "run", &contender }, NULL);
 	contender.n = 1000;
-	bench_scaling(&(struct bench_case){ "many", "run", &contender });
+	bench_scaling(&(struct bench_case){ "many", "run", &contender }, NULL);
 }

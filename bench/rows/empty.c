@@ -1,57 +1,75 @@
 /* The cost of scheduling alone: empty actions in a graph that is run again, or built each time. */
 #include "graphs/engine.h"
 
-#include <math.h>
+static const struct contender contenders[] = {
+	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
+	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
+	ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
+	ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
+	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
+	ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
+	ENGINE("onetbb/1", ROLE_PEER, tbb_engine, 1),
+	ENGINE("onetbb/2", ROLE_PEER, tbb_engine, 2),
+	ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
+	ENGINE("serial", ROLE_LIMIT, serial_engine, 0),
+	{ 0 },
+};
 
-static const char *const judged[] = { "dagring/1", "dagring/2" };
+/* oneTBB's nodes and the serial loop's have no names. */
+static const struct contender naming_contenders[] = {
+	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
+	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
+	ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
+	ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
+	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
+	ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
+	{ 0 },
+};
 
-static struct sweep {
-	void (*measure)(const struct engine *engine, const struct graph_job *job);
-	double log_leads[COUNT_OF(judged)];
-	int graphs;
-} sweep;
-
-static void measure_builds(const struct engine *engine, const struct graph_job *job)
-{
-	while (trial_next(job->dag->nodes))
-		build_and_run(engine, job);
-}
+static struct graph_job sweep;
+static struct leads leads[2];
 
 static void visit(const struct dag *dag)
 {
-	struct graph_job job = { dag, NULL, sweep.measure };
+	struct graph_job job = sweep;
 
-	if (!bench_case(&(struct bench_case){ dag->name, "action", graph_contenders, &job }) ||
-	    dag->nodes < LARGE_GRAPH)
+	job.dag = dag;
+	if (job.names && dag->names)
+		job.names = dag->names;
+	if (!bench_case(&(struct bench_case){ dag->name, "action",
+					      job.names ? naming_contenders : contenders, &job }))
 		return;
-	for (size_t i = 0; i < COUNT_OF(judged); i++) {
-		double lead = lead_over_peers(judged[i], METRIC_TIME);
-
-		target_at_least(lead, 2, "%s's lead over the best peer", judged[i]);
-		sweep.log_leads[i] += log(lead);
-	}
-	sweep.graphs++;
+	for (size_t i = 0; dag->nodes >= LARGE_GRAPH && i < COUNT_OF(leads); i++)
+		target_lead(&leads[i], 2);
 }
 
-static void run_sweep(struct sweep fresh)
+/* The job has no graph yet. Its names are for the graphs that have none of their own. */
+static void run_sweep(struct graph_job job)
 {
-	sweep = fresh;
+	sweep = job;
+	leads[0] = (struct leads){ "dagring/1" };
+	leads[1] = (struct leads){ "dagring/2" };
 	for_each_dag(visit);
-	if (sweep.graphs == 0)
+	if (leads[0].count == 0)
 		return;
 	target_heading("overall");
-	for (size_t i = 0; i < COUNT_OF(judged); i++)
-		target_at_least(exp(sweep.log_leads[i] / sweep.graphs), 5,
-				"geometric mean of %s's lead on %d large graphs", judged[i],
-				sweep.graphs);
+	for (size_t i = 0; i < COUNT_OF(leads); i++)
+		target_mean_lead(&leads[i], 5);
 }
 
 BENCH_ROW(rerun, 10, "Empty actions, in a graph that is run again")
 {
-	run_sweep((struct sweep){ .measure = measure_reruns });
+	run_sweep((struct graph_job){ .measure = measure_reruns });
 }
 
-BENCH_ROW(build, 20, "Empty actions: build the graph, run it once and free it")
+BENCH_ROW(build, 20, "Empty actions with names: build the graph, run it once and free it")
 {
-	run_sweep((struct sweep){ .measure = measure_builds });
+	run_sweep((struct graph_job){ .measure = measure_builds,
+				      .names = make_node_names(HUGE_GRAPH) });
+	free_node_names();
+}
+
+BENCH_ROW(unnamed, 25, "Empty actions without names: build the graph, run it once and free it")
+{
+	run_sweep((struct graph_job){ .measure = measure_builds });
 }

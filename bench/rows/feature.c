@@ -108,14 +108,26 @@ static void contend(const struct contender *self, const void *work)
 	dag_free(dag);
 }
 
+/* The serial loop on the same graph, for what the larger one loses to the cache. */
+static void contend_serially(const struct contender *self, const void *work)
+{
+	const struct feature *feature = self->with;
+	struct dag *dag = dag_generate(feature->shape, self->n);
+	struct graph_job job = { dag, NULL, *(const bool *)work ? measure_reruns : measure_builds };
+
+	engine_contend(&(struct contender){ .with = &serial_engine }, &job);
+	dag_free(dag);
+}
+
 void feature_cases(const struct feature *feature)
 {
 	struct contender contender = { "dagring", ROLE_DAGRING, contend,
 				       feature->size ? feature->size : LARGE_GRAPH, feature };
+	struct contender serial = { "serial", ROLE_LIMIT, contend_serially, .with = feature };
 	char name[64];
 
 	snprintf(name, sizeof(name), "%s-again", feature->name);
-	bench_scaling(
-		&(struct bench_case){ feature->name, "action", &contender, &(bool){ false } });
-	bench_scaling(&(struct bench_case){ name, "action", &contender, &(bool){ true } });
+	bench_scaling(&(struct bench_case){ feature->name, "action", &contender, &(bool){ false } },
+		      &serial);
+	bench_scaling(&(struct bench_case){ name, "action", &contender, &(bool){ true } }, &serial);
 }

@@ -146,6 +146,6 @@ BENCH_ROW(journal, 140, "Journaled actions on a wide graph, and opening a long j
 	static const struct contender reader = { "dagring", ROLE_DAGRING, reopen_journal, 100000 };
 
 	bench_case(&(struct bench_case){ "write", "action", writers, NULL, PACE_LONG });
-	bench_scaling(&(struct bench_case){ "write-growth", "action", writers });
-	bench_scaling(&(struct bench_case){ "reopen", "action", &reader, NULL, PACE_SLOW });
+	bench_scaling(&(struct bench_case){ "write-growth", "action", writers }, NULL);
+	bench_scaling(&(struct bench_case){ "reopen", "action", &reader, NULL, PACE_SLOW }, NULL);
 }

@@ -73,7 +73,7 @@ BENCH_ROW(check, 120, "dagring check on a long plan, beside libyaml loading it")
 						 ACTIONS / 10 };
 
 	bench_case(&(struct bench_case){ "100000", "action", contenders, NULL, PACE_SLOW });
-	bench_scaling(&(struct bench_case){ "growth", "action", &scaled, NULL, PACE_SLOW });
+	bench_scaling(&(struct bench_case){ "growth", "action", &scaled, NULL, PACE_SLOW }, NULL);
 }
 
 /*
