@@ -173,6 +173,8 @@ double resident_bytes(void);
 /* A "Name: 12 kB" field of a file under /proc, in bytes; NAN if it is not there. */
 double proc_bytes(const char *path, const char *field);
 uint32_t next_random(uint64_t *state);
+/* Sort values, and give the one that a fraction of them lie below. */
+double quantile(double *values, size_t count, double fraction);
 
 /* The path of a program that is built beside this one; it lasts until the next call. */
 const char *sibling_program(const char *name);

@@ -8,7 +8,7 @@
 enum { MAX_PARENTS = 3, STENCIL_WIDTH = 8 };
 
 static const char *const shape_names[] = { "chain",   "tree",	 "wavefront", "fan",
-					   "layered", "stencil", "loose" };
+					   "layered", "stencil", "loose",     "stages" };
 
 struct dag *dag_new(int nodes, int max_edges)
 {
@@ -127,6 +127,9 @@ static void add_parents(struct dag *dag, enum shape shape, int node, uint64_t *s
 		add_parent_if(above >= 0 && column > 0, dag, above - 1);
 		add_parent_if(above >= 0, dag, above);
 		add_parent_if(above >= 0 && column < STENCIL_WIDTH - 1, dag, above + 1);
+		break;
+	case SHAPE_STAGES:
+		add_parent_if(node % STAGES > 0, dag, node - 1);
 		break;
 	case SHAPE_LOOSE:
 		break;

@@ -28,7 +28,9 @@ struct dag {
 	uint64_t *cost_us; /* 0 where unknown */
 };
 
-/* SHAPE_LOOSE has no edges. */
+/* SHAPE_LOOSE has no edges. SHAPE_STAGES is separate chains, of STAGES consecutive nodes each. */
+enum { STAGES = 4 };
+
 enum shape {
 	SHAPE_CHAIN,
 	SHAPE_TREE,
@@ -36,7 +38,8 @@ enum shape {
 	SHAPE_FAN,
 	SHAPE_LAYERED,
 	SHAPE_STENCIL,
-	SHAPE_LOOSE
+	SHAPE_LOOSE,
+	SHAPE_STAGES
 };
 
 struct dag *dag_generate(enum shape shape, int nodes);

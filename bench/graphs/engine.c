@@ -1,12 +1,20 @@
-/* What the rows that run engines share: the order check, the graphs and the bodies. */
+/* What the rows that run engines share: hosting, the order check, measures, graphs and names. */
 #include "engine.h"
 
-#include <math.h>
 #include <stdlib.h>
+
+const struct contender parallel_contenders[] = {
+	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
+	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
+	ENGINE("taskflow/corun-2", ROLE_PEER, taskflow_corun_engine, 2),
+	ENGINE("onetbb/2", ROLE_PEER, tbb_engine, 2),
+	ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
+	ENGINE("serial", ROLE_LIMIT, serial_engine, 0),
+	{ 0 },
+};
 
 static const struct engine *hosted;
 static const struct graph_job *hosted_job;
-static uint64_t busy_rounds;
 static char **node_names;
 /* On its own cache line, since a caller may spin on it. */
 static _Alignas(64) sem_t run_done;
@@ -87,6 +95,15 @@ void spinning_contend(const struct contender *self, const void *work)
 	contend(self, work, submit_and_spin);
 }
 
+void *build_and_pin(const struct engine *engine, const struct graph_job *job)
+{
+	void *graph = engine->build(job);
+
+	engine->run(graph);
+	pin_all_threads();
+	return graph;
+}
+
 void measure_reruns(const struct engine *engine, const struct graph_job *job)
 {
 	void *graph = engine->build(job);
@@ -110,13 +127,11 @@ void measure_builds(const struct engine *engine, const struct graph_job *job)
 		build_and_run(engine, job);
 }
 
-void for_each_dag(void (*visit)(const struct dag *dag))
+void for_each_dag(void (*visit)(const struct dag *dag), enum shape first, const int *sizes)
 {
-	static const int sizes[] = { 16, LARGE_GRAPH, HUGE_GRAPH };
-
-	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-		for (enum shape shape = 0; shape < SHAPE_LOOSE; shape++) {
-			struct dag *dag = dag_generate(shape, sizes[i]);
+	for (; *sizes; sizes++) {
+		for (enum shape shape = first; shape < SHAPE_LOOSE; shape++) {
+			struct dag *dag = dag_generate(shape, *sizes);
 
 			visit(dag);
 			dag_free(dag);
@@ -125,36 +140,6 @@ void for_each_dag(void (*visit)(const struct dag *dag))
 	for (int i = 0; dag_loaded(i); i++)
 		if (dag_loaded(i)->order)
 			visit(dag_loaded(i));
-}
-
-/*
- * Real work, since watching a clock would count time spent off the CPU. Each body continues its
- * thread's last sum, or else the CPU would overlap the short bodies of a fast contender.
- */
-__attribute__((noinline)) void busy_body(int node)
-{
-	static __thread uint64_t sum;
-	uint64_t value = sum;
-
-	for (uint64_t round = busy_rounds; round > 0; round--)
-		value = value * value + (uint64_t)node;
-	sum = value;
-	__asm__ volatile("" : : "r"(value) : "memory");
-}
-
-void set_busy_ns(uint64_t duration_ns)
-{
-	enum { TRIAL_ROUNDS = 100000 };
-	static double round_ns = INFINITY;
-
-	busy_rounds = TRIAL_ROUNDS;
-	for (int tries = isinf(round_ns) ? 50 : 0; tries > 0; tries--) {
-		uint64_t start_ns = now_ns();
-
-		busy_body(1);
-		round_ns = fmin(round_ns, (double)(now_ns() - start_ns) / TRIAL_ROUNDS);
-	}
-	busy_rounds = (uint64_t)((double)duration_ns / round_ns);
 }
 
 char *const *make_node_names(int count)

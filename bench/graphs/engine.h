@@ -39,6 +39,8 @@ struct engine {
 
 /* dagring_engine is embedded when it has no threads. */
 extern const struct engine dagring_engine, dagring_spinning_engine, serial_engine, flag_engine;
+/* With a deadline, and timeouts and retries for each action; with a pool for each; timing each. */
+extern const struct engine dagring_deadline_engine, dagring_pooled_engine, dagring_timed_engine;
 /* Runs are handed to workers, or begun on a worker. */
 extern const struct engine taskflow_engine OPTIONAL, taskflow_corun_engine OPTIONAL;
 /* The caller works too; the same with lightweight nodes; runs can only be submitted. */
@@ -70,6 +72,12 @@ void sleep_on(sem_t *semaphore);
 /* Run the program that the contender names, a build of bench/linked.c, for each turn. */
 contender_fn linked_contend;
 
+/* The engines on two threads, and some on one, for actions that do work. */
+extern const struct contender parallel_contenders[];
+
+/* Build the job's graph and run it, so that every thread has started; then pin them all. */
+void *build_and_pin(const struct engine *engine, const struct graph_job *job);
+
 /* A measure: build once, and time runs. */
 void measure_reruns(const struct engine *engine, const struct graph_job *job);
 
@@ -79,13 +87,16 @@ void measure_builds(const struct engine *engine, const struct graph_job *job);
 /* Build the job's graph, run it once and free it. */
 void build_and_run(const struct engine *engine, const struct graph_job *job);
 
-/* Visit every shape at every size, then every acyclic graph that was read. */
-void for_each_dag(void (*visit)(const struct dag *dag));
+/* Visit the shapes from the first given, at each size up to a 0; then each acyclic graph read. */
+void for_each_dag(void (*visit)(const struct dag *dag), enum shape first, const int *sizes);
 /* The targets apply to graphs of this size or more. */
 enum { LARGE_GRAPH = 10000 };
-/* The largest that for_each_dag() generates. */
+/* Too large for a CPU's own caches. */
 enum { HUGE_GRAPH = 250000 };
 
+void compute(uint64_t rounds);
+/* The rounds that take about so long. Only the main process asks, so all contenders do the same. */
+uint64_t rounds_for(double duration_ns);
 /* A body that computes for about the time last set, which the main process does before a case. */
 void set_busy_ns(uint64_t duration_ns);
 body_fn busy_body;

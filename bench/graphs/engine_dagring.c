@@ -1,5 +1,10 @@
-/* dagring as an engine, through the public API and with default options. */
+/* dagring as an engine, through the public API: with default options, or with some in use. */
 #include "engine.h"
+
+#define POOL "pool"
+
+/* Far longer than any run takes, so that no timeout fires. */
+static const uint64_t ample_ns = 10 * DGR_SECOND;
 
 static struct dgr_executor *executor;
 static body_fn *built_body;
@@ -41,6 +46,14 @@ static void host_spinning(int threads, void (*user)(void))
 	dgr_executor_free(executor);
 }
 
+static void host_with_pool(int threads, void (*user)(void))
+{
+	executor = bench_executor(threads);
+	must(dgr_executor_add_pool(executor, POOL, 8));
+	user();
+	dgr_executor_free(executor);
+}
+
 static int64_t do_nothing(struct dgr_task *task, void *arg)
 {
 	(void)task, (void)arg;
@@ -54,23 +67,62 @@ static int64_t call_body(struct dgr_task *task, void *arg)
 	return 0;
 }
 
-static struct dgr_graph *build_open(const struct graph_job *job)
+static void *build_with(const struct graph_job *job, int (*decorate)(struct dgr_graph *, int))
 {
+	struct dgr_graph *graph = graph_from_job(job, job->body ? call_body : do_nothing);
+
 	built_body = job->body;
-	return graph_from_job(job, job->body ? call_body : do_nothing);
+	for (int node = 0; decorate && node < job->dag->nodes; node++)
+		must(decorate(graph, node));
+	must(dgr_graph_seal(graph));
+	return graph;
+}
+
+static int add_timeout_and_retries(struct dgr_graph *graph, int node)
+{
+	struct dgr_retry_opts retry = { .sz = sizeof(retry), .attempts = 3, .delay_ns = DGR_MS };
+
+	must(dgr_action_set_timeout(graph, node, ample_ns / 2));
+	return dgr_action_set_retry(graph, node, &retry);
+}
+
+static int add_pool(struct dgr_graph *graph, int node)
+{
+	return dgr_action_add_pool(graph, node, POOL);
 }
 
 static void *build(const struct graph_job *job)
 {
-	struct dgr_graph *graph = build_open(job);
+	return build_with(job, NULL);
+}
 
-	must(dgr_graph_seal(graph));
-	return graph;
+static void *build_guarded(const struct graph_job *job)
+{
+	return build_with(job, add_timeout_and_retries);
+}
+
+static void *build_pooled(const struct graph_job *job)
+{
+	return build_with(job, add_pool);
 }
 
 static void run(void *graph)
 {
 	bench_run(executor, graph, NULL);
+}
+
+static void run_with_deadline(void *graph)
+{
+	bench_run(executor, graph,
+		  &(struct dgr_run_opts){ .sz = sizeof(struct dgr_run_opts),
+					  .timeout_ns = ample_ns });
+}
+
+static void run_timed(void *graph)
+{
+	bench_run(executor, graph,
+		  &(struct dgr_run_opts){ .sz = sizeof(struct dgr_run_opts),
+					  .flags = DGR_RUN_TIMED });
 }
 
 static void drop(void *graph)
@@ -96,3 +148,6 @@ static void submit(void *graph, sem_t *done, bool urgent)
 
 const struct engine dagring_engine = { host, build, run, drop, submit };
 const struct engine dagring_spinning_engine = { host_spinning, build, run, drop, submit };
+const struct engine dagring_deadline_engine = { host, build_guarded, run_with_deadline, drop };
+const struct engine dagring_pooled_engine = { host_with_pool, build_pooled, run, drop };
+const struct engine dagring_timed_engine = { host, build, run_timed, drop };

@@ -40,8 +40,6 @@ struct trial {
 };
 
 void trial_begin(struct trial *shared);
-/* Sort values, and give the one that a fraction of them lie below. */
-double quantile(double *values, size_t count, double fraction);
 
 /* document.c: reading results, which are held as the JSON document that is saved. */
 struct metric_info {

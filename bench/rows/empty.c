@@ -1,28 +1,22 @@
 /* The cost of scheduling alone: empty actions in a graph that is run again, or built each time. */
 #include "graphs/engine.h"
 
+/* oneTBB's nodes and the serial loop's have no names. */
+#define CONTENDERS_WITH_NAMES                                                                      \
+	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),                                      \
+		ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),                              \
+		ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),                       \
+		ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),                               \
+		ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),                               \
+		ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1)
+
+static const struct contender naming_contenders[] = { CONTENDERS_WITH_NAMES, { 0 } };
 static const struct contender contenders[] = {
-	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
-	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
-	ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
-	ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
-	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
-	ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
+	CONTENDERS_WITH_NAMES,
 	ENGINE("onetbb/1", ROLE_PEER, tbb_engine, 1),
 	ENGINE("onetbb/2", ROLE_PEER, tbb_engine, 2),
 	ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
 	ENGINE("serial", ROLE_LIMIT, serial_engine, 0),
-	{ 0 },
-};
-
-/* oneTBB's nodes and the serial loop's have no names. */
-static const struct contender naming_contenders[] = {
-	ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
-	ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
-	ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
-	ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
-	ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
-	ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
 	{ 0 },
 };
 
@@ -49,7 +43,7 @@ static void run_sweep(struct graph_job job)
 	sweep = job;
 	leads[0] = (struct leads){ "dagring/1" };
 	leads[1] = (struct leads){ "dagring/2" };
-	for_each_dag(visit);
+	for_each_dag(visit, SHAPE_CHAIN, (const int[]){ 16, LARGE_GRAPH, HUGE_GRAPH, 0 });
 	if (leads[0].count == 0)
 		return;
 	target_heading("overall");

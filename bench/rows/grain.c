@@ -16,16 +16,6 @@ static const struct grain {
 
 static void grain_case(enum shape shape, const struct grain *grain)
 {
-	static const struct contender contenders[] = {
-		ENGINE("dagring/1", ROLE_DAGRING, dagring_engine, 1),
-		ENGINE("dagring/2", ROLE_DAGRING, dagring_engine, 2),
-		ENGINE("taskflow/1", ROLE_PEER, taskflow_engine, 1),
-		ENGINE("taskflow/2", ROLE_PEER, taskflow_engine, 2),
-		ENGINE("onetbb/2", ROLE_PEER, tbb_engine, 2),
-		ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
-		ENGINE("serial", ROLE_LIMIT, serial_engine, 0),
-		{ 0 },
-	};
 	struct dag *dag = dag_generate(shape, grain->nodes);
 	struct graph_job job = { dag, busy_body, measure_reruns };
 	char name[64];
@@ -33,13 +23,15 @@ static void grain_case(enum shape shape, const struct grain *grain)
 	snprintf(name, sizeof(name), "%.*s-%s", (int)strcspn(dag->name, "-"), dag->name,
 		 grain->name);
 	set_busy_ns(grain->duration_ns);
-	bench_case(&(struct bench_case){ name, "action", contenders, &job });
+	bench_case(&(struct bench_case){ name, "action", parallel_contenders, &job });
 	dag_free(dag);
 }
 
 BENCH_ROW(grain, 40, "Actions that compute for 100 ns to 100 us, on two workers")
 {
+	static const enum shape shapes[] = { SHAPE_CHAIN, SHAPE_WAVEFRONT, SHAPE_FAN };
+
 	for (size_t i = 0; i < COUNT_OF(grains); i++)
-		for (enum shape shape = 0; shape < SHAPE_LOOSE; shape++)
-			grain_case(shape, &grains[i]);
+		for (size_t j = 0; j < COUNT_OF(shapes); j++)
+			grain_case(shapes[j], &grains[i]);
 }

@@ -52,5 +52,5 @@ static void visit(const struct dag *dag)
 
 BENCH_ROW(memory, 30, "Memory for a graph of unnamed actions and one run")
 {
-	for_each_dag(visit);
+	for_each_dag(visit, SHAPE_CHAIN, (const int[]){ LARGE_GRAPH, HUGE_GRAPH, 0 });
 }

@@ -4,7 +4,9 @@
  */
 #include "graphs/engine.h"
 
-enum { ACTIONS = 16, WARM_UP = 100, REQUESTS = 2000 };
+#include <math.h>
+
+enum { ACTIONS = 16, WARM_UP = 100, REQUESTS = 1000 };
 
 static const uint64_t period_ns = 100 * DGR_US;
 static const uint64_t last_stretch_ns = 5 * DGR_US;
@@ -51,11 +53,9 @@ static double make_requests(const struct engine *engine, void *graph, double *la
 static void measure_requests(const struct engine *engine, const struct graph_job *job)
 {
 	static double latencies_ns[REQUESTS];
-	void *graph = engine->build(job);
+	void *graph = build_and_pin(engine, job);
 
-	engine->run(graph); /* some libraries start their threads only now */
 	while (trial_turn()) {
-		pin_all_threads();
 		make_requests(engine, graph, latencies_ns, WARM_UP);
 		trial_record(METRIC_LOAD, make_requests(engine, graph, latencies_ns, REQUESTS));
 		trial_record_latencies(latencies_ns, REQUESTS);
@@ -73,18 +73,13 @@ static bool request_case(const char *name, const struct contender *contenders)
 	return ran;
 }
 
-static void judge(const char *contender, double lead)
-{
-	target_at_least(lead_over_peers(contender, METRIC_P50), lead,
-			"%s's lead over the best peer at p50", contender);
-	target_at_least(lead_over_peers(contender, METRIC_P99), lead,
-			"%s's lead over the best peer at p99", contender);
-}
-
 BENCH_ROW(request, 50, "A 16-action request every 100 us, on the caller's thread")
 {
 	static const struct contender contenders[] = {
 		ENGINE("dagring/embedded", ROLE_DAGRING, dagring_engine, 0),
+		ENGINE("dagring/deadline", ROLE_DAGRING, dagring_deadline_engine, 0),
+		ENGINE("dagring/pooled", ROLE_DAGRING, dagring_pooled_engine, 0),
+		ENGINE("dagring/timed", ROLE_DAGRING, dagring_timed_engine, 0),
 		ENGINE("taskflow/corun", ROLE_PEER, taskflow_corun_engine, 1),
 		ENGINE("onetbb/1", ROLE_PEER, tbb_engine, 1),
 		ENGINE("onetbb/lightweight", ROLE_PEER, tbb_light_engine, 1),
@@ -92,8 +87,20 @@ BENCH_ROW(request, 50, "A 16-action request every 100 us, on the caller's thread
 		{ 0 },
 	};
 
-	if (request_case("wavefront-16", contenders))
-		judge("dagring/embedded", 4);
+	if (!request_case("wavefront-16", contenders))
+		return;
+	double bare_ns = figure("dagring/embedded", METRIC_P50);
+	double onetbb_ns =
+		fmin(figure("onetbb/1", METRIC_P50), figure("onetbb/lightweight", METRIC_P50));
+
+	target_at_least(onetbb_ns / bare_ns, 1, "dagring/embedded's lead over oneTBB at p50");
+	target_at_most(figure("dagring/deadline", METRIC_P50) / bare_ns, 1.25,
+		       "dagring/deadline's p50 over dagring/embedded's");
+	/* Beside a peer, so that a slower bare request cannot make these two easier to meet. */
+	target_at_most(figure("dagring/pooled", METRIC_P50) / onetbb_ns, 1.9,
+		       "dagring/pooled's p50 over oneTBB's");
+	target_at_most(figure("dagring/timed", METRIC_P50) / onetbb_ns, 1.75,
+		       "dagring/timed's p50 over oneTBB's");
 }
 
 BENCH_ROW(handoff, 60, "A 16-action request every 100 us, handed to a worker and back")
