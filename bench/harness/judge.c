@@ -35,16 +35,16 @@ bool bench_scaling(const struct bench_case *spec, const struct contender *serial
 	if (!bench_case(&all))
 		return false;
 
-	double cache_loss = serial ? figure(names[SERIAL_LARGE], METRIC_TIME) -
-					     figure(names[SERIAL_SMALL], METRIC_TIME)
-				   : 0;
-	double time = figure(names[LARGE], METRIC_TIME) - (cache_loss < 0 ? 0 : cache_loss);
+	double small_ns = figure(names[SMALL], METRIC_TIME);
+	double cache_loss_ns = serial ? figure(names[SERIAL_LARGE], METRIC_TIME) -
+						figure(names[SERIAL_SMALL], METRIC_TIME)
+				      : 0;
 	double memory_growth =
 		figure(names[LARGE], METRIC_MEMORY) / figure(names[SMALL], METRIC_MEMORY);
 
-	target_at_most(time / figure(names[SMALL], METRIC_TIME), 2,
-		       "growth in time per %s at ten times the size%s", spec->unit,
-		       serial ? ", less the serial loop's" : "");
+	target_at_most(figure(names[LARGE], METRIC_TIME) / small_ns,
+		       2 + fmax(cache_loss_ns / small_ns, 0),
+		       "growth in time per %s at ten times the size", spec->unit);
 	if (memory_growth >= 0)
 		target_at_most(memory_growth, 2, "growth in memory per %s at ten times the size",
 			       spec->unit);
