@@ -1,5 +1,5 @@
 /* Rows whose outcomes are known, linked beside the real ones to test dagring-bench itself. */
-#include "graphs/engine.h"
+#include "rows/kernel.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -30,6 +30,76 @@ BENCH_ROW(fixed, 1000, "Figures that are <known> & fixed")
 		target_at_least(lead_over_peers("ours", METRIC_TIME), 2, "lead");
 	if (bench_case(&(struct bench_case){ "hard", "item", contenders }))
 		target_at_least(lead_over_peers("ours", METRIC_TIME), 5, "lead");
+}
+
+BENCH_ROW(mean, 1004, "Leads of 2 and of 8")
+{
+	struct leads leads = { "ours" };
+
+	for (int lead = 2; lead <= 8; lead *= 4) {
+		const struct contender contenders[] = { { "ours", ROLE_DAGRING, count_up, 1 },
+							{ "peer", ROLE_PEER, count_up, lead },
+							{ 0 } };
+
+		bench_case(
+			&(struct bench_case){ lead == 2 ? "small" : "large", "item", contenders });
+		target_lead(&leads, 1);
+	}
+	target_mean_lead(&leads, 5);
+}
+
+/* Takes the first of its two times at size 1, and the second at size 10. */
+static void grow(const struct contender *self, const void *work)
+{
+	(void)work;
+	while (trial_turn())
+		trial_record(METRIC_TIME, ((const double *)self->with)[self->n > 1]);
+}
+
+BENCH_ROW(growing, 1005, "A time that triples, beside a serial loop that slows or speeds up")
+{
+	const struct contender ours = { "ours", ROLE_DAGRING, grow, 1, (double[]){ 10, 30 } };
+	const struct contender slower = { "serial", ROLE_LIMIT, grow, 1, (double[]){ 5, 20 } };
+	const struct contender faster = { "serial", ROLE_LIMIT, grow, 1, (double[]){ 5, 1 } };
+
+	bench_scaling(&(struct bench_case){ "alone", "item", &ours }, NULL);
+	bench_scaling(&(struct bench_case){ "slower", "item", &ours }, &slower);
+	bench_scaling(&(struct bench_case){ "faster", "item", &ours }, &faster);
+}
+
+/* A kernel that copies its input, but whose actions leave the last output where it is. */
+static int kernel_input, kernel_output;
+
+static void allocate_nothing(void)
+{
+}
+
+static void choose_input(int input)
+{
+	kernel_input = input;
+}
+
+static void copy_input(void)
+{
+	kernel_output = kernel_input;
+}
+
+static void leave_output(int node)
+{
+	(void)node;
+}
+
+static uint64_t read_output(void)
+{
+	return (uint64_t)kernel_output;
+}
+
+BENCH_ROW(stale, 1006, "A kernel whose graph does not do the work")
+{
+	static const struct kernel kernel = { allocate_nothing, choose_input, copy_input,
+					      leave_output, read_output };
+
+	kernel_case("copy", &kernel, SHAPE_CHAIN, 3);
 }
 
 /* An engine that runs the nodes which a string of digits lists. */

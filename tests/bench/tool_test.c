@@ -111,6 +111,31 @@ static void test_targets_are_judged_against_the_fastest_peer(void **state)
 	assert_printed("0 met, 0 missed, 1 unjudged");
 }
 
+static void test_leads_are_averaged_geometrically(void **state)
+{
+	(void)state;
+	expect(0, BENCH " mean");
+	assert_printed("MISSED  mean/large: geometric mean of ours's lead in 2 cases: 4, wanted");
+}
+
+static void test_growth_is_forgiven_only_what_the_serial_loop_loses(void **state)
+{
+	(void)state;
+	expect(0, BENCH " growing/slower --strict");
+	assert_printed("ten times the size: 3, wanted at most 3.5");
+	expect(1, BENCH " growing/faster --strict");
+	assert_printed("ten times the size: 3, wanted at most 2\n");
+	expect(1, BENCH " growing/alone --strict");
+	assert_printed("ten times the size: 3, wanted at most 2\n");
+}
+
+static void test_a_kernel_with_a_stale_result_fails(void **state)
+{
+	(void)state;
+	expect(1, BENCH " stale -n 1");
+	assert_printed("dagring/2: the result differs");
+}
+
 static void test_json_holds_figures_and_verdicts(void **state)
 {
 	const char *name, *verdict;
@@ -224,12 +249,27 @@ static void test_a_bad_graph_file_is_refused_with_its_line(void **state)
 static void test_real_rows_pass_their_checks(void **state)
 {
 	(void)state;
-	expect(0, BENCH " -n 1 'rerun/*-16' build/layered-16 memory/chain-10000 grain/stencil-1us "
+	expect(0, BENCH " -n 1 'rerun/*-16' build/layered-16 memory/chain-10000 grain/fan-1us "
 			"request chained");
 	assert_printed("taskflow/1                missing");
 	assert_printed("time/action");
 	assert_printed("memory/action");
 	assert_printed("p99.9");
+}
+
+static void test_scheduling_rows_pass_their_checks(void **state)
+{
+	(void)state;
+	put_file("graphs/costly.dag", "3 2\na 5 0\nb 900 1 0\nc 0 1 0\n");
+	expect(0, BENCH
+	       " -n 1 --graphs graphs 'uneven/tree-1000-*' 'uneven/costly-*' tiles/24x24 "
+	       "stages/64KiB 'branches/4x50us*' backlog/2-workers-urgent handoff/caller-sleeps "
+	       "unnamed/fan-16 build/costly");
+	assert_printed("costly-costs");
+	assert_printed("lead in 5 cases");
+	assert_printed("4x50us-rare");
+	assert_printed("CPU/request");
+	assert_printed("in actions of the backlog");
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
@@ -240,6 +280,9 @@ int main(void)
 		IN_FOLDER(test_rows_cases_and_contenders_are_chosen_by_pattern),
 		IN_FOLDER(test_bad_usage_is_explained),
 		IN_FOLDER(test_targets_are_judged_against_the_fastest_peer),
+		IN_FOLDER(test_leads_are_averaged_geometrically),
+		IN_FOLDER(test_growth_is_forgiven_only_what_the_serial_loop_loses),
+		IN_FOLDER(test_a_kernel_with_a_stale_result_fails),
 		IN_FOLDER(test_json_holds_figures_and_verdicts),
 		IN_FOLDER(test_a_saved_result_is_compared_and_shown_again),
 		IN_FOLDER(test_the_chart_has_a_mark_for_each_figure),
@@ -249,6 +292,7 @@ int main(void)
 		IN_FOLDER(test_graph_files_run_or_are_refused_with_their_cycle),
 		IN_FOLDER(test_a_bad_graph_file_is_refused_with_its_line),
 		IN_FOLDER(test_real_rows_pass_their_checks),
+		IN_FOLDER(test_scheduling_rows_pass_their_checks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
