@@ -7,14 +7,15 @@ PKG_CONFIG ?= pkg-config
 
 VERSION := $(shell sed -n 's/.*DGR_VERSION "\(.*\)"/\1/p' include/dagring/base.h)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow $(if $(WERROR),-Werror)
-# SANITIZE=address,undefined or SANITIZE=thread; give each its own BUILD.
+# SANITIZE=address,undefined or SANITIZE=thread; give each its own BUILD. They, and DEBUG=1, check
+# the library's invariants too.
 CHECKING := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # The programs link jemalloc, except where a sanitizer must see the allocations.
 ALLOCATOR := $(if $(SANITIZE),,-Wl,--push-state,--no-as-needed -ljemalloc -Wl,--pop-state)
 
 # A target adds flags of its own through OWN_FLAGS.
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude $(URING_FLAGS) $(WARNINGS) $(CHECKING) $(OWN_FLAGS) \
-	$(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
+	$(if $(SANITIZE)$(DEBUG),-DDGR_DEBUG) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
 LINK = $(CC) $(CHECKING) $(CFLAGS) $(LDFLAGS) -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

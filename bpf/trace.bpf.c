@@ -130,14 +130,6 @@ int BPF_KPROBE(on_shortcut, const struct probe_record *address)
 	return ended(address);
 }
 
-/* dagring:attempt: the action goes on, but another is about to use its task. */
-SEC("usdt")
-int BPF_USDT(on_attempt, void *from, void *to, void *ready_ns)
-{
-	trail_move((__u64)from, (__u64)to, (__u64)ready_ns);
-	return 0;
-}
-
 /* dagring:worker, which comes before a thread's first callback. */
 SEC("usdt")
 int BPF_USDT(on_worker, __u64 *calling)

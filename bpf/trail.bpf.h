@@ -131,25 +131,6 @@ static __always_inline void trail_take(__u64 task, __u64 ready_ns, struct trail 
 	*trail = (struct trail){};
 }
 
-static __always_inline void trail_move(__u64 from, __u64 to, __u64 ready_ns)
-{
-	struct trail taken = {}, *trail;
-
-	trail_take(from, ready_ns, &taken);
-	trail = taken.first_ns ? trail_open(to, taken.first_ns) : NULL;
-	if (!trail)
-		return;
-	trail->preempted_ns += taken.preempted_ns;
-	trail->blocked_ns += taken.blocked_ns;
-	trail->submitted_sum_ns += taken.submitted_sum_ns;
-	trail->io_ns += taken.io_ns;
-	trail->operations += taken.operations;
-	if (taken.slowest_ns > trail->slowest_ns) {
-		trail->slowest_ns = taken.slowest_ns;
-		trail->slowest_opcode = taken.slowest_opcode;
-	}
-}
-
 /*
  * The thread is on the CPU, so any absence from a callback is over. The kernel does not show every
  * switch, so this is called at each sight of the thread, and not only as it is switched in.

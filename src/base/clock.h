@@ -18,10 +18,21 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
-/* Several times cheaper than clock_now(), and up to one kernel tick behind it. */
+/* Several times cheaper than clock_now(), and a kernel tick or two behind it. */
 static inline uint64_t clock_coarse(void)
 {
 	return clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
+/* The least time that can have passed since clock_coarse() gave @coarse_ns. */
+static inline uint64_t clock_least_since(uint64_t coarse_ns)
+{
+	uint64_t passed_ns = clock_coarse() - coarse_ns;
+	struct timespec tick;
+
+	if (likely(!passed_ns) || clock_getres(CLOCK_MONOTONIC_COARSE, &tick))
+		return 0;
+	return subtract_saturating(passed_ns, (uint64_t)tick.tv_nsec);
 }
 
 static inline uint64_t clock_after(uint64_t duration_ns)

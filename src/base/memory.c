@@ -25,14 +25,24 @@ void arena_init(struct arena *arena)
 		arena->flags = MALLOCX_ARENA(arena->index) | MALLOCX_TCACHE_NONE | MALLOCX_ALIGN_64;
 }
 
-void arena_fini(struct arena *arena)
+static void control(const struct arena *arena, const char *verb)
 {
 	char name[40];
 
 	if (!arena->flags)
 		return;
-	snprintf(name, sizeof(name), "arena.%u.destroy", arena->index);
+	snprintf(name, sizeof(name), "arena.%u.%s", arena->index, verb);
 	mallctl(name, NULL, NULL, NULL, 0);
+}
+
+void arena_fini(struct arena *arena)
+{
+	control(arena, "destroy");
+}
+
+void arena_purge(const struct arena *arena)
+{
+	control(arena, "purge");
 }
 
 void *arena_alloc(const struct arena *arena, size_t size)

@@ -1,6 +1,6 @@
 /*
- * Allocation. What a caller may keep longer than an executor (graphs, runs, reports) comes from
- * malloc(). What an executor keeps for itself comes from its arena.
+ * Allocation. An executor's workers and their queues come from its arena, and all else from
+ * malloc().
  */
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
@@ -16,6 +16,8 @@ struct arena {
 
 void arena_init(struct arena *arena);
 void arena_fini(struct arena *arena);
+/* Give freed pages back to the kernel, which an arena that is seldom used would not do itself. */
+void arena_purge(const struct arena *arena);
 /* Uninitialised memory that starts on a cache line, or NULL. */
 void *arena_alloc(const struct arena *arena, size_t size);
 void arena_free(const struct arena *arena, void *memory);

@@ -17,7 +17,7 @@
  * one join others in a single instruction. It is still read afresh after any callback.
  */
 extern __attribute__((visibility("hidden"))) unsigned int dagring_action_semaphore,
-	dagring_attempt_semaphore, dagring_run_semaphore, dagring_worker_semaphore;
+	dagring_run_semaphore, dagring_worker_semaphore;
 
 #ifdef DGR_NO_PROBES
 #define probe_enabled(name) 0U

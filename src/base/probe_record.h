@@ -17,8 +17,8 @@ enum probe_phase {
 	PROBE_JOURNAL,	/* waiting for a record to reach the disk */
 	PROBE_CALLBACK, /* in the caller's code, on or off the CPU */
 	PROBE_RING,	/* from handing over an io_uring entry to reaping its completion */
-	PROBE_WAIT,	/* any other wait: a sleep, a process, the side pool, a token, children */
-	PROBE_LATE,	/* such a wait is over, and the worker has yet to notice */
+	PROBE_WAIT, /* any other wait: a sleep, a process, the blocking pool, a token, children */
+	PROBE_LATE, /* such a wait is over, and the worker has yet to notice */
 	PROBE_PHASES,
 };
 
@@ -35,10 +35,10 @@ enum probe_outcome { PROBE_SUCCEEDED, PROBE_FAILED, PROBE_NOT_RUN };
 
 /* Instants are from the traced process's CLOCK_MONOTONIC. */
 struct probe_record {
-	__u64 key;   /* probe_key() of the two names */
-	__u64 graph; /* address of the graph's name, "" if it has none */
-	__u64 name;  /* address of the action's name, "#" and its id if it has none */
-	__u64 trail; /* the user_data of its ring entries, or where dagring:attempt moved that to */
+	__u64 key;     /* probe_key() of the two names */
+	__u64 graph;   /* address of the graph's name, "" if it has none */
+	__u64 name;    /* address of the action's name, "#" and its id if it has none */
+	__u64 trail;   /* the user_data of its ring entries */
 	__u64 calling; /* address of a word that holds that user_data during a callback */
 	__u64 thread;  /* no two live threads have the same */
 	__u64 tag;

@@ -1,7 +1,6 @@
 /* Threads that block every signal, and futexes that are private to the process. */
 #include "base/thread.h"
 #include "base/clock.h"
-#include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -28,7 +27,7 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t deadline_ns)
 		deadline_ns == DGR_FOREVER ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
-void futex_wake_all(_Atomic uint32_t *word)
+void futex_wake(_Atomic uint32_t *word, int threads)
 {
-	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, threads);
 }

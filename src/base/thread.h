@@ -10,6 +10,6 @@ int thread_start(pthread_t *thread, void *(*main)(void *), void *arg);
 
 /* Sleep while *@word is @expected, until woken or @deadline_ns. It may return early. */
 void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t deadline_ns);
-void futex_wake_all(_Atomic uint32_t *word);
+void futex_wake(_Atomic uint32_t *word, int threads);
 
 #endif

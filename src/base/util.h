@@ -8,6 +8,16 @@
 
 #define CACHE_LINE 64
 
+/* Checked in debug and sanitizer builds. A library that ships never aborts its host. */
+#ifdef DGR_DEBUG
+#include <assert.h>
+#define invariant(condition) assert(condition)
+#else
+#define invariant(condition) ((void)sizeof(!(condition)))
+#endif
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
@@ -39,6 +49,17 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 	return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 
+static inline uint64_t subtract_saturating(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : 0;
+}
+
+/* Rounded down, and 0 for 0. */
+static inline uint32_t log2_of(uint64_t value)
+{
+	return 63 - (uint32_t)__builtin_clzll(value | 1);
+}
+
 static inline size_t round_up(size_t size, size_t unit)
 {
 	return (size + unit - 1) / unit * unit;
@@ -49,15 +70,6 @@ static inline void zero_bytes(void *memory, size_t size)
 {
 	__asm__("" : "+r"(size));
 	__builtin_memset(memory, 0, size);
-}
-
-/* Any address will do. The asm keeps gcc from dropping a caller that does nothing else. */
-static inline void prefetch_bytes(uintptr_t address, size_t size)
-{
-	for (size_t at = 0; at < size - 1; at += CACHE_LINE)
-		__builtin_prefetch((const void *)(address + at));
-	__builtin_prefetch((const void *)(address + size - 1));
-	__asm__ volatile("");
 }
 
 static inline void cpu_relax(void)

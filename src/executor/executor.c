@@ -2,11 +2,15 @@
 #include "executor/executor.h"
 #include "base/error.h"
 #include "base/opts.h"
+#include "ops/token.h"
+#include "sched/embedded.h"
+#include "sched/threads.h"
+#include "task/dispatch.h"
+#include "task/memory.h"
 
 #define DEFAULT_RING_ENTRIES 256
-#define DEFAULT_SIDE_THREADS 16
+#define DEFAULT_BLOCKING_THREADS 16
 #define DEFAULT_IO_THREADS 8
-#define DEFAULT_SPIN_NS (150 * DGR_US)
 
 static int check_opts(const struct dgr_executor_opts *opts)
 {
@@ -41,9 +45,9 @@ static int apply_defaults(struct dgr_executor_opts *opts)
 		opts->workers = MIN((uint32_t)usable, DGR_MAX_WORKERS);
 	}
 	opts->ring_entries = opts->ring_entries ?: DEFAULT_RING_ENTRIES;
-	opts->side_threads = opts->side_threads ?: DEFAULT_SIDE_THREADS;
+	opts->side_threads = opts->side_threads ?: DEFAULT_BLOCKING_THREADS;
 	opts->io_threads = opts->io_threads ?: DEFAULT_IO_THREADS;
-	opts->spin_ns = opts->spin_ns ?: DEFAULT_SPIN_NS;
+	opts->spin_ns = opts->spin_ns ?: WAKE_UP_NS;
 	return 0;
 }
 
@@ -56,14 +60,17 @@ static int create(struct dgr_executor_opts *opts, struct dgr_executor **out)
 
 	struct dgr_executor *executor = malloc(sizeof(*executor));
 
-	err = executor ? engine_new(opts, &executor->engine) : -ENOMEM;
+	err = executor ? engine_new(opts, dispatch_jobs, &executor->engine) : -ENOMEM;
 	if (err) {
 		free(executor);
 		return err;
 	}
-	side_init(&executor->side, opts->side_threads, &executor->engine->sched.cpus);
-	process_queue_init(&executor->processes, &executor->side);
-	executor->engine->side = &executor->side;
+
+	const struct cpus *cpus = &executor->engine->sched.cpus;
+
+	blocking_init(&executor->blocking, opts->side_threads, cpus->set, sizeof(cpus->set));
+	process_queue_init(&executor->processes, &executor->blocking);
+	executor->engine->blocking = &executor->blocking;
 	executor->engine->processes = &executor->processes;
 	*out = executor;
 	return 0;
@@ -88,9 +95,16 @@ void dgr_executor_free(struct dgr_executor *executor)
 	if (executor_check(executor) || sched_current(&executor->engine->sched) ||
 	    !engine_close(executor->engine))
 		return;
-	side_fini(&executor->side);
-	engine_dismantle(executor->engine);
-	engine_release(executor->engine);
+
+	struct engine *engine = executor->engine;
+
+	blocking_fini(&executor->blocking);
+	for (uint32_t i = 0; i < engine->sched.count; i++) {
+		task_cache_fini(&engine_runner(engine, i)->tasks);
+		token_cache_fini(&engine_runner(engine, i)->tokens);
+	}
+	sched_fini(&engine->sched);
+	engine_unref(engine);
 	free(executor);
 }
 
@@ -140,8 +154,9 @@ int dgr_executor_counters(const struct dgr_executor *executor, struct dgr_counte
 		sum.actions += load(&runner->actions, relaxed);
 		sum.steals += load(&runner->worker.steals, relaxed);
 		sum.parks += load(&runner->worker.parks, relaxed);
-		sum.queued += worker_queued(&runner->worker);
-		sum.in_flight += load(&runner->worker.ring.in_flight, relaxed);
+		for (uint32_t queue = 0; queue < QUEUES; queue++)
+			sum.queued += queue_size(&runner->worker.queues[queue]);
+		sum.in_flight += load(&runner->worker.io.in_flight, relaxed);
 	}
 	sum.runs_started = load(&engine->runs_started, relaxed) & ~ENGINE_CLOSING;
 	memset(counters, 0, sum.sz);

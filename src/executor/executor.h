@@ -1,22 +1,22 @@
-/* An executor is the runs' engine, the side pool and the queue of processes, wired together. */
+/* An executor is the runs' engine, the blocking pool and the queue of processes, wired together. */
 #ifndef EXECUTOR_EXECUTOR_H
 #define EXECUTOR_EXECUTOR_H
 
-#include "ops/process_queue.h"
+#include "process/queue.h"
 #include "run/run.h"
 
 struct dgr_executor {
 	struct engine *engine;
-	struct side side;
+	struct blocking_pool blocking;
 	struct process_queue processes;
 };
 
 /*
- * Start a run that frees itself, as dgr_run_start() does with no handle, but keep a hold on its
- * memory in @out: to cancel it, and then for run_release() or to be the next @old. See run_renew().
+ * Start a run that frees itself, as dgr_run_start() does with no handle, but keep a reference to
+ * its memory in @out: to cancel it, and then for run_unref().
  */
-int executor_start_held(struct dgr_executor *executor, const struct dgr_graph *graph,
-			struct dgr_run_opts *opts, struct dgr_run *old, struct dgr_run **out);
+int executor_start_kept(struct dgr_executor *executor, const struct dgr_graph *graph,
+			struct dgr_run_opts *opts, struct dgr_run **out);
 
 /* Whether @executor can be used here: 0, -EINVAL or -ECHILD. */
 static inline int executor_check(const struct dgr_executor *executor)

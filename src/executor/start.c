@@ -2,6 +2,8 @@
 #include "base/opts.h"
 #include "executor/executor.h"
 #include "journal/journal.h"
+#include "run/life.h"
+#include "run/memory.h"
 
 #define KNOWN_FLAGS                                                                                \
 	(DGR_RUN_STOP_ON_ERROR | DGR_RUN_DRY | DGR_RUN_URGENT | DGR_RUN_TIMED | DGR_RUN_RESUME)
@@ -20,20 +22,23 @@ static int check(const struct dgr_executor *executor, const struct dgr_graph *gr
 	return 0;
 }
 
-static struct gate *gate_of(const struct dgr_run_opts *opts)
+static int make_run(struct dgr_executor *executor, const struct dgr_graph *graph,
+		    struct dgr_run_opts *opts, struct dgr_run **out)
 {
-	return opts->journal ? &opts->journal->gate : NULL;
+	return check(executor, graph, opts)
+		       ?: run_new(executor->engine, graph, opts,
+				  opts->journal ? &opts->journal->hooks : NULL, out);
 }
 
-static int launch(struct dgr_run *run, struct dgr_run **out)
+/* On error this gives up the reference that the run was made with. */
+static int launch(struct dgr_run *run, const struct dgr_run_opts *opts, struct dgr_run **out)
 {
-	struct dgr_journal *journal = run->opts.journal;
-	int err = pools_bind(run) ?: journal ? journal_claim(journal, run->opts.flags) : 0;
+	int err = opts->journal ? journal_claim(opts->journal, run->flags) : 0;
 
-	if (!err && (err = run_launch(run, out)) && journal)
-		journal_unclaim(journal);
+	if (!err && (err = run_launch(run, opts->timeout_ns, out)) && opts->journal)
+		journal_unclaim(opts->journal);
 	if (err)
-		run_release(run);
+		run_unref(run);
 	return err;
 }
 
@@ -42,29 +47,25 @@ int dgr_run_start(struct dgr_executor *executor, const struct dgr_graph *graph,
 {
 	struct dgr_run_opts opts;
 	struct dgr_run *run;
-	int err = opts_import(&opts, sizeof(opts), callers_opts) ?: check(executor, graph, &opts);
+	int err = opts_import(&opts, sizeof(opts), callers_opts)
+			  ?: make_run(executor, graph, &opts, &run);
 
-	err = err ?: run_new(executor->engine, graph, &opts, gate_of(&opts), &run);
-	return err ?: launch(run, out);
+	return err ?: launch(run, &opts, out);
 }
 
-int executor_start_held(struct dgr_executor *executor, const struct dgr_graph *graph,
-			struct dgr_run_opts *opts, struct dgr_run *old, struct dgr_run **out)
+int executor_start_kept(struct dgr_executor *executor, const struct dgr_graph *graph,
+			struct dgr_run_opts *opts, struct dgr_run **out)
 {
 	struct dgr_run *run;
-	int err = check(executor, graph, opts);
+	int err = make_run(executor, graph, opts, &run);
 
-	if (err)
-		run_release(old);
-	else
-		err = run_renew(executor->engine, graph, opts, gate_of(opts), old, &run);
 	if (err)
 		return err;
 	/* Nobody else has it yet. */
-	atomic_init(&run->holders, 2);
-	err = launch(run, NULL);
+	atomic_init(&run->refs, 2);
+	err = launch(run, opts, NULL);
 	if (err)
-		run_release(run);
+		run_unref(run);
 	else
 		*out = run;
 	return err;

@@ -13,18 +13,18 @@ int dgr_graph_new(struct dgr_graph **out)
 	if (!graph)
 		return -ENOMEM;
 	graph->goal = NO_NODE;
-	atomic_init(&graph->holders, 1);
+	atomic_init(&graph->refs, 1);
 	*out = graph;
 	return 0;
 }
 
 void dgr_graph_free(struct dgr_graph *graph)
 {
-	/* Acquire and release: the last holder sees all that the others did to the graph. */
-	if (!graph || fetch(sub, &graph->holders, 1, acq_rel) > 1)
+	/* Acquire and release: the last to let go sees all that the others did to the graph. */
+	if (!graph || fetch(sub, &graph->refs, 1, acq_rel) > 1)
 		return;
-	for (struct spare *spare; (spare = shelf_take(&graph->spare_runs));)
-		load(&graph->free_spare, relaxed)(spare);
+	for (size_t i = 0; i < ARRAY_SIZE(graph->spare); i++)
+		free_list_fini(&graph->spare[i]);
 
 	void *const parts[] = {
 		graph->nodes.items,
@@ -42,6 +42,7 @@ void dgr_graph_free(struct dgr_graph *graph)
 		graph->traits.items,
 		graph->retries.items,
 		graph->pool_uses.items,
+		graph->pool_numbers,
 		graph->external_of.items,
 		graph->externals.items,
 		graph->error,

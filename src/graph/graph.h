@@ -2,14 +2,14 @@
  * A graph, while it is built and once it is sealed.
  *
  * Sealing lowers every clause to one form: nodes with flat arrays of successors, and for each node
- * a word that counts what it waits for. The nodes are the actions, then the events, then one
+ * a pending count of what it waits for. The nodes are the actions, then the events, then one
  * barrier between each two waves. Events and barriers have only actions as neighbours.
  */
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
 
+#include "base/free_list.h"
 #include "base/names.h"
-#include "base/shelf.h"
 #include <dagring/graph.h>
 
 #define NO_NODE UINT32_MAX
@@ -44,20 +44,20 @@ static inline uint32_t edge_to(uint32_t edge)
 	return edge & ((1U << EDGE_KIND_SHIFT) - 1);
 }
 
-/* A node's word: how many edges have yet to arrive, under flags. With no flag it simply runs. */
-#define WORD_COUNT 0x00ffffffU
-#define WORD_FLAGS (~WORD_COUNT)
-#define WORD_NO_CHANGE (1U << 24)  /* no on-change target has changed yet */
-#define WORD_NO_FAILURE (1U << 25) /* no on-failure target has failed yet */
-#define WORD_CLEANUP (1U << 26)
-#define WORD_TRAITS (1U << 27) /* it has traits that matter while it runs */
+/* A node's pending count: how many edges have yet to arrive, under flags. */
+#define PENDING_COUNT 0x00ffffffU
+#define PENDING_NO_CHANGE (1U << 24)  /* no on-change target has changed yet */
+#define PENDING_NO_FAILURE (1U << 25) /* no on-failure target has failed yet */
+#define PENDING_CLEANUP (1U << 26)
+#define PENDING_SLOW (1U << 27) /* it has traits that only the slow path heeds */
 /* Only a run sets these. */
-#define WORD_BLOCKED (1U << 28)
-#define WORD_SKIPPED (1U << 29)
-#define WORD_CANCELED (1U << 30)
-#define WORD_TRACKED (1U << 31) /* see run/progress.h */
+#define PENDING_BLOCKED (1U << 28)
+#define PENDING_SKIPPED (1U << 29)
+#define PENDING_CANCELED (1U << 30)
+/* With none of these, an action that is ready is simply called. */
+#define PENDING_SPECIAL (~(PENDING_COUNT | PENDING_CLEANUP))
 
-_Static_assert(DGR_MAX_GRAPH_SIZE < WORD_COUNT, "a word counts every edge, and an outside signal");
+_Static_assert(DGR_MAX_GRAPH_SIZE < PENDING_COUNT, "every edge is counted, and an outside signal");
 
 struct node {
 	dgr_action_fn *fn;
@@ -79,8 +79,8 @@ struct link {
 };
 
 struct pool_use {
+	uint32_t action;
 	uint32_t pool; /* its number in the graph's pools */
-	uint32_t next; /* the action's next use, plus one; or 0 */
 };
 
 /* What few actions have. Zeroed, it changes nothing. */
@@ -89,9 +89,9 @@ struct traits {
 	uint64_t cost_ns;
 	uint64_t fingerprint[2];
 	dgr_action_fn *preview;
-	uint32_t retry;	  /* an index into retries, plus one; or 0 */
-	uint32_t pools;	  /* an index into pool_uses, plus one; or 0 */
-	uint32_t summary; /* an offset into text, plus one; or 0 */
+	uint32_t retry;			 /* an index into retries, plus one; or 0 */
+	uint32_t first_pool, pool_count; /* in pool_numbers; made by sealing */
+	uint32_t summary;		 /* an offset into text, plus one; or 0 */
 	uint8_t type;
 	bool journaled, resume_only, may_emit, cleanup;
 };
@@ -109,25 +109,25 @@ static inline uint32_t column_get(const struct column *column, uint32_t index)
 
 struct dgr_graph {
 	ARRAY(struct node) nodes; /* its count is of actions; sealing adds the rest behind them */
-	union span *spans;	  /* by node; apart, since a march reads none */
+	union span *spans;	  /* by node */
 	bool sealed;
 
 	/* Made by sealing. */
 	uint32_t node_count, edge_count, root_count;
 	uint32_t *edges;
-	uint32_t *words; /* as each run begins with them */
+	uint32_t *pending; /* as each run begins with them */
 	uint32_t *roots;
 	uint32_t *order; /* topological; or NULL, if every node is an action and the ids will do */
-	uint32_t plain_count; /* so many at the start of that order need nothing but calling */
-	uint64_t *tails;      /* the costliest path after each node; NULL without pools or costs */
+	uint64_t *tails; /* the costliest path after each node; NULL without pools or costs */
 	uint64_t default_cost_ns;
-	uint32_t join_edge_count;     /* edges into nodes that have more than one */
+	uint32_t *pool_numbers;	      /* each action's, with none twice */
 	ARRAY(uint32_t) wave_numbers; /* ascending; barrier i follows wave_numbers[i] */
-	bool has_waits;		      /* some action may wait for a pool or a retry */
+	bool has_timeouts;
 
 	/* Freed by sealing. */
 	ARRAY(struct link) links;
 	ARRAY(struct link) event_links;
+	ARRAY(struct pool_use) pool_uses;
 	bool unordered;	  /* some link leads to an earlier action */
 	bool has_clauses; /* some link is not a plain require */
 
@@ -140,7 +140,6 @@ struct dgr_graph {
 	struct column traits_of; /* an index into traits, plus one */
 	ARRAY(struct traits) traits;
 	ARRAY(struct dgr_retry_opts) retries;
-	ARRAY(struct pool_use) pool_uses;
 	struct names pools;
 	struct names events;
 	struct column external_of; /* by event: an index into externals, plus one */
@@ -152,12 +151,8 @@ struct dgr_graph {
 	ARRAY(int) cycle;
 
 	/* All that changes once the graph is sealed. */
-	alignas(CACHE_LINE) _Atomic uint32_t holders;
-	_Atomic uint32_t pace_ns;    /* how long an action took when last measured, or 0 */
-	_Atomic uint32_t lone_runs;  /* to go before sharing is tried again */
-	_Atomic uint32_t penalty_ns; /* if that fails: see run/habit.c */
-	struct shelf spare_runs;
-	_Atomic(void (*)(struct spare *)) free_spare;
+	alignas(CACHE_LINE) _Atomic uint32_t refs;
+	struct free_list spare[3]; /* the memory of its runs, which comes in up to three blocks */
 };
 
 #define for_each_edge(edge, graph, node)                                                           \
@@ -215,14 +210,14 @@ static inline uint64_t graph_cost(const struct dgr_graph *graph, uint32_t node)
 	return cost_ns ? cost_ns : graph->default_cost_ns;
 }
 
-/* Take another hold, which dgr_graph_free() gives up. */
-static inline struct dgr_graph *graph_hold(const struct dgr_graph *graph)
+/* Take another reference, which dgr_graph_free() gives up. */
+static inline struct dgr_graph *graph_ref(const struct dgr_graph *graph)
 {
-	struct dgr_graph *held = (struct dgr_graph *)graph;
+	struct dgr_graph *counted = (struct dgr_graph *)graph;
 
-	/* Relaxed: the caller's own hold keeps the graph alive. */
-	fetch(add, &held->holders, 1, relaxed);
-	return held;
+	/* Relaxed: the caller's own reference keeps the graph alive. */
+	fetch(add, &counted->refs, 1, relaxed);
+	return counted;
 }
 
 static inline void graph_count_link(struct dgr_graph *graph, struct link link)

@@ -12,11 +12,11 @@ static uint32_t sort(const struct dgr_graph *graph, uint32_t *order, uint32_t *w
 
 	/* Here and below, a branch would be unpredictable. The spare slot takes the excess. */
 	for (uint32_t node = 0; node < graph->node_count; node++) {
-		/* An outside signal is counted in the word, but comes along no edge. */
+		/* An outside signal is in the pending count, but comes along no edge. */
 		bool external = node >= graph_actions(graph) &&
 				column_get(&graph->external_of, node - graph_actions(graph));
 
-		waiting[node] = (graph->words[node] & WORD_COUNT) - external;
+		waiting[node] = (graph->pending[node] & PENDING_COUNT) - external;
 		order[count] = node;
 		count += !waiting[node];
 	}

@@ -17,7 +17,7 @@ int graph_refuse(struct dgr_graph *graph, int code, const char *format, ...)
 	return code;
 }
 
-/* Sort the links by the node that they leave, keeping their order, and count them into words. */
+/* Sort the links by the node that they leave, keeping their order, and count what each awaits. */
 static int lay_out_edges(struct dgr_graph *graph)
 {
 	const struct link *links = graph->links.items;
@@ -28,23 +28,21 @@ static int lay_out_edges(struct dgr_graph *graph)
 	if (!edges)
 		return -ENOMEM;
 
-	uint32_t *words = edges + edge_count, roots = 0, sole_edges = 0;
+	uint32_t *pending = edges + edge_count, roots = 0;
 
 	for (uint32_t node = 0, first = 0; node < node_count; node++) {
 		uint32_t in = spans[node].in, out = spans[node].out;
 
-		words[node] = in;
+		pending[node] = in;
 		roots += in == 0;
-		sole_edges += in == 1;
 		spans[node].first = spans[node].end = first;
 		first += out;
 	}
 	graph->root_count = roots;
-	graph->join_edge_count = edge_count - sole_edges;
 	for (uint32_t i = 0; i < edge_count; i++)
 		edges[spans[links[i].from].end++] = links[i].edge;
 	graph->edges = edges;
-	graph->words = words;
+	graph->pending = pending;
 	graph->edge_count = edge_count;
 	return 0;
 }
@@ -52,11 +50,11 @@ static int lay_out_edges(struct dgr_graph *graph)
 static int check_events(struct dgr_graph *graph)
 {
 	for (size_t i = 0; i < graph->externals.count; i++)
-		graph->words[graph_event_node(graph, graph->externals.items[i])]++;
+		graph->pending[graph_event_node(graph, graph->externals.items[i])]++;
 	for (uint32_t event = 0; event < names_count(&graph->events); event++) {
 		uint32_t node = graph_event_node(graph, event);
 
-		if (graph->words[node])
+		if (graph->pending[node])
 			continue;
 		for_each_edge(edge, graph, node) {
 			const char *wanter = dgr_action_name(graph, (int)edge_to(*edge));
@@ -96,55 +94,73 @@ static void mark_clauses(struct dgr_graph *graph, const uint32_t *order)
 {
 	for (uint32_t i = 0; i < graph->node_count; i++) {
 		const union span *span = &graph->spans[order[i]];
-		bool handler = graph->words[order[i]] & WORD_CLEANUP;
+		bool handler = graph->pending[order[i]] & PENDING_CLEANUP;
 
 		for (uint32_t *edge = graph->edges + span->first; edge < graph->edges + span->end;
 		     edge++) {
 			uint32_t to = edge_to(*edge);
 
 			if (edge_kind(*edge) == EDGE_ON_CHANGE) {
-				graph->words[to] |= WORD_NO_CHANGE;
+				graph->pending[to] |= PENDING_NO_CHANGE;
 			} else if (edge_kind(*edge) == EDGE_ON_FAILURE) {
-				graph->words[to] |= WORD_NO_FAILURE | WORD_CLEANUP;
+				graph->pending[to] |= PENDING_NO_FAILURE | PENDING_CLEANUP;
 			} else if (edge_kind(*edge) == EDGE_REQUIRE && handler) {
-				graph->words[to] |= WORD_CLEANUP;
+				graph->pending[to] |= PENDING_CLEANUP;
 				*edge = edge_make(EDGE_FOLLOW, to);
 			}
 		}
 	}
 }
 
-/* After mark_clauses(), for which only handlers may have WORD_CLEANUP. */
+/* After mark_clauses(), for which only handlers may have PENDING_CLEANUP. */
 static void mark_traits(struct dgr_graph *graph)
 {
 	if (graph->goal != NO_NODE)
-		graph->words[graph->goal] |= WORD_TRAITS;
+		graph->pending[graph->goal] |= PENDING_SLOW;
 	for (uint32_t action = 0; action < graph->traits_of.count; action++) {
 		const struct traits *traits = graph_traits(graph, action);
 
 		if (traits->cleanup)
-			graph->words[action] |= WORD_CLEANUP;
-		if (traits->timeout_ns || traits->retry || traits->pools || traits->resume_only ||
-		    traits->may_emit)
-			graph->words[action] |= WORD_TRAITS;
-		if (traits->retry || traits->pools)
-			graph->has_waits = true;
+			graph->pending[action] |= PENDING_CLEANUP;
+		if (traits->pool_count || traits->resume_only || traits->may_emit ||
+		    (traits->timeout_ns && traits->timeout_ns < PRECISE_TIMEOUT_NS))
+			graph->pending[action] |= PENDING_SLOW;
+		if (traits->timeout_ns)
+			graph->has_timeouts = true;
 	}
 }
 
-/* After mark_traits(). */
-static uint32_t count_plain(const struct dgr_graph *graph)
+static int compare_uses(const void *left, const void *right)
 {
+	const struct pool_use *a = left, *b = right;
+
+	if (a->action != b->action)
+		return a->action < b->action ? -1 : 1;
+	return (a->pool > b->pool) - (a->pool < b->pool);
+}
+
+static int lay_out_pools(struct dgr_graph *graph)
+{
+	struct pool_use *uses = graph->pool_uses.items;
 	uint32_t count = 0;
 
-	if (graph->externals.count)
+	if (!graph->pool_uses.count)
 		return 0;
-	if (!graph->has_clauses && !graph->traits.count && graph->goal == NO_NODE)
-		return graph->node_count;
-	while (count < graph->node_count &&
-	       !(graph->words[node_at(graph->order, count)] & WORD_FLAGS))
-		count++;
-	return count;
+	graph->pool_numbers = malloc(graph->pool_uses.count * sizeof(*graph->pool_numbers));
+	if (!graph->pool_numbers)
+		return -ENOMEM;
+	qsort(uses, graph->pool_uses.count, sizeof(*uses), compare_uses);
+	for (size_t i = 0; i < graph->pool_uses.count; i++) {
+		struct traits *traits =
+			&graph->traits.items[graph->traits_of.items[uses[i].action] - 1];
+
+		if (i && !compare_uses(&uses[i - 1], &uses[i]))
+			continue;
+		if (!traits->pool_count++)
+			traits->first_pool = count;
+		graph->pool_numbers[count++] = uses[i].pool;
+	}
+	return 0;
 }
 
 /* The mean of the cost hints, or 0 if there are none. */
@@ -210,7 +226,7 @@ static int list_roots(struct dgr_graph *graph)
 	if (!graph->roots)
 		return -ENOMEM;
 	for (uint32_t action = 0; found < most && action < graph_actions(graph); action++)
-		if (!(graph->words[action] & WORD_COUNT))
+		if (!(graph->pending[action] & PENDING_COUNT))
 			graph->roots[found++] = action;
 	graph->root_count = found;
 	return 0;
@@ -220,7 +236,9 @@ static void drop_scaffolding(struct dgr_graph *graph)
 {
 	free(graph->links.items);
 	free(graph->event_links.items);
+	free(graph->pool_uses.items);
 	graph->links.items = graph->event_links.items = NULL;
+	graph->pool_uses.items = NULL;
 
 	/* Growth may have left up to half unused. */
 	if (graph->nodes.capacity > graph->node_count + 64) {
@@ -237,8 +255,9 @@ static void reopen(struct dgr_graph *graph, size_t link_count)
 {
 	free(graph->edges);
 	free(graph->order);
+	free(graph->roots);
 	free(graph->tails);
-	graph->edges = graph->words = graph->order = NULL;
+	graph->edges = graph->pending = graph->order = graph->roots = NULL;
 	graph->tails = NULL;
 	graph->links.count = link_count;
 	if (graph->refusal != -ELOOP)
@@ -252,8 +271,8 @@ static void reopen(struct dgr_graph *graph, size_t link_count)
 int dgr_graph_seal(struct dgr_graph *graph)
 {
 	static int (*const steps[])(struct dgr_graph *) = {
-		check_journaled_names, graph_lower,	    lay_out_edges,
-		check_events,	       check_and_use_order, list_roots,
+		check_journaled_names, graph_lower, lay_out_edges, check_events,
+		check_and_use_order,   list_roots,  lay_out_pools,
 	};
 
 	if (!graph || graph->sealed)
@@ -272,7 +291,6 @@ int dgr_graph_seal(struct dgr_graph *graph)
 		}
 	}
 	mark_traits(graph);
-	graph->plain_count = count_plain(graph);
 	drop_scaffolding(graph);
 	graph->sealed = true;
 	return 0;

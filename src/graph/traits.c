@@ -122,6 +122,8 @@ int dgr_action_add_pool(struct dgr_graph *graph, int action, const char *name)
 
 	if (err)
 		return err;
+	if (graph->pool_uses.count >= DGR_MAX_GRAPH_SIZE)
+		return -E2BIG;
 	if (!array_reserve(&graph->pool_uses, 1))
 		return -ENOMEM;
 
@@ -129,11 +131,7 @@ int dgr_action_add_pool(struct dgr_graph *graph, int action, const char *name)
 
 	if (pool < 0)
 		return pool;
-	for (uint32_t use = traits->pools; use; use = graph->pool_uses.items[use - 1].next)
-		if (graph->pool_uses.items[use - 1].pool == (uint32_t)pool)
-			return 0;
-	*array_push(&graph->pool_uses) = (struct pool_use){ (uint32_t)pool, traits->pools };
-	traits->pools = (uint32_t)graph->pool_uses.count;
+	*array_push(&graph->pool_uses) = (struct pool_use){ (uint32_t)action, (uint32_t)pool };
 	return 0;
 }
 

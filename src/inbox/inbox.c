@@ -21,7 +21,6 @@ static void destroy(struct dgr_inbox *inbox)
 {
 	dgr_run_free(inbox->life);
 	dgr_run_free(inbox->end);
-	dgr_graph_free(inbox->pump_graph);
 	dgr_graph_free(inbox->step_graph);
 	for (uint32_t i = 0; i < inbox->shard_count; i++)
 		shard_fini(&inbox->shards[i]);
@@ -101,7 +100,6 @@ static int set_up(struct dgr_inbox *inbox)
 		return -errno;
 	for (uint32_t i = 0; i < inbox->shard_count; i++)
 		err = err ?: shard_init(&inbox->shards[i], inbox);
-	err = err ?: graph_of_one("inbox pump", NULL, NULL, &inbox->pump_graph);
 	err = err ?: graph_of_one("inbox step", item_step, NULL, &inbox->step_graph);
 	return err ?: start_waiting(inbox);
 }

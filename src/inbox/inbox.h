@@ -18,6 +18,7 @@
 #define INBOX_INBOX_H
 
 #include "base/memory.h"
+#include "sched/job.h"
 
 #include <dagring.h>
 #include <pthread.h>
@@ -46,7 +47,7 @@ struct item {
 
 	/* Of a key's current item. */
 	struct item *waiting; /* the last that waits, whose next is the first; or NULL */
-	struct dgr_run *run;  /* held, or NULL */
+	struct dgr_run *run;  /* a reference, or NULL */
 	atomic_bool canceled;
 	uint8_t stage;
 
@@ -98,11 +99,10 @@ struct shard {
 	struct item *backlog; /* taken from the intake, oldest first */
 	struct item *held;    /* for the replay, newest first */
 	struct item *settled;
-	uint32_t spare_count;
+	struct job pump;
 	bool recovering;
-	bool listed;			       /* the backlog has the last of the declarations */
-	bool stopped;			       /* its runs have been canceled */
-	struct dgr_run *spare_runs[2 * BATCH]; /* finished, and kept until the pump rests */
+	bool listed;  /* the backlog has the last of the declarations */
+	bool stopped; /* its runs have been canceled */
 };
 
 #define HASH_SECRET_SIZE 192
@@ -112,7 +112,6 @@ struct dgr_inbox {
 	struct dgr_executor *executor; /* in use only while a shard is open */
 	_Atomic enum phase phase;
 	uint32_t shard_count;
-	struct dgr_graph *pump_graph;
 	struct dgr_graph *step_graph; /* prepares an item, or delays it */
 	struct dgr_run *life; /* canceled to stop the inbox, by its owner or by the executor's */
 	struct dgr_run *end;  /* ends when the last shard has closed */
@@ -134,8 +133,6 @@ int shard_init(struct shard *shard, struct dgr_inbox *inbox);
 void shard_fini(struct shard *shard);
 int shard_send(struct shard *shard, struct item *item);
 void shard_send_ended(struct item *item);
-struct dgr_run *shard_take_run(struct shard *shard);
-void shard_keep_run(struct shard *shard, struct dgr_run *run);
 int shard_wake(struct shard *shard);
 void shard_wake_here(struct shard *shard);
 

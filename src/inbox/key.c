@@ -10,6 +10,7 @@
 #include "base/opts.h"
 #include "executor/executor.h"
 #include "inbox/inbox.h"
+#include "run/memory.h"
 
 static struct item *item_of(struct dgr_item *view)
 {
@@ -75,8 +76,7 @@ static int start_run(struct item *item, const struct dgr_graph *graph, struct dg
 	opts->sz = sizeof(*opts);
 	opts->context = item;
 	opts->release = run_released;
-	return executor_start_held(shard->inbox->executor, graph, opts, shard_take_run(shard),
-				   &item->run);
+	return executor_start_kept(shard->inbox->executor, graph, opts, &item->run);
 }
 
 int dgr_item_run(struct dgr_item *view, const struct dgr_graph *graph,
@@ -295,8 +295,7 @@ static int pursue_retry(struct item *item)
 /* A current item's stage is over. */
 void key_continue(struct item *item)
 {
-	if (item->run)
-		shard_keep_run(item->shard, item->run);
+	run_unref(item->run);
 	item->run = NULL;
 	if (item->stage == STAGE_PREPARE) {
 		start_work(item, item->step_error);

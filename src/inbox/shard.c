@@ -4,14 +4,14 @@
  * A shard is resting, awake or closed, and both mailboxes show which. While it is awake exactly one
  * pump exists, and a message costs one compare-and-swap. Waking and resting take the shard's lock.
  *
- * The pump is the done callback of a run that does nothing: such a run goes to whichever worker is
- * free, and its callback comes even when the executor is shutting down. After each batch the pump
- * starts itself again, and so takes turns with the runs that it has started.
+ * The pump is a job. After each batch it queues itself again, and so takes turns with the runs that
+ * it has started. An executor that is being freed still runs what is queued.
  *
  * Once an ended item is in its mailbox the shard may close and be freed, so the push comes last.
  */
+#include "executor/executor.h"
 #include "inbox/inbox.h"
-#include "run/run.h"
+#include "sched/wake.h"
 
 #define RESTING ((struct item *)1)
 #define CLOSED ((struct item *)2)
@@ -54,14 +54,14 @@ static bool push(item_box *box, struct item *item)
 	return true;
 }
 
-/* Return: the messages, oldest first. A new pump may get here while the mark is still in place. */
+/* Return: the messages, oldest first. */
 static struct item *take(item_box *box, bool hinted)
 {
 	struct item *newest = load(box, relaxed);
 	struct item *oldest = NULL;
 	struct trail trail = { .next = 0 };
 
-	if (!newest || is_mark(newest))
+	if (!newest)
 		return NULL;
 	newest = exchange(box, NULL, acquire);
 	while (newest) {
@@ -93,19 +93,6 @@ static bool mark_if_empty(item_box *box, struct item *mark)
 	return compare_exchange(box, &empty, mark, relaxed, relaxed);
 }
 
-struct dgr_run *shard_take_run(struct shard *shard)
-{
-	return shard->spare_count ? shard->spare_runs[--shard->spare_count] : NULL;
-}
-
-void shard_keep_run(struct shard *shard, struct dgr_run *run)
-{
-	if (shard->spare_count < ARRAY_SIZE(shard->spare_runs))
-		shard->spare_runs[shard->spare_count++] = run;
-	else
-		run_release(run);
-}
-
 /* End the pump, which found nothing to do in @phase. Return: false if there is something now. */
 static bool rest(struct shard *shard, enum phase phase)
 {
@@ -113,8 +100,6 @@ static bool rest(struct shard *shard, enum phase phase)
 	struct item *mark = phase >= PHASE_DRAINING && !shard->table.count ? CLOSED : RESTING;
 	bool rests = false;
 
-	while (shard->spare_count)
-		run_release(shard_take_run(shard));
 	pthread_mutex_lock(&shard->lock);
 	if (inbox_phase(inbox) == phase && mark_if_empty(&shard->ended, mark)) {
 		rests = mark_if_empty(&shard->intake, mark);
@@ -175,31 +160,20 @@ static bool work(struct shard *shard, enum phase phase)
 	return worked;
 }
 
-static int start_pump(struct shard *shard);
-
-/* If the next turn cannot be had, for want of memory or in a shutdown, this one goes on. */
-static void pump(struct shard *shard)
+static void pump(struct worker *worker, struct job *job, uint32_t arg)
 {
-	for (;;) {
-		enum phase phase = inbox_phase(shard->inbox);
+	struct shard *shard = container_of(job, struct shard, pump);
+	enum phase phase = inbox_phase(shard->inbox);
 
-		if (work(shard, phase) ? start_pump(shard) == 0 : rest(shard, phase))
-			return;
-	}
+	if (arg == JOB_MAIL || work(shard, phase) || !rest(shard, phase))
+		worker_queue(worker, woken_queue(class_of_size(0)), job, 0);
 }
 
-static void pump_due(struct dgr_run *run, int status, void *shard)
+/* For a resting shard. The caller has the lock. */
+static void start_pump(struct shard *shard)
 {
-	(void)run;
-	(void)status;
-	pump(shard);
-}
-
-static int start_pump(struct shard *shard)
-{
-	struct dgr_run_opts opts = { .sz = sizeof(opts), .data = shard, .done = pump_due };
-
-	return dgr_run_start(shard->inbox->executor, shard->inbox->pump_graph, &opts, NULL);
+	open_mailboxes(shard);
+	sched_submit(&shard->inbox->executor->engine->sched, &shard->pump);
 }
 
 /*
@@ -213,14 +187,8 @@ static int wake(struct shard *shard, struct item *first)
 	if (inbox_phase(shard->inbox) == PHASE_STOPPING)
 		return -ESHUTDOWN;
 	shard->backlog = first;
-
-	int err = start_pump(shard);
-
-	if (err)
-		shard->backlog = NULL;
-	else
-		open_mailboxes(shard);
-	return err;
+	start_pump(shard);
+	return 0;
 }
 
 int shard_send(struct shard *shard, struct item *item)
@@ -252,36 +220,22 @@ int shard_wake(struct shard *shard)
 	return err;
 }
 
-/* Return: true if the shard was resting; the caller is then its pump. */
-static bool claim(struct shard *shard)
-{
-	pthread_mutex_lock(&shard->lock);
-
-	bool resting = is_resting(shard);
-
-	if (resting)
-		open_mailboxes(shard);
-	pthread_mutex_unlock(&shard->lock);
-	return resting;
-}
-
-/* As shard_wake(), on a worker. It cannot fail. */
+/* As shard_wake(), on a worker, where the executor is there in any phase. */
 void shard_wake_here(struct shard *shard)
 {
-	if (claim(shard))
-		pump(shard);
+	pthread_mutex_lock(&shard->lock);
+	if (is_resting(shard))
+		start_pump(shard);
+	pthread_mutex_unlock(&shard->lock);
 }
 
 /* On a worker, or in the pump. The shard is not closed, as @item is in its table. */
 void shard_send_ended(struct item *item)
 {
 	struct shard *shard = item->shard;
-	bool claimed = false;
 
 	while (!push(&shard->ended, item))
-		claimed = claim(shard);
-	if (claimed)
-		pump(shard);
+		shard_wake_here(shard);
 }
 
 int shard_init(struct shard *shard, struct dgr_inbox *inbox)
@@ -290,6 +244,7 @@ int shard_init(struct shard *shard, struct dgr_inbox *inbox)
 				 .ended = RESTING,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .inbox = inbox,
+				 .pump.run = pump,
 				 .recovering = inbox_phase(inbox) == PHASE_RECOVERING };
 	return table_init(&shard->table);
 }

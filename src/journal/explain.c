@@ -59,11 +59,11 @@ int dgr_journal_explain(const struct dgr_run *run, int action, char *buffer, siz
 {
 	if (!run || !graph_has_action(run->graph, action) || (size && !buffer))
 		return -EINVAL;
-	if (!run->gate_data)
+	if (!visit_of(run))
 		return -ENODATA;
 
-	struct writer *writer = &journal_of(run->gate)->writer;
-	const struct scope_node *node = &((struct visit *)run->gate_data)->scope.nodes[action];
+	struct writer *writer = &journal_of(run)->writer;
+	const struct scope_node *node = &visit_of(run)->scope.nodes[action];
 
 	pthread_mutex_lock(&writer->lock);
 

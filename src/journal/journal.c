@@ -22,10 +22,10 @@ int dgr_journal_open(const char *path, const struct dgr_journal_opts *callers_op
 
 	if (!journal)
 		return error_set(opts.error, -ENOMEM, "there is no memory for a journal");
-	journal->gate = journal_gate;
+	journal->hooks = journal_hooks;
 	journal->flags = opts.flags;
 	journal->identity = memcpy(journal + 1, identity, identity_size);
-	atomic_init(&journal->holders, 1);
+	atomic_init(&journal->refs, 1);
 	pthread_mutex_init(&journal->writer.lock, NULL);
 	err = file_open(&journal->writer.file, path, identity, opts.flags & DGR_JOURNAL_READ_ONLY,
 			&journal->writer.ledger, opts.error);
@@ -38,8 +38,8 @@ int dgr_journal_open(const char *path, const struct dgr_journal_opts *callers_op
 
 void dgr_journal_free(struct dgr_journal *journal)
 {
-	/* Acquire and release: the last holder sees all that the other did. */
-	if (!journal || fetch(sub, &journal->holders, 1, acq_rel) > 1)
+	/* Acquire and release: the last to let go sees all that the other did. */
+	if (!journal || fetch(sub, &journal->refs, 1, acq_rel) > 1)
 		return;
 	file_close(&journal->writer.file);
 	ledger_clear(&journal->writer.ledger);
@@ -71,8 +71,8 @@ int journal_claim(struct dgr_journal *journal, uint64_t run_flags)
 
 	if (!err) {
 		journal->claimed = true;
-		/* Relaxed: the caller's own hold keeps the journal alive. */
-		fetch(add, &journal->holders, 1, relaxed);
+		/* Relaxed: the caller's own reference keeps the journal alive. */
+		fetch(add, &journal->refs, 1, relaxed);
 	}
 	pthread_mutex_unlock(&journal->writer.lock);
 	return err;

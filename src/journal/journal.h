@@ -1,37 +1,41 @@
-/* A journal as the executor sees it: a gate that one run at a time may claim. */
+/* A journal as the executor sees it: hooks that one run at a time may claim. */
 #ifndef JOURNAL_JOURNAL_H
 #define JOURNAL_JOURNAL_H
 
 #include "journal/scope.h"
 #include "journal/writer.h"
-#include "run/gate.h"
+#include "task/journal_hooks.h"
 
 struct dgr_journal {
-	struct gate gate;
+	struct journal_hooks hooks;
 	struct writer writer; /* whose lock also covers the scopes, and the fields below */
 	uint64_t flags;
 	char *identity;
-	_Atomic uint32_t holders; /* the caller, and a run */
+	_Atomic uint32_t refs; /* the caller, and a run */
 	bool claimed;
 	uint64_t begun; /* after this many batches, the file knows of the current run */
 };
 
-/* What a run, or a child run, has in its gate_data. */
+/* What a run, or a child run, has in its journal_data. */
 struct visit {
 	struct scope scope;
-	int status; /* once it has finished */
-	struct hold {
-		struct commit commit;
-		struct dgr_run *run;
-		uint32_t action;
-	} holds[]; /* one for each action, and one for the run's own end */
+	/* Once it has finished. */
+	struct dgr_run *run;
+	int status;
+	struct commit commit;
 };
 
-extern const struct gate journal_gate;
+extern const struct journal_hooks journal_hooks;
 
-static inline struct dgr_journal *journal_of(struct gate *gate)
+static inline struct dgr_journal *journal_of(const struct dgr_run *run)
 {
-	return container_of(gate, struct dgr_journal, gate);
+	return container_of(run_journal(run), struct dgr_journal, hooks);
+}
+
+/* NULL if the run has no journal, or there was no memory for this. */
+static inline struct visit *visit_of(const struct dgr_run *run)
+{
+	return run->detail ? run->detail->journal_data : NULL;
 }
 
 /* Take a journal for a run with @run_flags. The run gives it up, unless it fails to start. */

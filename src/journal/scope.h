@@ -61,7 +61,7 @@ void scope_close(struct scope *scope);
 
 static inline bool scope_is_cleanup(const struct scope *scope, uint32_t node)
 {
-	return node < graph_actions(scope->graph) && scope->graph->words[node] & WORD_CLEANUP;
+	return node < graph_actions(scope->graph) && scope->graph->pending[node] & PENDING_CLEANUP;
 }
 
 /* Decide on an action whose clauses hold. */

@@ -30,7 +30,7 @@ enum step {
 	STEP_ABANDON,
 };
 
-static void step_done(struct ring_op *op, int result);
+static void step_done(struct io *io, struct io_op *op, int result, uint32_t flags);
 
 /* Write what is left of @size bytes, durably, and never on the worker's own time. */
 static void prepare_write(struct writer *writer, int fd, const void *data, size_t size,
@@ -77,7 +77,7 @@ static void submit(struct writer *writer, enum step step)
 		io_uring_prep_unlinkat(sqe, file->folder_fd, file->rewrite_name, 0);
 	writer->step = step;
 	writer->op.done = step_done;
-	ring_submit(writer->ring, &writer->op);
+	io_submit(writer->io, &writer->op);
 }
 
 /* Account for a write of @size bytes in all. Return: 0 once whole, 1 until then, or an error. */
@@ -262,39 +262,39 @@ static enum step turn(struct writer *writer, struct commit **answered)
 	}
 }
 
-static void proceed(struct writer *writer, struct ring *ring, enum step step)
+static void proceed(struct writer *writer, struct io *io, enum step step)
 {
-	writer->ring = step == STEP_NONE ? NULL : ring;
+	writer->io = step == STEP_NONE ? NULL : io;
 	if (step != STEP_NONE)
 		submit(writer, step);
 }
 
-static void step_done(struct ring_op *op, int result)
+static void step_done(struct io *io, struct io_op *op, int result, uint32_t flags)
 {
 	struct writer *writer = container_of(op, struct writer, op);
 	struct commit *answered = NULL;
 
+	(void)flags;
 	pthread_mutex_lock(&writer->lock);
-	struct ring *ring = writer->ring;
 	enum step step = next_step(writer, result);
 
-	proceed(writer, ring, step == STEP_NONE ? turn(writer, &answered) : step);
+	proceed(writer, io, step == STEP_NONE ? turn(writer, &answered) : step);
 	pthread_mutex_unlock(&writer->lock);
 
 	/* Any of these may free itself, and the last may free the writer. */
 	for (struct commit *next; answered; answered = next) {
 		next = answered->next;
-		answered->done(answered, ring);
+		answered->done(answered, io);
 	}
 }
 
-bool writer_commit(struct writer *writer, struct ring *ring, struct commit *commit)
+bool writer_commit(struct writer *writer, struct io *io, struct commit *commit)
 {
 	struct commit *answered = NULL;
 
 	commit->next = writer->waiting;
 	writer->waiting = commit;
-	if (!writer->ring)
-		proceed(writer, ring, turn(writer, &answered));
+	if (!writer->io)
+		proceed(writer, io, turn(writer, &answered));
 	return !answered;
 }

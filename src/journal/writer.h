@@ -1,5 +1,5 @@
 /*
- * Group commit. Records gather in one batch while the one before is written, through the ring of
+ * Group commit. Records gather in one batch while the one before is written, through the I/O of
  * the worker that found the writer idle. The caller holds the lock; completions take it themselves.
  *
  * Every operation in flight has a waiter, whose run keeps the writer alive. After an error no batch
@@ -8,14 +8,14 @@
 #ifndef JOURNAL_WRITER_H
 #define JOURNAL_WRITER_H
 
+#include "io/io.h"
 #include "journal/file.h"
-#include "ring/ring.h"
 #include <pthread.h>
 
 struct commit {
 	struct commit *next;
-	/* Called without the lock, on the worker that owns @ring. */
-	void (*done)(struct commit *commit, struct ring *ring);
+	/* Called without the lock, on the worker that owns @io. */
+	void (*done)(struct commit *commit, struct io *io);
 	/* It is for a cleanup action, which may start unrecorded if the journal can be voided. */
 	bool cleanup;
 	int error;
@@ -32,8 +32,8 @@ struct writer {
 
 	/* The rest is writer.c's. */
 	struct commit *waiting, *flying; /* for the batch that gathers, and the one in flight */
-	struct ring *ring;		 /* NULL while idle */
-	struct ring_op op;
+	struct io *io;			 /* NULL while idle */
+	struct io_op op;
 	unsigned int step;
 	size_t gathered; /* the size of what gathers, at the last look */
 	size_t rounds;	 /* of the worker's, for which it has kept growing */
@@ -51,6 +51,6 @@ struct writer {
  * Wait until all that has been gathered is durable, or cannot be. Returns false if that is so
  * already; @commit's error and voided are then set, and its callback is not called.
  */
-bool writer_commit(struct writer *writer, struct ring *ring, struct commit *commit);
+bool writer_commit(struct writer *writer, struct io *io, struct commit *commit);
 
 #endif

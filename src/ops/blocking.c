@@ -1,34 +1,34 @@
-/* Waiting for a function that runs on the side pool. */
-#include "ops/side.h"
-#include "run/task.h"
+/* Waiting for a function that runs on the blocking pool. */
+#include "io/blocking.h"
+#include "task/wait.h"
 
 struct call {
-	struct side_job job;
+	struct blocking_job job;
 	dgr_action_fn *fn;
 	void *arg;
 };
 
-static void make_call(struct side_job *job)
+static void make_call(struct blocking_job *job)
 {
 	struct dgr_task *task = task_of_state(job);
 	const struct call *call = task_state(task, struct call);
 	int64_t result = call->fn(task, call->arg);
 
-	task_post(task, result == DGR_PENDING ? -EINVAL : result);
+	task_wake(task, result == DGR_PENDING ? -EINVAL : result, NULL);
 }
 
 static void start(struct dgr_task *task)
 {
-	int err = side_submit(task->run->engine->side, &task_state(task, struct call)->job);
+	int err = blocking_submit(task->run->engine->blocking, &task_state(task, struct call)->job);
 
 	if (err)
-		task_post(task, err);
+		task_wake(task, err, task_worker(task));
 }
 
 static void interrupt(struct dgr_task *task)
 {
-	if (side_withdraw(task->run->engine->side, &task_state(task, struct call)->job))
-		task_post_here(task, -ECANCELED);
+	if (blocking_withdraw(task->run->engine->blocking, &task_state(task, struct call)->job))
+		task_wake(task, -ECANCELED, task_worker(task));
 }
 
 int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg)

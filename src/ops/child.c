@@ -1,10 +1,15 @@
 /* Waiting for a child graph. Its run stays with the parent's, for the report. */
-#include "run/task.h"
+#include "run/memory.h"
+#include "sched/wake.h"
+#include "task/claim.h"
+#include "task/retry.h"
+#include "task/wait.h"
 
 struct child {
-	struct dgr_run *run;
-	bool started, lent_turns, regaining;
+	struct claim claim;
+	struct dgr_run *run; /* NULL if it could not be started */
 	int64_t status;
+	bool lent_permits;
 };
 
 static struct child *child_of(struct dgr_task *task)
@@ -12,152 +17,107 @@ static struct child *child_of(struct dgr_task *task)
 	return task_state(task, struct child);
 }
 
-static int make_room_for_children(struct dgr_run *run)
+static int adopt(struct dgr_run *run)
 {
-	struct dgr_run **none = NULL;
-
-	if (load(&run->children, acquire))
-		return 0;
-
-	struct dgr_run **children = calloc(graph_actions(run->graph), sizeof(*children));
-
-	if (!children)
-		return -ENOMEM;
-	/* Release: publishes the zeros, to the acquires here and in run_child(). */
-	if (!compare_exchange(&run->children, &none, children, acq_rel, acquire))
-		free(children);
-	return 0;
-}
-
-/* Give the child to the parent's run, in place of any that the action ran before. */
-static int adopt(struct dgr_task *task, struct dgr_run *child)
-{
-	if (!run_begin_record(task->run))
+	if (!run_begin_record(run->parent))
 		return -ECANCELED;
 
-	int err = make_room_for_children(task->run);
+	int err = run_adopt(run);
 
-	if (!err) {
-		struct dgr_run **slot = &load(&task->run->children, relaxed)[task->action];
-
-		if (*slot)
-			run_release(*slot);
-		*slot = child;
-	}
-	run_end_record(task->run);
+	run_end_record(run->parent);
 	return err;
+}
+
+static bool drop(struct dgr_task *task)
+{
+	run_unref(child_of(task)->run);
+	child_of(task)->run = NULL;
+	return true;
 }
 
 static void start(struct dgr_task *task)
 {
 	struct child *child = child_of(task);
 	struct dgr_run *run = child->run;
-	int err = adopt(task, run);
+	int err = adopt(run);
 
 	if (err) {
-		run_release(run);
-		task_post(task, err);
+		drop(task);
+		task_wake(task, err, task_worker(task));
 		return;
 	}
-	child->started = true;
-	run->dooms_parent =
-		!task->then && !retry_is_left(task->progress) && run->graph->goal == NO_NODE;
-	child->lent_turns = task->progress->holds & HOLDS_TURNS;
-	if (pools_release(task->progress, HOLDS_TURNS))
-		pools_dispatch(task->runner, task->run);
-	worker_push_job(&task->runner->worker, &run->start);
+	run->child.task = task;
+	run->child.dooms_parent =
+		!task->attempt.then && !retry_is_left(task) && run->graph->goal == NO_NODE;
+	child->lent_permits = task->pools_held & POOL_PERMITS;
+	if (task_release_pools(task, POOL_PERMITS))
+		grant_claims(task->runner);
+	worker_queue(task_worker(task), woken_queue(run_class(run)), &run->dispatch, STEP_BEGIN);
 }
 
 static void pass_stop_on(struct dgr_task *task)
 {
-	uint32_t stop = action_stop(task->run, task->action) & STOP_ABORT;
+	uint32_t stop = (task_stop(task) & STOP_ABORT) | (task_interrupt(task) ? STOP_CANCEL : 0);
 
-	if (child_of(task)->started)
-		run_stop(child_of(task)->run, task_interrupt(task) ? stop | STOP_CANCEL : stop,
-			 -ECANCELED);
-}
-
-static bool drop(struct dgr_task *task)
-{
-	run_release(child_of(task)->run);
-	return true;
+	if (child_of(task)->run)
+		run_stop(child_of(task)->run, stop, -ECANCELED, task_worker(task));
 }
 
 static bool changed_anything(const struct dgr_run *run)
 {
 	for (uint32_t action = 0; action < graph_actions(run->graph); action++)
-		if (load(&run->states[action], relaxed) & STATE_CHANGED)
+		if (load(&run_states(run)[action], relaxed) & STATE_CHANGED)
 			return true;
 	return false;
 }
 
-static int64_t finish(struct dgr_task *task, int64_t status)
+static void claim_permits(struct dgr_task *task)
 {
-	struct child *child = child_of(task);
-
-	if (child->regaining)
-		return child->status;
-	if (status < 0 || changed_anything(child->run))
-		task->progress->changed = true;
-	task->unchanged = true;
-	if (!child->lent_turns || !task->then)
-		return status;
-	/* The continuation is the parent's own work again, and needs its turn like any other. */
-	child->regaining = true;
-	child->status = status;
-	pools_claim(task->runner, task->progress, task);
-	return DGR_PENDING;
+	task_start_claim(task);
+	grant_claims(task->runner);
 }
 
-static int new_child_run(struct dgr_task *task, const struct dgr_graph *graph, void *data,
-			 struct dgr_run **out)
+static int64_t give_status(struct dgr_task *task, int64_t result)
 {
-	struct dgr_run *parent = task->run, *run;
-	struct dgr_run_opts opts = { .data = data, .flags = parent->opts.flags };
-	bool cleanup = load(&parent->words[task->action], relaxed) & WORD_CLEANUP;
+	(void)result;
+	return child_of(task)->status;
+}
 
-	if (cleanup)
-		opts.flags &= ~(uint64_t)DGR_RUN_STOP_ON_ERROR;
+static int64_t finish(struct dgr_task *task, int64_t status)
+{
+	static const struct wait_ops regain = { claim_permits, .finish = give_status };
+	struct child *child = child_of(task);
 
-	int err = run_new(parent->engine, graph, &opts, parent->gate, &run);
-
-	if (err)
-		return err;
-	run->root = parent->root;
-	run->parent = parent;
-	run->parent_task = task;
-	run->parent_action = task->action;
-	run->depth = parent->depth + 1;
-	run->careful = parent->careful;
-	run->shielded = parent->shielded || cleanup;
-	err = pools_bind(run);
-	if (err)
-		run_release(run);
-	else
-		*out = run;
-	return err;
+	task->changed |= status < 0 || changed_anything(child->run);
+	task->attempt.unchanged = true;
+	if (!child->lent_permits || !task->attempt.then)
+		return status;
+	/* The continuation is the parent's own work again, and needs its permits like any other. */
+	child->status = status;
+	task->attempt.wait = &regain;
+	return DGR_PENDING;
 }
 
 int64_t dgr_task_child(struct dgr_task *task, const struct dgr_graph *graph, void *data)
 {
-	static const struct wait_ops ops = {
-		start, pass_stop_on, .halt = pass_stop_on, .drop = drop, .finish = finish,
-	};
+	static const struct wait_ops ops = { start, .notice = pass_stop_on, .drop = drop,
+					     .finish = finish };
 	struct dgr_run *run;
 
 	if (!graph || !graph->sealed)
 		return -EINVAL;
-	if (task->run->depth >= DGR_MAX_DEPTH)
+	if (task->run->parent && task->run->child.depth >= DGR_MAX_DEPTH)
 		return -E2BIG;
 
-	int err = new_child_run(task, graph, data, &run);
+	int err = run_new_child(task->run, task->action, graph, data, &run);
 
 	if (err)
 		return err;
 	if (!task_begin_wait(task, &ops)) {
-		run_release(run);
+		run_unref(run);
 		return -EINVAL;
 	}
-	*child_of(task) = (struct child){ .run = run };
+	child_of(task)->run = run;
+	child_of(task)->lent_permits = false;
 	return DGR_PENDING;
 }

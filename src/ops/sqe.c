@@ -1,5 +1,5 @@
 /* Waiting for an io_uring operation that the callback fills in itself. */
-#include "run/task.h"
+#include "task/wait.h"
 #include <string.h>
 
 /* Newer than the oldest headers that we build with. */
@@ -36,9 +36,10 @@ static bool completes_once(const struct io_uring_sqe *sqe)
 	}
 }
 
-static void done(struct ring_op *op, int result)
+static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 {
-	task_resume(container_of(op, struct dgr_task, op), result);
+	(void)flags;
+	task_wake(task_of_state(op), result, worker_of(io));
 }
 
 static void start(struct dgr_task *task)
@@ -47,7 +48,7 @@ static void start(struct dgr_task *task)
 	if (likely(completes_once(&task->op.sqe)))
 		task_submit(task);
 	else
-		task_post(task, -EINVAL);
+		task_wake(task, -EINVAL, task_worker(task));
 }
 
 /* A close that was refused or canceled would leak its descriptor. */
@@ -58,14 +59,15 @@ static bool is_close(const struct dgr_task *task)
 
 static void interrupt(struct dgr_task *task)
 {
-	if (completes_once(&task->op.sqe) && !is_close(task))
-		ring_cancel(task_ring(task), &task->op);
+	if (!is_close(task))
+		task_cancel_op(task);
 }
 
 struct io_uring_sqe *dgr_task_sqe(struct dgr_task *task)
 {
-	static const struct wait_ops ops = { start, interrupt, .persists = is_close };
+	static const struct wait_ops ops = { start, interrupt, .persists = is_close,
+					     .uses_io = true };
 
-	task_begin_wait(task, &ops);
-	return memset(&task->op.sqe, 0, sizeof(task->op.sqe));
+	return memset(task_begin_wait(task, &ops) ? &task->op.sqe : &task->runner->discarded, 0,
+		      sizeof(struct io_uring_sqe));
 }

@@ -1,55 +1,142 @@
 /*
- * Waiting to be completed from outside. The task's serial is odd while a token is out. Whoever
- * makes it even, the token's holder or an interrupt, owns the one completion.
+ * Waiting to be completed from outside. A token may outlive its task, so it points to a cell, which
+ * is reused but freed only with the executor. The cell's serial is odd while a token is out.
+ * Whoever makes it even, the token's holder or an interrupt, owns the one completion.
  */
-#include "run/task.h"
+#include "ops/token.h"
+#include "sched/wake.h"
+#include "task/wait.h"
 
-static bool redeem(struct dgr_task *task, uint64_t serial)
+struct cell {
+	_Atomic uint64_t serial;
+	struct runner *home;
+	union {
+		struct dgr_task *task;
+		struct stack_node link;
+	};
+};
+
+struct token_block {
+	struct token_block *older;
+	struct cell cells[170];
+};
+
+void token_cache_fini(struct token_cache *cache)
 {
-	/* Acquire: pairs with the release in dgr_task_token(), so the task's last use is over. */
-	return serial % 2 && compare_exchange(&task->token, &serial, serial + 1, acquire, relaxed);
+	for (struct token_block *block; (block = cache->blocks); free(block))
+		cache->blocks = block->older;
 }
 
-static bool revoke_token(struct dgr_task *task)
+static void keep(struct token_cache *cache, struct cell *cell)
 {
-	return redeem(task, load(&task->token, relaxed));
+	cell->link.next = cache->free;
+	cache->free = &cell->link;
 }
 
-/* The token has been out since it was taken. */
-static void start(struct dgr_task *task)
+static struct cell *take_cell(struct runner *runner)
 {
-	(void)task;
+	struct token_cache *cache = &runner->tokens;
+
+	if (!cache->free && !(cache->free = stack_take(&cache->returned))) {
+		struct token_block *block = calloc(1, sizeof(*block));
+
+		if (!block)
+			return NULL;
+		block->older = cache->blocks;
+		cache->blocks = block;
+		for (size_t i = 0; i < ARRAY_SIZE(block->cells); i++) {
+			block->cells[i].home = runner;
+			keep(cache, &block->cells[i]);
+		}
+	}
+
+	struct cell *cell = container_of(cache->free, struct cell, link);
+
+	cache->free = cell->link.next;
+	return cell;
+}
+
+/* The token's serial is 0 if it was stale from the start. */
+static struct dgr_token *token_of(struct dgr_task *task)
+{
+	return task_state(task, struct dgr_token);
+}
+
+static int64_t return_cell(struct dgr_task *task, int64_t result)
+{
+	struct cell *cell = token_of(task)->owner;
+
+	if (cell->home == task->runner)
+		keep(&cell->home->tokens, cell);
+	else
+		stack_push(&cell->home->tokens.returned, &cell->link);
+	return result;
+}
+
+static bool redeem(struct dgr_token token)
+{
+	/* Acquire: pairs with the release in dgr_task_token(), which publishes the task. */
+	return token.serial % 2 &&
+	       compare_exchange(&((struct cell *)token.owner)->serial, &token.serial,
+				token.serial + 1, acquire, relaxed);
+}
+
+static bool drop(struct dgr_task *task)
+{
+	if (token_of(task)->serial && !redeem(*token_of(task)))
+		return false;
+	if (token_of(task)->serial)
+		return_cell(task, 0);
+	return true;
 }
 
 static void interrupt(struct dgr_task *task)
 {
-	if (revoke_token(task))
-		task_post_here(task, -ECANCELED);
+	if (redeem(*token_of(task)))
+		task_wake(task, -ECANCELED, task_worker(task));
 }
 
 struct dgr_token dgr_task_token(struct dgr_task *task)
 {
-	static const struct wait_ops ops = { start, interrupt, .drop = revoke_token };
+	static const struct wait_ops ops = { .interrupt = interrupt,
+					     .drop = drop,
+					     .finish = return_cell };
+	static const struct cell stale;
+	struct dgr_token token = { (void *)&stale, 0 };
 
 	if (!task_begin_wait(task, &ops))
-		return (struct dgr_token){ task, 0 };
+		return token;
+	/* Or a loop of tokens that complete at once would never see an interrupt. */
+	if (task_check_interrupt(task))
+		return *token_of(task) = token;
 
-	uint64_t serial = load(&task->token, relaxed) + 1;
+	struct cell *cell = take_cell(task->runner);
 
-	store(&task->token, serial, release);
-	return (struct dgr_token){ task, serial };
+	if (cell) {
+		token = (struct dgr_token){ cell, load(&cell->serial, relaxed) + 1 };
+		cell->task = task;
+		store(&cell->serial, token.serial, release);
+	} else {
+		task->attempt.fault = -ENOMEM;
+	}
+	return *token_of(task) = token;
 }
 
 int dgr_token_complete(struct dgr_token token, int64_t result)
 {
-	struct dgr_task *task = token.owner;
+	const struct cell *cell = token.owner;
 
-	if (!task || result == DGR_PENDING)
+	if (!cell || result == DGR_PENDING)
 		return -EINVAL;
-	if (engine_is_forked(task->runner->engine))
+	if (cell->home && engine_is_forked(cell->home->engine))
 		return -ECHILD;
-	if (!redeem(task, token.serial))
+	if (!redeem(token))
 		return -ESTALE;
-	task_post(task, result);
+
+	struct worker *here = sched_current(&cell->home->engine->sched);
+
+	task_wake(cell->task, result, here);
+	if (here)
+		worker_share(here);
 	return 0;
 }

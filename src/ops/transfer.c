@@ -1,10 +1,11 @@
 /* Reading or writing all of a buffer, over as many operations as that takes. */
-#include "run/task.h"
+#include "task/wait.h"
 
 /* An entry's length has 32 bits, and the kernel moves less than 2 GiB at a time anyway. */
 #define MOST_AT_ONCE (1U << 30)
 
 struct transfer {
+	struct io_op op;
 	char *buffer;
 	size_t size, moved, *reported;
 	int64_t offset;
@@ -27,11 +28,12 @@ static void submit(struct dgr_task *task)
 	task_submit(task);
 }
 
-static void done(struct ring_op *op, int result)
+static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 {
-	struct dgr_task *task = container_of(op, struct dgr_task, op);
+	struct dgr_task *task = task_of_state(op);
 	struct transfer *transfer = task_state(task, struct transfer);
 
+	(void)flags;
 	transfer->moved += (size_t)MAX(result, 0);
 	if (transfer->reported)
 		*transfer->reported = transfer->moved;
@@ -42,14 +44,14 @@ static void done(struct ring_op *op, int result)
 		result = -EAGAIN;
 	}
 	if (result < 0 && result != -EINTR && result != -EAGAIN)
-		task_resume(task, result);
+		task_wake(task, result, worker_of(io));
 	else if (transfer->moved == transfer->size ||
 		 (!result && transfer->opcode == IORING_OP_READ))
-		task_resume(task, (int64_t)transfer->moved);
+		task_wake(task, (int64_t)transfer->moved, worker_of(io));
 	else if (!result)
-		task_resume(task, -EIO);
+		task_wake(task, -EIO, worker_of(io));
 	else if (task_interrupt(task))
-		task_resume(task, task_interrupt(task));
+		task_wake(task, task_interrupt(task), worker_of(io));
 	else
 		submit(task);
 }
@@ -60,14 +62,9 @@ static void start(struct dgr_task *task)
 	submit(task);
 }
 
-static void interrupt(struct dgr_task *task)
-{
-	ring_cancel(task_ring(task), &task->op);
-}
-
 static int64_t begin(struct dgr_task *task, struct transfer transfer)
 {
-	static const struct wait_ops ops = { .start = start, .interrupt = interrupt };
+	static const struct wait_ops ops = { start, task_cancel_op, .uses_io = true };
 
 	if (transfer.offset < -1 || transfer.size > INT64_MAX || !task_begin_wait(task, &ops))
 		return -EINVAL;
@@ -80,12 +77,15 @@ static int64_t begin(struct dgr_task *task, struct transfer transfer)
 int64_t dgr_task_read_all(struct dgr_task *task, int fd, void *buffer, size_t size, int64_t offset,
 			  size_t *moved)
 {
-	return begin(task, (struct transfer){ buffer, size, 0, moved, offset, fd, IORING_OP_READ });
+	return begin(task, (struct transfer){
+				   .buffer = buffer, size, 0, moved, offset, fd, IORING_OP_READ });
 }
 
 int64_t dgr_task_write_all(struct dgr_task *task, int fd, const void *buffer, size_t size,
 			   int64_t offset, size_t *moved)
 {
-	return begin(task, (struct transfer){ (char *)buffer, size, 0, moved, offset, fd,
-					      IORING_OP_WRITE });
+	return begin(
+		task,
+		(struct transfer){
+			.buffer = (char *)buffer, size, 0, moved, offset, fd, IORING_OP_WRITE });
 }

@@ -79,7 +79,7 @@ static void write_traits(const struct drawing *drawing, uint32_t action)
 		fprintf(file, "%swave %u", separator, wave - 1);
 		separator = ", ";
 	}
-	if (drawing->graph->words[action] & WORD_CLEANUP)
+	if (drawing->graph->pending[action] & PENDING_CLEANUP)
 		fprintf(file, "%scleanup", separator);
 }
 
@@ -236,7 +236,7 @@ static void draw_children(struct drawing drawing)
 	fprintf(drawing.file,
 		"}\n\tn%zu_%u -> n%zu_%u [lhead=cluster%zu color=gray60 arrowhead=odiamond "
 		"minlen=2]\n",
-		scope->outer, scope->run->parent_action, drawing.number,
+		scope->outer, scope->run->child.action, drawing.number,
 		drawing.graph->root_count ? drawing.graph->roots[0] : 0, drawing.number);
 }
 

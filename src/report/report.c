@@ -3,6 +3,7 @@
  * links and never by recursion. Nothing in it changes once the run has ended.
  */
 #include "report/report.h"
+#include "run/memory.h"
 #include <string.h>
 
 struct sizes {
@@ -18,7 +19,7 @@ static struct sizes measure(const struct dgr_run *top)
 
 	for (uint32_t action = 0; run != top || action < graph_actions(top->graph);) {
 		if (action == graph_actions(run->graph)) {
-			action = run->parent_action;
+			action = run->child.action;
 			run = run->parent;
 			prefix -= strlen(graph_label(run->graph, action++, &room)) + 1;
 			continue;
@@ -72,7 +73,7 @@ static void list_entries(struct dgr_report *report, const struct dgr_run *top)
 	scopes[report->scope_count++] = (struct scope){ top, 0, -1, report->entry_numbers };
 	for (uint32_t action = 0; scope != scopes || action < graph_actions(top->graph);) {
 		if (action == graph_actions(scope->run->graph)) {
-			action = scope->run->parent_action + 1;
+			action = scope->run->child.action + 1;
 			scope = &scopes[scope->outer];
 			continue;
 		}
@@ -96,7 +97,7 @@ static void list_entries(struct dgr_report *report, const struct dgr_run *top)
 static int fill(struct dgr_report *report, const struct dgr_run *run)
 {
 	struct sizes sizes = measure(run);
-	bool timed = run->opts.flags & DGR_RUN_TIMED;
+	bool timed = run_is_timed(run);
 	int err = 0;
 
 	if (sizes.entries > INT32_MAX)
@@ -111,8 +112,8 @@ static int fill(struct dgr_report *report, const struct dgr_run *run)
 
 	report->totals.status = run->status;
 	if (timed) {
-		report->totals.start_ns = run->start_ns;
-		report->totals.wall_ns = run->end_ns - run->start_ns;
+		report->totals.start_ns = run->top.start_ns;
+		report->totals.wall_ns = run->detail->end_ns - run->top.start_ns;
 	}
 	list_entries(report, run);
 	if (report->totals.states[DGR_STATE_BLOCKED])

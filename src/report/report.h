@@ -2,7 +2,7 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
-#include "run/run.h"
+#include "run/record.h"
 #include <dagring/report.h>
 
 /* One run: the top-level one, which comes first, or a child. */

@@ -1,16 +1,11 @@
 /* Setting up what runs share, and winding it down once they have all finished. */
+#include "run/engine.h"
 #include "base/clock.h"
-#include "base/thread.h"
-#include "run/task.h"
+#include "run/stop.h"
+#include "sched/embedded.h"
+#include "sched/threads.h"
+#include <limits.h>
 #include <sys/mman.h>
-
-static void cancel_homed(struct worker *worker, struct job *job, uint32_t arg)
-{
-	(void)job;
-	(void)arg;
-	list_for_each(link, &runner_of(worker)->homed)
-		run_stop(container_of(link, struct dgr_run, home_link), STOP_CANCEL, -ECANCELED);
-}
 
 /* Noticing a fork this way needs neither a system call per use nor a handler in the host. */
 static int map_alive_flag(struct engine *engine)
@@ -24,13 +19,14 @@ static int map_alive_flag(struct engine *engine)
 	return madvise(page, 1, MADV_WIPEONFORK) ? -errno : 0;
 }
 
-int engine_new(const struct dgr_executor_opts *opts, struct engine **out)
+int engine_new(const struct dgr_executor_opts *opts, struct engine_jobs jobs, struct engine **out)
 {
 	struct engine *engine = calloc_aligned(sizeof(*engine));
 
 	if (!engine)
 		return -ENOMEM;
-	atomic_init(&engine->holders, 1);
+	atomic_init(&engine->refs, 1);
+	engine->jobs = jobs;
 	pools_init(&engine->pools);
 
 	int err = map_alive_flag(engine);
@@ -38,18 +34,14 @@ int engine_new(const struct dgr_executor_opts *opts, struct engine **out)
 	if (!err)
 		err = sched_init(&engine->sched, opts, sizeof(struct runner));
 	if (err)
-		goto release;
+		goto unref;
 	for (uint32_t i = 0; i < engine->sched.count; i++) {
 		struct runner *runner = engine_runner(engine, i);
 
 		runner->engine = engine;
-		runner->close.run = cancel_homed;
-		runner->expire.run = deputy_expire;
 		runner->random = clock_now() ^ (uintptr_t)runner;
-		list_init(&runner->homed);
-		dispatchers_init(runner->dispatchers);
+		list_init(&runner->runs.members);
 	}
-	engine->sched.found_stuck = deputy_look;
 	err = sched_start(&engine->sched, opts);
 	if (err)
 		goto stop;
@@ -58,9 +50,9 @@ int engine_new(const struct dgr_executor_opts *opts, struct engine **out)
 
 stop:
 	sched_stop(&engine->sched);
-	engine_dismantle(engine);
-release:
-	engine_release(engine);
+	sched_fini(&engine->sched);
+unref:
+	engine_unref(engine);
 	return err;
 }
 
@@ -72,7 +64,7 @@ void engine_count_finished(struct runner *runner)
 	store(&runner->runs_finished, load(&runner->runs_finished, relaxed) + 1, release);
 	if (unlikely(load(&engine->closing, relaxed))) {
 		fetch(add, &engine->drained, 1, seq_cst);
-		futex_wake_all(&engine->drained);
+		futex_wake(&engine->drained, INT_MAX);
 	}
 }
 
@@ -94,10 +86,18 @@ static void cancel_all(struct engine *engine)
 	if (started & ENGINE_CLOSING)
 		return;
 	engine->runs_accepted = started;
-	/* A run that begins after its worker has canceled the rest sees this, and stops. */
+	/* A run that is listed after this has looked at its list sees the flag, and stops itself.
+	 */
 	store(&engine->closing, true, seq_cst);
-	for (uint32_t i = 0; i < engine->sched.count; i++)
-		worker_post(engine->sched.workers[i], &engine_runner(engine, i)->close);
+	for (uint32_t i = 0; i < engine->sched.count; i++) {
+		struct wait_list *runs = &engine_runner(engine, i)->runs;
+
+		lock_acquire(&runs->lock);
+		list_for_each(link, &runs->members)
+			run_stop(container_of(link, struct dgr_run, top.link), STOP_CANCEL,
+				 -ECANCELED, NULL);
+		lock_release(&runs->lock);
+	}
 }
 
 bool engine_close(struct engine *engine)
@@ -119,17 +119,10 @@ bool engine_close(struct engine *engine)
 	return true;
 }
 
-void engine_dismantle(struct engine *engine)
+void engine_unref(struct engine *engine)
 {
-	for (uint32_t i = 0; i < engine->sched.count; i++)
-		runner_free_tasks(engine_runner(engine, i));
-	sched_fini(&engine->sched);
-}
-
-void engine_release(struct engine *engine)
-{
-	/* Acquire and release: the last holder frees it after all that the others did. */
-	if (fetch(sub, &engine->holders, 1, acq_rel) > 1)
+	/* Acquire and unref: the last to let go frees it after all that the others did. */
+	if (fetch(sub, &engine->refs, 1, acq_rel) > 1)
 		return;
 	pools_fini(&engine->pools);
 	if (engine->alive)

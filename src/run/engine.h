@@ -2,61 +2,92 @@
 #ifndef RUN_ENGINE_H
 #define RUN_ENGINE_H
 
-#include "run/pool.h"
+#include "pool/pool.h"
 #include "sched/sched.h"
 
-/* A worker, as the runs see it. */
+/* Runs or tasks that others must be able to find, to stop them. */
+struct wait_list {
+	struct lock lock;
+	struct list members;
+};
+
+static inline void wait_list_add(struct wait_list *list, struct list *link)
+{
+	lock_acquire(&list->lock);
+	list_append(&list->members, link);
+	lock_release(&list->lock);
+}
+
+static inline void wait_list_remove(struct wait_list *list, struct list *link)
+{
+	lock_acquire(&list->lock);
+	list_remove(link);
+	lock_release(&list->lock);
+}
+
+/* A worker's free task records, for src/task/. */
+struct task_cache {
+	struct dgr_task *free;
+	uint32_t free_count;
+};
+
+/* A worker's cells for tokens, for src/ops/token.c. */
+struct token_cache {
+	struct stack_node *free;
+	struct token_block *blocks;
+	alignas(CACHE_LINE) struct stack returned; /* by other workers */
+};
+
+/* A worker, as runs and tasks see it. */
 struct runner {
 	struct worker worker;
 	struct engine *engine;
-	struct dgr_task *spare; /* what the next callback is given; it is used up only by a wait */
-	struct dgr_task *free_tasks;
-	struct task_block *task_blocks;	       /* the newest first */
-	struct dgr_task *first_due, *last_due; /* see task_post_here() */
-	struct job resume_due;
-	struct list homed; /* the top-level runs that began here, and keep their timers here */
-	struct job close, expire;
-	_Atomic(struct dgr_run *) board; /* these two are deputy.c's */
-	struct dgr_run *overdue;
-	struct dispatcher dispatchers[2]; /* by urgency */
-	const struct dgr_graph *graph;	  /* the last that it worked on; only ever compared */
-	uint64_t learn_at;
+	struct wait_list runs; /* the top-level runs that began here, and have not finished */
 	uint64_t random;
-	uint64_t calling, introduced_ns; /* for a tracer: see probe.c */
+	uint64_t calling, introduced_ns; /* for a tracer: see task/probe.c */
 	_Atomic uint64_t actions;
 	/* A run is counted once before the caller hears of its end, and once when all is done. */
 	_Atomic uint64_t runs_ended, runs_finished;
+	struct task_cache tasks;
+	struct io_uring_sqe discarded; /* for a callback that starts a second wait */
+	struct token_cache tokens;
+};
+
+/* The jobs of runs and tasks, which src/task/ supplies. */
+struct engine_jobs {
+	job_fn *dispatch; /* a run's, for an action or for one of the steps in run.h */
+	job_fn *notice;	  /* a run's, when there is news from outside: see run_notify() */
+	job_fn *resume;	  /* a task's */
 };
 
 #define ENGINE_CLOSING (1ULL << 63)
 
 struct engine {
 	struct sched sched;
-	struct side *side;
+	struct engine_jobs jobs;
+	struct blocking_pool *blocking;
 	struct process_queue *processes;
 	bool *alive; /* on a page that a forked child sees as zeros */
 	_Atomic bool closing;
 	_Atomic uint32_t drained; /* a futex: changes when a run finishes while closing */
 	uint64_t runs_accepted;	  /* in all, once closing */
-	struct pools pools;
+	alignas(CACHE_LINE) struct pools pools;
 
 	alignas(CACHE_LINE) _Atomic uint64_t runs_started; /* under ENGINE_CLOSING */
-	/* The executor, and each run that the caller holds, which may outlast the workers. */
-	_Atomic uint64_t holders;
+	/* The executor, and each run that the caller has, which may outlast the workers. */
+	_Atomic uint64_t refs;
 };
 
-int engine_new(const struct dgr_executor_opts *opts, struct engine **out);
+int engine_new(const struct dgr_executor_opts *opts, struct engine_jobs jobs, struct engine **out);
 /* Cancel every run, wait for them, and stop the workers. False if this thread may not. */
 bool engine_close(struct engine *engine);
-/* Free all that the workers had, once no thread of the executor's is left. */
-void engine_dismantle(struct engine *engine);
-void engine_release(struct engine *engine);
+void engine_unref(struct engine *engine);
 void engine_count_finished(struct runner *runner);
 
-static inline void engine_hold(struct engine *engine)
+static inline void engine_ref(struct engine *engine)
 {
-	/* Relaxed: the caller has a hold already. */
-	fetch(add, &engine->holders, 1, relaxed);
+	/* Relaxed: the caller has a reference already. */
+	fetch(add, &engine->refs, 1, relaxed);
 }
 
 static inline struct runner *runner_of(struct worker *worker)

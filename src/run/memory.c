@@ -1,191 +1,194 @@
-/* A run's memory: one block, which its graph keeps for the next run. */
-#include "run/progress.h"
+/* A run's memory: up to three blocks, which its graph keeps for the next run. */
+#include "run/memory.h"
+#include "pool/permits.h"
+#include "run/descriptor.h"
 #include <string.h>
 
-static void free_run(struct spare *spare)
-{
-	struct dgr_run *run = container_of(spare, struct dgr_run, spare);
+enum block { BLOCK_RUN, BLOCK_DETAIL, BLOCK_CHILDREN };
 
-	free(run->lanes);
-	free(run->progress_memory);
-	free(run->times);
-	free(load(&run->children, relaxed));
-	free(run);
+static size_t block_size(const struct dgr_graph *graph, enum block block)
+{
+	if (block == BLOCK_DETAIL)
+		return sizeof(struct run_detail) + graph_actions(graph) * sizeof(struct times);
+	if (block == BLOCK_CHILDREN)
+		return graph_actions(graph) * sizeof(struct dgr_run *);
+	return sizeof(struct dgr_run) + run_node_bytes(graph) +
+	       names_count(&graph->pools) * sizeof(struct pool *) +
+	       graph->externals.count * sizeof(struct external) +
+	       (graph->has_optional_events ? graph->edge_count : 0);
 }
 
-static void *carve(char **cursor, size_t size)
+static void *take_block(struct dgr_graph *graph, enum block block)
 {
-	*cursor += size;
-	return *cursor - size;
+	return free_list_take(&graph->spare[block], block_size(graph, block));
 }
 
-static struct dgr_run *allocate(struct dgr_graph *graph)
+static void put_block(struct dgr_graph *graph, enum block block, void *memory)
 {
-	size_t nodes = graph->node_count, externals = graph->externals.count;
-	size_t pools = names_count(&graph->pools);
-	size_t emitted = graph->has_optional_events ? graph->edge_count : 0;
-	size_t size = sizeof(struct dgr_run) + externals * sizeof(struct external) +
-		      pools * sizeof(struct pool *) +
-		      nodes * (sizeof(int64_t) + sizeof(uint32_t) + 2) + emitted;
-	struct dgr_run *run = aligned_alloc(CACHE_LINE, round_up(size, CACHE_LINE));
+	if (memory)
+		free_list_put(&graph->spare[block], memory, block_size(graph, block));
+}
 
-	if (!run)
+static struct dgr_run *allocate(struct engine *engine, const struct dgr_graph *shared, void *data,
+				uint64_t flags, bool detailed)
+{
+	struct dgr_graph *graph = (struct dgr_graph *)shared;
+	struct dgr_run *run = take_block(graph, BLOCK_RUN);
+	struct run_detail *detail = detailed ? take_block(graph, BLOCK_DETAIL) : NULL;
+
+	if (!run || (detailed && !detail)) {
+		free(run);
+		free(detail);
 		return NULL;
-
-	char *cursor = (char *)(run + 1);
-
-	memset(run, 0, offsetof(struct dgr_run, engine));
-	run->graph = graph;
-	run->externals = carve(&cursor, externals * sizeof(struct external));
-	run->pools = carve(&cursor, pools * sizeof(struct pool *));
-	run->results = carve(&cursor, nodes * sizeof(int64_t));
-	run->words = carve(&cursor, nodes * sizeof(uint32_t));
-	run->states = carve(&cursor, nodes);
-	run->snapshot = carve(&cursor, nodes);
-	run->emitted = carve(&cursor, emitted);
-	run->actions.run = run_advance;
-	run->start.run = run_begin;
-	run->march.run = march_resume;
-	run->notice = (struct job){ .run = run_notice, .urgent = true };
-	run->retire.run = run_retire;
-	store(&graph->free_spare, free_run, relaxed);
+	}
+	zero_bytes(run, sizeof(*run));
+	run->dispatch.run = engine->jobs.dispatch;
+	run->notice.run = engine->jobs.notice;
+	run->graph = graph_ref(graph);
+	run->engine = engine;
+	run->data = data;
+	run->detail = detail;
+	run->flags = (uint8_t)(flags | (graph->stop_on_error ? DGR_RUN_STOP_ON_ERROR : 0));
+	run->log_size = (uint8_t)log2_of(graph_actions(graph));
+	list_init(&run->tasks.members);
+	/* The one more is for STEP_BEGIN. */
+	atomic_init(&run->remaining, graph_actions(graph) + 1);
+	atomic_init(&run->refs, 1);
+	if (detail)
+		*detail = (struct run_detail){ .run = run, .orphan_deadline_ns = DGR_FOREVER };
+	if (graph->externals.count)
+		memset(run_externals(run), 0, graph->externals.count * sizeof(struct external));
 	return run;
 }
 
-static int fit_lanes(struct dgr_run *run, uint32_t count)
+static int bind_pools(struct dgr_run *run, const struct permits *permits)
 {
-	if (unlikely(run->lane_count < count)) {
-		struct lane *lanes = calloc_aligned(count * sizeof(*lanes));
+	const struct names *names = &run->graph->pools;
+	int err = names_count(names) ? pools_find(&run->engine->pools, names, run_pools(run)) : 0;
 
-		if (!lanes)
-			return -ENOMEM;
-		free(run->lanes);
-		run->lanes = lanes;
-		run->lane_count = count;
-		for (uint32_t i = 0; i < count; i++)
-			lane_init(&lanes[i], run);
-	}
-	for (uint32_t i = 0; i < count; i++)
-		if (load(&run->lanes[i].active, relaxed))
-			store(&run->lanes[i].active, false, relaxed);
-	return 0;
+	for (uint32_t i = 0; !err && permits && i < names_count(names); i++)
+		run_pools(run)[i] = permits_resolve(permits, run_pools(run)[i]);
+	return err;
 }
 
-/* Make @run, which holds its graph, ready to start. On error it is released. */
-static int reset(struct dgr_run *run, struct engine *engine, const struct dgr_run_opts *opts,
-		 struct gate *gate, struct dgr_run **out)
+static int hand_over(struct dgr_run *run, int err, struct dgr_run **out)
 {
-	const struct dgr_graph *graph = run->graph;
-
-	zero_bytes(&run->engine, sizeof(*run) - offsetof(struct dgr_run, engine));
-	run->engine = engine;
-	run->opts = *opts;
-	if (graph->stop_on_error)
-		run->opts.flags |= DGR_RUN_STOP_ON_ERROR;
-	run->root = run;
-	run->gate = gate;
-	run->careful =
-		gate || run_has_deadlines(run) || opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED);
-	run->actions.urgent = run->start.urgent = run->march.urgent = opts->flags & DGR_RUN_URGENT;
-	/* Whatever an action waits for between stages may bring it back on another worker. */
-	atomic_init(&run->actions.travels,
-		    gate || graph->externals.count || names_count(&graph->pools));
-	run->deadline_ns = DGR_FOREVER;
-	atomic_init(&run->orphan_deadline_ns, DGR_FOREVER);
-	/* The one more is the start job's. */
-	atomic_init(&run->remaining, graph_actions(graph) + 1);
-	atomic_init(&run->holders, 1);
-
-	if (graph->externals.count)
-		memset(run->externals, 0, graph->externals.count * sizeof(*run->externals));
-	if (fit_lanes(run, engine->sched.count) || progress_fit(run)) {
-		run_release(run);
-		return -ENOMEM;
-	}
-	*out = run;
-	return 0;
+	if (err)
+		run_unref(run);
+	else
+		*out = run;
+	return err;
 }
 
 int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
-	    struct gate *gate, struct dgr_run **out)
+	    struct journal_hooks *journal, struct dgr_run **out)
 {
-	struct dgr_graph *held = graph_hold(graph);
-	struct spare *spare = shelf_take(&held->spare_runs);
-	struct dgr_run *run = spare ? container_of(spare, struct dgr_run, spare) : allocate(held);
+	struct dgr_run *run = allocate(engine, graph, opts->data, opts->flags,
+				       journal || opts->orphan_timeout_ns ||
+					       opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED));
 
-	if (!run) {
-		dgr_graph_free(held);
+	if (!run)
 		return -ENOMEM;
+	run->root = run;
+	atomic_init(&run->class,
+		    (uint8_t)(opts->flags & DGR_RUN_URGENT ? CLASS_URGENT
+							   : class_of_size(run->log_size)));
+	run->top.done = opts->done;
+	run->top.release = opts->release;
+	run->top.context = opts->context ? opts->context : opts->data;
+	run->top.tag = opts->tag;
+	if (run->detail) {
+		run->detail->journal = journal;
+		run->detail->observer = opts->observer;
+		run->detail->orphan_timeout_ns = opts->orphan_timeout_ns;
 	}
-	return reset(run, engine, opts, gate, out);
+	return hand_over(run, bind_pools(run, NULL), out);
 }
 
-/* Whether the caller is the last holder, and run_release() would find nothing to clean up. */
-static bool is_bare(const struct dgr_run *run)
+int run_new_child(struct dgr_run *parent, uint32_t action, const struct dgr_graph *graph,
+		  void *data, struct dgr_run **out)
 {
-	/* Acquire: as in drop(). */
-	return load(&run->holders, acquire) == 1 && !load(&run->children, relaxed) &&
-	       !load(&run->fd, relaxed) && !run->tenancy.turns;
-}
+	bool cleanup = action_is_cleanup(parent, action);
+	struct run_child above = parent->parent ? parent->child : (struct run_child){ 0 };
+	struct dgr_run *run =
+		allocate(parent->engine, graph, data,
+			 parent->flags & ~(cleanup ? DGR_RUN_STOP_ON_ERROR : 0), parent->detail);
 
-int run_renew(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
-	      struct gate *gate, struct dgr_run *old, struct dgr_run **out)
-{
-	if (old && old->graph == graph && is_bare(old))
-		return reset(old, engine, opts, gate, out);
-
-	struct dgr_graph *held = graph_hold(graph);
-	struct dgr_run *run = allocate(held);
-
-	run_release(old);
-	if (!run) {
-		dgr_graph_free(held);
+	if (!run)
 		return -ENOMEM;
-	}
-	run->unshelved = true;
-	return reset(run, engine, opts, gate, out);
+	run->root = parent->root;
+	run->parent = parent;
+	run->shielded = parent->shielded || cleanup;
+	run->log_size = (uint8_t)MIN(run->log_size + parent->log_size, UINT8_MAX);
+	run->child = (struct run_child){
+		.action = action,
+		.depth = above.depth + 1,
+		.tail_ns = add_saturating(above.tail_ns,
+					  parent->graph->tails ? parent->graph->tails[action] : 0),
+	};
+	if (run->detail)
+		run->detail->journal = parent->detail->journal;
+	run_raise_class(run, run->log_size);
+
+	int err = permits_new(run_pools_of(parent, action), above.permits, &run->child.own_permits);
+
+	run->child.permits = run->child.own_permits ?: above.permits;
+	return hand_over(run, err ?: bind_pools(run, run->child.permits), out);
 }
 
-void run_hold(struct dgr_run *run)
+int run_adopt(struct dgr_run *child)
 {
-	/* Relaxed: the caller has a hold of some kind already. */
-	fetch(add, &run->holders, 1, relaxed);
-}
+	struct dgr_run *parent = child->parent, **children = load(&parent->children, acquire);
 
-/* Give up one hold. If it was the last, put the run at the head of @dead. */
-static struct dgr_run *drop(struct dgr_run *run, struct dgr_run *dead)
-{
-	/* Acquire and release: the last holder sees all that the others did. */
-	if (load(&run->holders, acquire) > 1 && fetch(sub, &run->holders, 1, acq_rel) > 1)
-		return dead;
-	run->next_dead = dead;
-	return run;
-}
+	if (!children) {
+		struct dgr_run **made = take_block(parent->graph, BLOCK_CHILDREN);
 
-void run_release(struct dgr_run *run)
-{
-	for (struct dgr_run *dead = run ? drop(run, NULL) : NULL; (run = dead);) {
-		struct dgr_graph *graph = run->graph;
-		struct dgr_run **children = load(&run->children, relaxed);
-
-		dead = run->next_dead;
-		/* Children that ended long ago have left the cache. */
-		if (dead) {
-			prefetch_bytes((uintptr_t)dead->graph, sizeof(*graph));
-			prefetch_bytes((uintptr_t)dead->next_dead, sizeof(*run));
-		}
-		for (uint32_t action = 0; children && action < graph_actions(graph); action++) {
-			if (children[action])
-				dead = drop(children[action], dead);
-			children[action] = NULL;
-		}
-		run_close_fd(run);
-		if (run->tenancy.turns)
-			free(run->tenancy.turns);
-		if (run->unshelved)
-			free_run(&run->spare);
+		if (!made)
+			return -ENOMEM;
+		memset(made, 0, block_size(parent->graph, BLOCK_CHILDREN));
+		/* Release: publishes the zeros, to the acquires here and in run_child(). */
+		if (compare_exchange(&parent->children, &children, made, acq_rel, acquire))
+			children = made;
 		else
-			shelf_put(&graph->spare_runs, &run->spare);
-		dgr_graph_free(graph);
+			put_block(parent->graph, BLOCK_CHILDREN, made);
 	}
+	run_unref(children[child->child.action]);
+	children[child->child.action] = child;
+	return 0;
+}
+
+static bool drop_last_ref(struct dgr_run *run)
+{
+	/* Acquire and release: the last to let go sees all that the others did. */
+	return run && (load(&run->refs, acquire) == 1 || fetch(sub, &run->refs, 1, acq_rel) == 1);
+}
+
+/* Free @run, and add those of its children that die with it to the list @dead. */
+static struct dgr_run *destroy(struct dgr_run *run, struct dgr_run *dead)
+{
+	struct dgr_graph *graph = run->graph;
+	struct dgr_run **children = load(&run->children, relaxed);
+
+	for (uint32_t action = 0; children && action < graph_actions(graph); action++) {
+		if (drop_last_ref(children[action])) {
+			children[action]->child.next_dead = dead;
+			dead = children[action];
+		}
+	}
+	if (run->parent)
+		free(run->child.own_permits);
+	else
+		run_close_fd(run);
+	put_block(graph, BLOCK_CHILDREN, children);
+	put_block(graph, BLOCK_DETAIL, run->detail);
+	put_block(graph, BLOCK_RUN, run);
+	dgr_graph_free(graph);
+	return dead;
+}
+
+void run_unref(struct dgr_run *run)
+{
+	/* A list and not recursion, since users choose the depth. */
+	for (struct dgr_run *dead = drop_last_ref(run) ? destroy(run, NULL) : NULL; dead;)
+		dead = destroy(dead, dead->child.next_dead);
 }

@@ -1,21 +1,25 @@
 /* What the caller may see of a run's actions: states, results, names, and records for observers. */
-#include "run/progress.h"
+#include "run/record.h"
+#include "run/stop.h"
+#include "sched/worker.h"
 #include <string.h>
 
 static uint8_t frozen_or_live_state(const struct dgr_run *run, uint32_t node)
 {
 	/* Acquire, all: each pairs with the release that follows the data which it vouches for. */
 	if (unlikely(load(&run->frozen, acquire)))
-		return run->snapshot[node];
-	return load(&run->begun, acquire) ? load(&run->states[node], acquire) : DGR_STATE_WAITING;
+		return run_snapshot(run)[node];
+	return load(&run->begun, acquire) ? load(&run_states(run)[node], acquire)
+					  : DGR_STATE_WAITING;
 }
 
 uint8_t run_shown_state(const struct dgr_run *run, uint32_t node)
 {
 	uint8_t state = frozen_or_live_state(run, node);
 
-	return state == DGR_STATE_WAITING && load(&run->frozen, relaxed) ? DGR_STATE_CANCELED
-									 : state;
+	return (state & STATE_MASK) == DGR_STATE_WAITING && load(&run->frozen, relaxed)
+		       ? DGR_STATE_CANCELED
+		       : state;
 }
 
 static bool has_result(uint8_t state)
@@ -26,28 +30,25 @@ static bool has_result(uint8_t state)
 
 static struct dgr_record record_by_state(const struct dgr_run *run, uint32_t action, uint8_t state)
 {
+	bool started = has_result(state) || (state & STATE_MASK) == DGR_STATE_RUNNING;
+
 	return (struct dgr_record){
 		.run = run,
 		.graph = run->graph,
 		.action = (int)action,
 		.state = (enum dgr_state)(state & STATE_MASK),
 		.result = has_result(state) ? run->results[action] : -ENODATA,
-		.attempts = has_result(state) || state == DGR_STATE_RUNNING,
+		.attempts =
+			state & STATE_COUNTED ? load(&run_attempts(run)[action], relaxed) : started,
 		.changed = state & STATE_CHANGED,
 		.resumed = state & STATE_RESUMED,
 		.released_by = -1,
 	};
 }
 
-/* With no progress there is at most one attempt, which the state tells of. */
-static void add_detail(struct dgr_record *record, const struct progress *progress)
+static void add_times(struct dgr_record *record)
 {
-	if (progress)
-		record->attempts = load(&progress->attempts, relaxed);
-	if (!run_is_timed(record->run))
-		return;
-
-	const struct times *times = &record->run->times[record->action];
+	const struct times *times = &record->run->detail->times[record->action];
 
 	record->released_by = (int)times->released_by;
 	record->ready_ns = times->ready_ns;
@@ -59,44 +60,34 @@ static void add_detail(struct dgr_record *record, const struct progress *progres
 void run_fill_record(const struct dgr_run *run, uint32_t action, struct dgr_record *record)
 {
 	*record = record_by_state(run, action, run_shown_state(run, action));
-	/* Of an action that had not started when the run froze, the progress is still changing.
-	 * Acquire: pairs with the release in progress.c. */
-	if (frozen_or_live_state(run, action) != DGR_STATE_WAITING &&
-	    load(&run->words[action], acquire) & WORD_TRACKED)
-		add_detail(record, run->progress ? &run->progress[action] : NULL);
+	/* Of an action that had not started when the run froze, the times may still be changing. */
+	if (run_is_timed(run) &&
+	    (frozen_or_live_state(run, action) & STATE_MASK) != DGR_STATE_WAITING)
+		add_times(record);
 }
 
-void run_observe(struct batch *batch, uint32_t action, const struct progress *progress,
-		 enum dgr_moment moment)
+void run_call_observer(struct worker *worker, struct dgr_run *run, uint32_t action,
+		       enum dgr_moment moment)
 {
-	struct dgr_run *run = batch->run;
-	dgr_observer_fn *observer = run->root->opts.observer;
+	dgr_observer_fn *observer = run->root->detail->observer;
 
 	if (!run_begin_record(run))
 		return;
 
 	struct dgr_record record =
-		record_by_state(run, action, load(&run->states[action], relaxed));
+		record_by_state(run, action, load(&run_states(run)[action], relaxed));
 
-	add_detail(&record, progress);
+	add_times(&record);
 	if (moment == DGR_MOMENT_RETRYING)
-		record.result = progress->result;
-	WORKER_CALL(&batch->runner->worker, observer,
-		    observer(moment, &record, run->root->opts.data));
+		record.result = run->results[action];
+	worker_before_call(worker, observer);
+	observer(moment, &record, run->root->data);
 	run_end_record(run);
-}
-
-struct dgr_run *run_child(const struct dgr_run *run, uint32_t action)
-{
-	/* Acquire: pairs with the release that installs the array. */
-	struct dgr_run **children = load(&run->children, acquire);
-
-	return children ? children[action] : NULL;
 }
 
 void *dgr_run_data(const struct dgr_run *run)
 {
-	return run ? run->opts.data : NULL;
+	return run ? run->data : NULL;
 }
 
 int dgr_run_state(const struct dgr_run *run, int action)
@@ -120,7 +111,7 @@ static size_t write_path(const struct dgr_run *run, uint32_t action, char *buffe
 {
 	size_t written = 0;
 
-	for (; run; action = run->parent_action, run = run->parent) {
+	for (; run; action = run->parent ? run->child.action : 0, run = run->parent) {
 		struct label_room room;
 		const char *name = graph_label(run->graph, action, &room);
 		size_t part = strlen(name), at = length - written - part;

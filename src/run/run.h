@@ -3,7 +3,7 @@
  *
  * Two counts govern its life. `remaining` is the actions that have not ended, plus the jobs on
  * their way that may end some; whoever takes it to zero finishes the run, always on a worker.
- * `holders` keeps the memory, which then goes back to the graph for its next run.
+ * `refs` keeps the memory, which then goes back to the graph for its next run.
  */
 #ifndef RUN_RUN_H
 #define RUN_RUN_H
@@ -16,319 +16,209 @@
 #define STATE_MASK 7
 #define STATE_CHANGED 8
 #define STATE_RESUMED 16
+#define STATE_COUNTED 32 /* its attempts are in run_attempts(); otherwise there was at most one */
+#define STATE_STAMPED 64 /* for a tracer, while it is ready: since when is in its result slot */
 
-/* How far a run has been stopped. Bits are only ever added. */
-#define STOP_STARTS 1U	   /* nothing new starts */
-#define STOP_INTERRUPTS 2U /* what is running is interrupted */
-#define STOP_CLEANUPS 4U   /* those two hold for cleanup actions as well */
-#define STOP_FROZEN 8U	   /* the orphan timeout passed: nothing starts, and nothing is recorded */
-#define STOP_CANCEL (STOP_STARTS | STOP_INTERRUPTS)
-#define STOP_ABORT (STOP_CANCEL | STOP_CLEANUPS)
+/* What the dispatch job does with an argument that is no action. Each uses a count in `remaining`
+ * but the last, which comes when none is left. */
+#define STEP_BEGIN (JOB_MAIL - 1)
+#define STEP_NOTICE (JOB_MAIL - 2)
+#define STEP_CONCLUDE (JOB_MAIL - 3)
 
-/* The cause of a stop is the run's status, or this. */
-#define CAUSE_GOAL 1
-
-#define TROUBLE_FAILED 1U
-#define TROUBLE_CANCELED 2U
-#define TROUBLE_DECISIVE 4U /* it befell the goal or a cleanup action */
-
-/* A top-level run's phase, which is also a futex. */
-#define PHASE_ENDING 1U	  /* the last action, or the orphan timeout, has won the right to end it */
-#define PHASE_ENDED 2U	  /* the done callback has returned */
-#define PHASE_FINISHED 4U /* not even an orphan is left */
-#define PHASE_FREED 8U
-#define PHASE_STOPPED 16U /* tells waiters that there is now an orphan deadline */
-#define PHASE_HAS_WAITER 32U
-#define PHASE_HAS_FD 64U
-#define PHASE_FD_WRITTEN 128U
-
-/* Something that waits on a worker and must hear of a stop. check() calls no callback. */
-struct waiter {
-	struct list link;
-	void (*check)(struct waiter *waiter, struct runner *runner);
+/* What a run with DGR_RUN_TIMED keeps of an action, from when it is ready. */
+struct times {
+	uint64_t ready_ns, end_ns;
+	_Atomic uint64_t start_ns; /* atomic so that a frozen report may read an orphan's */
+	uint32_t released_by;
 };
 
-/* A run's business on one worker, so that a stop costs no more than what the run has waiting. */
-struct lane {
-	alignas(CACHE_LINE) struct list waiters;
-	struct job job;
+/* What few runs need. All actions of a run that has it take the slow path. */
+struct run_detail {
+	struct journal_hooks *journal;
+	void *journal_data; /* the journal's, for this run */
+
+	/* These are a top-level run's. */
+	dgr_observer_fn *observer;
+	uint64_t end_ns;
+	uint64_t orphan_timeout_ns;
+	_Atomic uint64_t orphan_deadline_ns;
+	struct timer orphan_timer;
+	struct timers *orphan_timers; /* those that it has been added to, or NULL */
 	struct dgr_run *run;
-	uint32_t spilled; /* ready actions that the queue had no memory for: the first, plus one */
-	_Atomic bool active, notified;
+	_Atomic uint32_t recorders; /* threads between run_begin_record() and run_end_record() */
+
+	struct times times[]; /* by action */
+};
+
+/* Where a child run hangs. */
+struct run_child {
+	struct dgr_task *task; /* until the child finishes */
+	uint32_t action, depth;
+	uint64_t tail_ns;	       /* the path that remains after its parent */
+	struct permits *own_permits;   /* or NULL */
+	const struct permits *permits; /* those, or else the nearest ancestor's */
+	bool dooms_parent;	       /* nothing can save the parent if this run fails */
+	struct dgr_run *next_dead;
+};
+
+/* What ties a top-level run to its caller. */
+struct run_top {
+	dgr_done_fn *done;
+	dgr_release_fn *release;
+	void *context;
+	uint64_t tag;
+	uint64_t seniority; /* for pools */
+	uint64_t start_ns, deadline_ns;
+	struct runner *home; /* where it began, is listed, and has its timer */
+	struct list link;
+	struct timer timer;
+	_Atomic(pthread_t) announcer; /* calls the done callback, where the run has already ended */
+	_Atomic uint32_t phase;	      /* see descriptor.h */
+	_Atomic int fd;		      /* plus one */
+};
+
+struct dgr_run {
+	struct job dispatch;
+	struct dgr_graph *graph;
+	struct engine *engine;
+	struct dgr_run *root, *parent;
+	void *data;
+	struct run_detail *detail;
+
+	uint8_t flags;	       /* DGR_RUN_* */
+	uint8_t log_size;      /* of its actions, times those of its ancestors */
+	_Atomic uint8_t class; /* of a top-level run: where all under it is queued */
+	bool shielded;	       /* it is under a cleanup action */
+	_Atomic bool begun;    /* the pending counts and the states have been set up */
+	_Atomic bool frozen, reportable;
+
+	/* See stop.h. */
+	_Atomic uint8_t stop, trouble;
+	uint8_t stop_noticed; /* under the lock of `tasks` */
+	_Atomic bool notice_sent;
+	_Atomic int cause;
+	struct job notice;
+	struct stack signals; /* external events that are decided, and not yet passed on */
+
+	union {
+		struct run_top top;
+		struct run_child child;
+	};
+	_Atomic(struct dgr_run **) children; /* by action; made when first needed */
+
+	/* Workers write these, so they lie away from what every action reads. */
+	struct wait_list tasks; /* those that have waited, and not ended */
+	_Atomic uint32_t remaining, refs;
+	int status;
+
+	/*
+	 * By node. Each is published by its state, and is scratch space until then. That of an
+	 * event is the action that settled it, or -1. The arrays below follow it.
+	 */
+	int64_t results[];
 };
 
 /* An external event's one signal, or the stop that forestalls it. */
 struct external {
+	struct stack_node link;
 	_Atomic uint32_t fate;
-	uint32_t next; /* in the run's list of those decided: an index plus one, or 0 */
 };
 
-struct dgr_run {
-	struct spare spare;
-
-	/* These stay from one run of the graph to the next. */
-	struct dgr_graph *graph;
-	_Atomic uint32_t *words;
-	_Atomic uint8_t *states;
-	/* Each is published by its state, and is scratch space until then. That of an event is the
-	 * action that settled it, or -1. */
-	int64_t *results;
-	uint8_t *snapshot; /* the states at the orphan timeout */
-	bool *emitted;	   /* by edge, for optional events */
-	struct external *externals;
-	struct pool **pools; /* by the graph's number; NULL where taking one could deadlock */
-	struct lane *lanes;
-	uint32_t lane_count;
-	bool unshelved; /* see run_renew() */
-	struct progress *progress_memory;
-	struct times *times; /* by action; made for the first run with DGR_RUN_TIMED */
-	_Atomic(struct dgr_run **) children; /* by action; made when first needed */
-	struct job actions;		     /* its argument is the action to advance */
-	struct job start, march, notice, retire;
-
-	/* From here on, all is zeroed for each run. */
-	struct engine *engine;
-	struct dgr_run_opts opts; /* a child has its own data and flags, and no more */
-	struct dgr_run *root;
-	struct progress *progress; /* by action; NULL if none can need it between attempts */
-	struct gate *gate;
-	void *gate_data;	     /* the gate's, for this run */
-	bool careful;		     /* every action takes the slow path */
-	bool shielded;		     /* it is under a cleanup action */
-	bool dooms_parent;	     /* nothing can save the parent if this run fails */
-	_Atomic uint32_t sharing_ns; /* actions that take no longer than this stay on one worker */
-	uint64_t trial_ns;	     /* when the run began, if it is a trial of sharing */
-	uint32_t marched;   /* the first so many in the graph's order are done, but not counted */
-	_Atomic bool begun; /* the words and the states have been set up */
-	_Atomic bool frozen, notice_sent, reportable;
-	_Atomic uint32_t stop;
-	_Atomic int cause;
-	_Atomic uint32_t trouble;
-
-	/* For a child. */
-	struct dgr_task *parent_task; /* until the child finishes */
-	struct dgr_run *parent;
-	uint32_t parent_action, depth;
-
-	struct pool_tenancy tenancy;
-
-	/* For a top-level run. */
-	bool unwatched; /* no caller holds it and it cannot freeze: nobody reads its phase */
-	uint64_t age;	/* lower is older */
-	uint64_t start_ns, end_ns, deadline_ns;
-	_Atomic uint64_t orphan_deadline_ns;
-	_Atomic(struct runner *) home;
-	struct list home_link;
-	struct timer timer;
-	struct dgr_run *next_dead;
-
-	alignas(CACHE_LINE) _Atomic uint32_t remaining;
-	_Atomic uint32_t recorders; /* threads between run_begin_record() and run_end_record() */
-
-	alignas(CACHE_LINE) _Atomic uint32_t phase;
-	_Atomic uint32_t holders;
-	_Atomic int fd;		      /* plus one */
-	_Atomic(pthread_t) announcer; /* calls the done callback, where the run has already ended */
-	int status;
-	_Atomic uint32_t decided; /* these three are external.c's */
-	struct job tally;
-};
-
-/* A worker's spell of work on one run. Its ended actions keep the run from finishing meanwhile. */
-struct batch {
-	struct runner *runner;
-	struct dgr_run *run;
-	uint32_t next;	 /* the first action that was released, or NO_NODE */
-	uint32_t ended;	 /* actions */
-	uint32_t holds;	 /* other counts in `remaining` to give up */
-	uint64_t now_ns; /* when the action that is signalling ended, if that was timed */
-};
-
-static inline struct batch batch_of(struct runner *runner, struct dgr_run *run)
+static inline _Atomic uint32_t *run_pending(const struct dgr_run *run)
 {
-	return (struct batch){ .runner = runner, .run = run, .next = NO_NODE };
+	return (void *)(run->results + run->graph->node_count);
 }
 
-static inline struct queue *batch_queue(const struct batch *batch)
+/* Atomic so that a frozen report may read an orphan's. */
+static inline _Atomic uint32_t *run_attempts(const struct dgr_run *run)
 {
-	return &batch->runner->worker.queues[batch->run->actions.urgent];
+	return run_pending(run) + run->graph->node_count;
 }
 
-/* memory.c */
-/* A top-level run, held once and not yet started. @gate may be NULL. */
-int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
-	    struct gate *gate, struct dgr_run **out);
-/*
- * As run_new(), for one thread that starts run after run. It gives up its hold on @old, a finished
- * run or NULL, whose memory is used again if it fits. That touches no line that workers share. The
- * memory of such a run is freed with it, so a burst of them leaves nothing on the graph's shelf.
- */
-int run_renew(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
-	      struct gate *gate, struct dgr_run *old, struct dgr_run **out);
-void run_hold(struct dgr_run *run);
-void run_release(struct dgr_run *run);
-
-/* life.c */
-/* Start a top-level run. On error the caller releases it. */
-int run_launch(struct dgr_run *run, struct dgr_run **out);
-void run_begin(struct worker *worker, struct job *job, uint32_t arg);
-void run_retire(struct worker *worker, struct job *job, uint32_t arg);
-/* Every action has ended. */
-void run_finish(struct runner *runner, struct dgr_run *run);
-/* The gate, if there is one, has finished too. */
-void run_conclude(struct runner *runner, struct dgr_run *run, int status);
-/* For the winner of PHASE_ENDING: tell the caller, and add @phase to PHASE_ENDED. */
-void run_announce(struct dgr_run *run, int status, uint32_t phase);
-/* Unless the run has finished, submit @job with one count of `remaining`, which it gives up. */
-void run_submit_job(struct dgr_run *run, struct job *job);
-
-/* attempt.c: as dgr_task_emit(). */
-int run_emit(struct dgr_run *run, uint32_t action, const char *name);
-
-/* wait.c: make the run's descriptor readable, and close it. */
-void run_write_fd(struct dgr_run *run);
-void run_close_fd(struct dgr_run *run);
-
-/* march.c */
-/* Take a run that has been set up as far as it goes without counting, and release what is ready. */
-void march_begin(struct batch *batch);
-void march_resume(struct worker *worker, struct job *job, uint32_t duty);
-
-/* batch.c */
-void run_advance(struct worker *worker, struct job *job, uint32_t action);
-/* Run what the batch has released, and account for what it has ended. */
-void batch_finish(struct batch *batch);
-/* Tell all that wait for @from that it ended with the state byte @state. */
-void batch_signal(struct batch *batch, uint32_t from, uint8_t state);
-/* Queue an action, on the calling worker, to be advanced. */
-void run_push(struct runner *runner, struct dgr_run *run, uint32_t action);
-void run_unspill(struct runner *runner, struct lane *lane);
-
-/* As worker_spend(). On false, the action that was to come next has been queued. */
-static inline bool batch_spend(struct batch *batch)
+static inline _Atomic uint8_t *run_states(const struct dgr_run *run)
 {
-	if (likely(worker_spend(&batch->runner->worker)))
-		return true;
-	if (batch->next != NO_NODE)
-		run_push(batch->runner, batch->run, batch->next);
-	batch->next = NO_NODE;
-	return false;
+	return (void *)(run_attempts(run) + run->graph->node_count);
 }
 
-/* habit.c */
-/* Tell the worker that begins @run what to expect of it. */
-void habit_apply(struct worker *worker, struct dgr_run *run);
-void habit_note_pace(const struct worker *worker, struct dgr_run *run);
-/* How long one worker should take over the callbacks of a run. */
-uint64_t habit_work_ns(const struct dgr_graph *graph);
-void habit_judge_trial(struct dgr_run *run);
-
-/* The worker is at work on @run. Its pace is the graph's after two ticks of no other. */
-static inline void habit_follow(struct runner *runner, struct dgr_run *run)
+/* The states at the orphan timeout. */
+static inline uint8_t *run_snapshot(const struct dgr_run *run)
 {
-	uint64_t ticks = load(&runner->worker.ticks, relaxed);
-
-	runner->worker.sharing_ns = load(&run->sharing_ns, relaxed);
-	if (runner->graph == run->graph && ticks < runner->learn_at)
-		return;
-	if (runner->graph == run->graph)
-		habit_note_pace(&runner->worker, run);
-	runner->graph = run->graph;
-	runner->learn_at = ticks + 2;
+	return (void *)(run_states(run) + run->graph->node_count);
 }
 
-/* signal.c */
-/* Tell what lies along @edge, one of @from's, that @from ended with the state byte @state. */
-void batch_signal_edge(struct batch *batch, uint32_t from, const uint32_t *edge, uint8_t state);
-/* The same for each edge of @node, whose end is the doing of the action @by. */
-void batch_signal_edges(struct batch *batch, uint32_t node, uint8_t state, uint32_t by);
-/* All that @action waits for has ended, last of all @by (or NO_NODE). */
-void batch_release(struct batch *batch, uint32_t action, uint32_t by);
-/* One emitter's word on an event: it signals, or declines for the reason in @flags. */
-void batch_vote(struct batch *batch, uint32_t event_node, bool signals, uint32_t flags,
-		uint32_t by);
-
-/* Count one edge off a word. Returns whether it was the last. */
-static inline bool word_arrive(_Atomic uint32_t *word, bool shared)
+static inline size_t run_node_bytes(const struct dgr_graph *graph)
 {
-	/* Acquire and release: the last to arrive sees all that the others did before arriving. It
-	 * need not write, since no other will come. */
-	uint32_t value = load(word, acquire);
-
-	if ((value & WORD_COUNT) == 1)
-		return true;
-	if (shared)
-		return (fetch(sub, word, 1, acq_rel) & WORD_COUNT) == 1;
-	store(word, value - 1, relaxed);
-	return false;
+	return round_up(graph->node_count * (sizeof(int64_t) + 2 * sizeof(uint32_t) + 2),
+			sizeof(void *));
 }
 
-static inline void batch_ready(struct batch *batch, uint32_t action)
+/* By the graph's number; NULL where taking one could deadlock. */
+static inline struct pool **run_pools(const struct dgr_run *run)
 {
-	if (batch->next == NO_NODE)
-		batch->next = action;
-	else
-		run_push(batch->runner, batch->run, action);
+	return (void *)((char *)run->results + run_node_bytes(run->graph));
 }
 
-/* external.c */
-/* The run has begun: pass on what was decided before that. */
-void batch_begin_externals(struct batch *batch);
-/* Settle every external event that is still open. */
-void batch_close_externals(struct batch *batch, bool signalled);
-
-/* stop.c: any thread may stop or expire a run whose memory it holds. */
-void run_stop(struct dgr_run *run, uint32_t stop, int cause);
-void run_notice(struct worker *worker, struct job *job, uint32_t arg);
-/* Stop a top-level run if its timeout has passed. */
-void run_check_timeout(struct dgr_run *run, uint64_t now_ns);
-/* That, and freeze it if its orphan timeout has. Returns when next to call. */
-uint64_t run_expire(struct dgr_run *run, uint64_t now_ns);
-/* On its home worker: expire the run, and keep its timer. */
-void run_keep_time(struct timer *timer);
-/* Bracket a change that a frozen report must not see half made. False: it is frozen; skip it. */
-bool run_begin_record(struct dgr_run *run);
-void run_end_record(struct dgr_run *run);
-
-static inline bool run_has_deadlines(const struct dgr_run *run)
+static inline struct external *run_externals(const struct dgr_run *run)
 {
-	return run->opts.timeout_ns || run->opts.orphan_timeout_ns;
+	return (void *)(run_pools(run) + names_count(&run->graph->pools));
 }
 
-/* deputy.c: the first two bracket a callback under a top-level run that has deadlines. */
-void deputy_post(struct runner *runner, struct dgr_run *root);
-void deputy_withdraw(struct runner *runner, struct dgr_run *root);
-void deputy_look(struct worker *worker, struct worker *stuck, uint64_t now_ns);
-void deputy_expire(struct worker *worker, struct job *job, uint32_t arg);
-
-/* lane.c */
-void lane_init(struct lane *lane, struct dgr_run *run);
-/* After entering, look at the stop: a waiter is sure to be checked only for later ones. It
- * leaves by list_remove(). */
-void lane_enter(struct runner *runner, struct dgr_run *run, struct waiter *waiter);
-void lane_notify(struct dgr_run *run, uint32_t index);
-
-/* record.c */
-/* An action's state byte as the caller is to see it. It also works for an event or a barrier. */
-uint8_t run_shown_state(const struct dgr_run *run, uint32_t node);
-void run_fill_record(const struct dgr_run *run, uint32_t action, struct dgr_record *record);
-/* The last graph that @action ran, or NULL. For a run that is reportable, or under a record. */
-struct dgr_run *run_child(const struct dgr_run *run, uint32_t action);
-
-static inline uint32_t stop_for_cleanup(uint32_t stop)
+/* By edge, for optional events. */
+static inline bool *run_emitted(const struct dgr_run *run)
 {
-	return stop & STOP_CLEANUPS ? stop : stop & STOP_FROZEN;
+	return (void *)(run_externals(run) + run->graph->externals.count);
 }
 
-/* How far an action must stop. Sequentially consistent, for lane_enter() and for freezing. */
-static inline uint32_t action_stop(const struct dgr_run *run, uint32_t action)
+static inline struct pool_set run_pools_of(const struct dgr_run *run, uint32_t action)
 {
-	uint32_t inherited = load(&run->root->stop, seq_cst), stop = load(&run->stop, seq_cst);
+	const struct traits *traits = graph_traits(run->graph, action);
 
-	if (likely(!(inherited | stop)))
-		return 0;
-	stop |= run->shielded ? stop_for_cleanup(inherited) : inherited;
-	return load(&run->words[action], relaxed) & WORD_CLEANUP ? stop_for_cleanup(stop) : stop;
+	if (!traits->pool_count)
+		return (struct pool_set){ 0 };
+	return (struct pool_set){ run_pools(run), run->graph->pool_numbers + traits->first_pool,
+				  traits->pool_count };
+}
+
+/* Relaxed: work that is queued in an earlier class still runs. */
+static inline uint32_t run_class(const struct dgr_run *run)
+{
+	return load(&run->root->class, relaxed);
+}
+
+/* Something under @run may now have about two to the power of @log_size items ready at once. */
+static inline void run_raise_class(const struct dgr_run *run, uint32_t log_size)
+{
+	uint32_t class = run_class(run);
+
+	if (class != CLASS_URGENT && class < class_of_size(log_size))
+		store(&run->root->class, (uint8_t)class_of_size(log_size), relaxed);
+}
+
+/* Queue a step on the calling worker; or with no memory for that, take it at once. */
+static inline void run_queue_step(struct worker *worker, struct dgr_run *run, uint32_t step)
+{
+	if (unlikely(!worker_push(worker, woken_queue(run_class(run)), &run->dispatch, step)))
+		run->dispatch.run(worker, &run->dispatch, step);
+}
+
+static inline bool run_is_timed(const struct dgr_run *run)
+{
+	return run->flags & DGR_RUN_TIMED;
+}
+
+static inline struct journal_hooks *run_journal(const struct dgr_run *run)
+{
+	return run->detail ? run->detail->journal : NULL;
+}
+
+static inline bool run_may_freeze(const struct dgr_run *run)
+{
+	return run->detail && run->root->detail->orphan_timeout_ns;
+}
+
+static inline bool action_is_cleanup(const struct dgr_run *run, uint32_t action)
+{
+	return run->graph->pending[action] & PENDING_CLEANUP;
 }
 
 #endif

@@ -2,11 +2,14 @@
  * The worker of an embedded scheduler, run in steps on its owner's thread.
  *
  * Between steps it is parked if its descriptor is quiet, so that a post makes that readable, and
- * spinning if the descriptor is readable already. Until the owner asks for the descriptor, it
+ * searching if the descriptor is readable already. Until the owner asks for the descriptor, it
  * counts as busy, and a post costs no system call.
  */
+#include "sched/embedded.h"
 #include "base/clock.h"
-#include "sched/sched.h"
+#include "sched/idle.h"
+#include "sched/wake.h"
+#include "sched/worker.h"
 
 #define DEFAULT_BUDGET 1024
 
@@ -33,48 +36,48 @@ static int enter(struct sched *sched)
 	if (load(&sched->threads[0], relaxed))
 		return -EDEADLK;
 	store(&sched->threads[0], pthread_self(), relaxed);
-
-	_Atomic uint32_t *state = &sched->workers[0]->state;
-	uint32_t parked = WORKER_PARKED;
-
-	if (load(state, relaxed) == parked)
-		compare_exchange(state, &parked, WORKER_BUSY, seq_cst, relaxed);
+	if (load(&sched->workers[0]->state, relaxed) == WORKER_PARKED)
+		worker_set_state(sched->workers[0], WORKER_BUSY);
 	return 0;
 }
 
 /* Make the descriptor tell the truth, or at worst be readable for one idle step. */
-static void settle_descriptor(struct worker *worker, bool idle)
+static void update_descriptor(struct worker *worker, bool idle)
 {
+	struct io *io = &worker->io;
 	uint64_t now_ns = clock_now();
 
-	ring_set_alarm(&worker->ring, now_ns);
-	if (!idle && load(&worker->state, relaxed) == WORKER_SPINNING)
+	io_note_alarm(io, now_ns);
+	io_set_alarm(io, worker_prepare_sleep(worker, now_ns));
+	if (!idle && load(&worker->state, relaxed) == WORKER_SEARCHING)
 		return;
 	if (idle)
-		ring_clear_wake(&worker->ring);
-	ring_clear_edges(&worker->ring);
+		io_clear_wake(io);
+	io->backend->clear_watched(io);
 	worker_set_state(worker, WORKER_PARKED);
-	if (worker_has_work(worker, now_ns))
+	if (worker_ready(worker) || worker_has_mail(worker) || io_may_have_completions(io) ||
+	    io_deadline(io) <= now_ns)
 		worker_wake(worker);
 }
 
 static void leave(struct sched *sched, bool idle)
 {
-	if (sched->workers[0]->ring.poll_fd >= 0)
-		settle_descriptor(sched->workers[0], idle);
+	if (sched->workers[0]->io.poll_fd >= 0)
+		update_descriptor(sched->workers[0], idle);
 	/* Release: pairs with the acquire in sched_take_over(). */
 	store(&sched->threads[0], 0, release);
 }
 
 static uint64_t work(struct worker *worker, uint32_t budget)
 {
-	uint64_t start = worker->units;
+	uint64_t start = load(&worker->progress, relaxed);
 
 	worker->limit = start + budget;
-	/* A short step of quick work is over before the next tick, and never needs the time. */
-	worker_resume(worker, worker->tick_at > start + MOST_IN_WARY_BATCH ? 0 : clock_now());
+	/* A timer may have become due since the last step, with no alarm set for it. */
+	if (io_deadline(&worker->io) != DGR_FOREVER)
+		worker->io.chores |= IO_TIMERS;
 	worker_work(worker);
-	return worker->units - start;
+	return load(&worker->progress, relaxed) - start;
 }
 
 struct worker *sched_owned_worker(struct sched *sched)
@@ -100,11 +103,11 @@ int sched_step(struct sched *sched, uint32_t budget)
 int sched_poll_fd(struct sched *sched)
 {
 	struct worker *worker = sched->workers[0];
-	bool first = worker->ring.poll_fd < 0;
-	int fd = ring_poll_fd(&worker->ring);
+	bool first = worker->io.poll_fd < 0;
+	int fd = io_poll_fd(&worker->io);
 
 	if (first && fd >= 0 && !sched_current(sched))
-		settle_descriptor(worker, false);
+		update_descriptor(worker, false);
 	return fd;
 }
 
@@ -130,14 +133,14 @@ int sched_work_until(struct sched *sched, bool (*done)(void *arg), void *arg)
 
 bool sched_take_over(struct sched *sched)
 {
-	struct ring *ring = &sched->workers[0]->ring;
+	struct io *io = &sched->workers[0]->io;
 
 	while (load(&sched->threads[0], acquire))
 		sched_yield();
-	if (load(&sched->owner, relaxed) != identity() && ring->enabled) {
-		if (load(&ring->in_flight, relaxed))
+	if (load(&sched->owner, relaxed) != identity()) {
+		if (load(&io->in_flight, relaxed))
 			return false;
-		ring->refusal = -EEXIST;
+		io->backend->take_over(io);
 	}
 	store(&sched->owner, identity(), relaxed);
 	return true;

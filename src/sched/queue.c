@@ -1,12 +1,6 @@
-/* The rarer halves of a ready queue: growing and stealing. queue.h argues for the orders. */
+/* The rarer halves of a ready queue: resizing and stealing. queue.h argues for the orders. */
 #include "sched/queue.h"
-#include <linux/membarrier.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#define FIRST_CAPACITY 1024
-#define MOST_STOLEN 256
+#include "base/tuning.h"
 
 static void free_arrays(const struct queue *queue, struct slot_array *array)
 {
@@ -18,7 +12,27 @@ static void free_arrays(const struct queue *queue, struct slot_array *array)
 	}
 }
 
-static bool resize(struct queue *queue, uint64_t head, uint64_t capacity)
+static void use_built_in(struct queue *queue)
+{
+	queue->slots = queue->built_in;
+	queue->mask = BUILT_IN_SLOTS - 1;
+	queue->full_at = 0;
+}
+
+void queue_init(struct queue *queue, const struct arena *arena, bool shared)
+{
+	queue->arena = arena;
+	queue->shared = shared;
+	use_built_in(queue);
+}
+
+void queue_fini(struct queue *queue)
+{
+	invariant(queue_is_empty(queue));
+	free_arrays(queue, load(&queue->array, relaxed));
+}
+
+static bool grow(struct queue *queue, uint64_t head, uint64_t capacity)
 {
 	struct slot_array *array =
 		arena_alloc(queue->arena, sizeof(*array) + capacity * sizeof(array->slots[0]));
@@ -40,85 +54,64 @@ static bool resize(struct queue *queue, uint64_t head, uint64_t capacity)
 	return true;
 }
 
-static bool membarrier(int command)
-{
-	return !syscall(SYS_membarrier, command, 0, 0);
-}
-
-int queue_init(struct queue *queue, const struct arena *arena, bool has_thieves)
-{
-	memset(queue, 0, sizeof(*queue));
-	queue->arena = arena;
-	queue->has_thieves = queue->shared = has_thieves;
-	queue->may_close = has_thieves && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-	return resize(queue, 0, FIRST_CAPACITY) ? 0 : -ENOMEM;
-}
-
-void queue_fini(struct queue *queue)
-{
-	free_arrays(queue, load(&queue->array, relaxed));
-}
-
-bool queue_make_room(struct queue *queue)
+bool queue_make_room(struct queue *queue, uint64_t count)
 {
 	uint64_t head = load(&queue->head, acquire);
+	uint64_t needed = load(&queue->tail, relaxed) - head + count;
 
-	if (load(&queue->tail, relaxed) - head > queue->mask &&
-	    !resize(queue, head, 2 * (queue->mask + 1)))
+	if (needed > queue->mask + 1 && !grow(queue, head, 2ULL << log2_of(needed)))
 		return false;
 	queue->full_at = head + queue->mask + 1;
 	return true;
 }
 
-static bool get_in(struct queue *victim, bool insist)
+void queue_trim(struct queue *queue)
 {
-	uint8_t door = load(&victim->door, seq_cst);
+	struct slot_array *array = exchange(&queue->array, NULL, seq_cst);
 
-	if (door != DOOR_AWAY || !insist)
-		return door == DOOR_OPEN;
-	queue_knock(victim);
-	return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
-	       load(&victim->door, seq_cst) != DOOR_CLOSED;
-}
-
-/*
- * Take items from @victim into the slots of @own from @at on. Copying takes time, in which the
- * owner may move the head and spoil the theft, so each try asks for less.
- */
-static uint32_t take_half(struct queue *own, uint64_t at, struct queue *victim)
-{
-	for (uint32_t most = MOST_STOLEN;; most = (most + 1) / 2) {
-		/* Acquire on the head keeps the tail from being read before it. */
-		uint64_t head = load(&victim->head, acquire), tail = load(&victim->tail, acquire);
-		/* Read after the tail, the array holds everything from the head to there. */
-		const struct slot_array *array = load(&victim->array, seq_cst);
-		uint32_t count = tail > head ? (uint32_t)MIN((tail - head + 1) / 2, most) : 0;
-
-		for (uint32_t i = 0; i < count; i++)
-			slot_write(&own->slots[(at + i) & own->mask],
-				   slot_read(&array->slots[(head + i) & array->mask]));
-		if (!count ||
-		    compare_exchange(&victim->head, &head, head + count, release, relaxed))
-			return count;
+	invariant(queue_is_empty(queue));
+	if (load(&queue->thieves, seq_cst)) {
+		store(&queue->array, array, seq_cst);
+		return;
 	}
+	free_arrays(queue, array);
+	use_built_in(queue);
 }
 
-uint32_t queue_steal(struct queue *own, struct queue *victim, bool insist)
+/* Copy @count of the victim's items, from its index @from on, to behind the tail of @own. */
+static void copy_items(struct queue *own, struct queue *victim, uint64_t from, uint64_t count)
 {
-	uint64_t tail = load(&own->tail, relaxed);
+	/* Read after the victim's tail, the array holds everything from its head to there. */
+	const struct slot_array *array = load(&victim->array, seq_cst);
+	const struct slot *slots = array ? array->slots : victim->built_in;
+	uint64_t mask = array ? array->mask : BUILT_IN_SLOTS - 1, to = load(&own->tail, relaxed);
 
-	queue_make_room(own);
+	for (uint64_t i = 0; i < count; i++)
+		slot_write(&own->slots[(to + i) & own->mask], slot_read(&slots[(from + i) & mask]));
+}
+
+uint32_t queue_steal(struct queue *own, struct queue *victim)
+{
+	/* Acquire on the head keeps the tail from being read before it. */
+	uint64_t first = load(&victim->head, acquire), head = first;
+	uint64_t size = subtract_saturating(load(&victim->tail, acquire), first);
+	uint64_t count = MIN((size + 1) / 2, MOST_STOLEN), tail = load(&own->tail, relaxed);
+
+	while (count && !queue_make_room(own, count))
+		count /= 2;
 	fetch(add, &victim->thieves, 1, seq_cst);
-
-	uint32_t count = get_in(victim, insist) ? take_half(own, tail, victim) : 0;
-
-	for (uint32_t i = 0; i < count; i++) {
-		struct job *job = slot_read(&own->slots[(tail + i) & own->mask]).job;
-
-		if (!load(&job->travels, relaxed))
-			store(&job->travels, true, relaxed);
-	}
+	copy_items(own, victim, first, count);
+	/* Others may take the first few meanwhile. The copies of the rest are still right. */
+	while (head < first + count &&
+	       !compare_exchange(&victim->head, &head, first + count, release, relaxed))
+		;
 	fetch(sub, &victim->thieves, 1, seq_cst);
-	store(&own->tail, tail + count, release);
-	return count;
+
+	uint64_t lost = MIN(head - first, count);
+
+	for (uint64_t i = 0; lost && i < count - lost; i++)
+		slot_write(&own->slots[(tail + i) & own->mask],
+			   slot_read(&own->slots[(tail + lost + i) & own->mask]));
+	store(&own->tail, tail + count - lost, release);
+	return (uint32_t)(count - lost);
 }

@@ -1,125 +1,211 @@
-/* A worker's round. Each source of work gets a bounded turn, so none can starve another. */
+/* A busy worker's loop: look up, pick an item from the queue whose turn it is, and run it. */
+#include "sched/worker.h"
 #include "base/clock.h"
-#include "sched/sched.h"
+#include "base/tuning.h"
+#include "sched/steal.h"
+#include "sched/wake.h"
 
-void worker_push_job(struct worker *worker, struct job *job)
+static void heed_urge(struct worker *worker, struct job *job, uint32_t arg)
 {
-	/* Once pushed, the job may be stolen, run and freed. */
-	bool urgent = job->urgent;
-
-	if (!worker_push(worker, job, 0))
-		mailbox_post(&worker->mailbox, job);
-	else if (urgent)
-		queue_knock(&worker->queues[false]);
+	(void)job;
+	(void)arg;
+	/* Before the look at the others' queues. Pairs with worker_urge_peers(). */
+	store(&worker->urged, false, seq_cst);
+	worker->io.chores |= CHORE_SEEK_URGENT;
 }
 
-bool worker_is_wanted(const struct worker *worker, uint64_t now_ns)
+void worker_init(struct worker *worker, bool has_peers)
 {
-	return worker->mail || mailbox_has_mail(&worker->mailbox) ||
-	       mailbox_has_mail(&worker->sched->submitted) ||
-	       ring_deadline(&worker->ring) <= now_ns || ring_has_completions(&worker->ring);
+	worker->has_peers = has_peers;
+	worker->limit = UINT64_MAX;
+	worker->urge.run = heed_urge;
+	worker->debt_ns = WAKE_UP_NS;
+	for (uint32_t i = 0; i < QUEUES; i++)
+		queue_init(&worker->queues[i], &worker->sched->arena, has_peers);
 }
 
-static bool may_go_on(const struct worker *worker)
+static void send_entries(struct worker *worker)
 {
-	return worker->units < worker->limit;
+	worker->send_ns = 0;
+	io_flush(&worker->io);
 }
 
-static void accept_submitted(struct worker *worker)
+/*
+ * Entries are unsent, and @fn is about to be called. They wait behind it only if it is the callback
+ * that began the last wait, and so is likely to add to the batch; and only while batching has saved
+ * more time than it has lost behind slow calls. Such a call is timed either way, to keep that
+ * account, so one that is slow now and then keeps the worker in debt.
+ */
+void worker_hold_or_send(struct worker *worker, uintptr_t fn)
 {
-	for (struct job *job = mailbox_take(&worker->sched->submitted), *next; job; job = next) {
-		/* Once pushed, the job may be stolen, run and reused. */
-		next = job->next;
-		worker_push_job(worker, job);
-	}
-}
+	bool repeats = fn == worker->last_waiter;
 
-static void read_mail(struct worker *worker)
-{
-	if (!worker->mail)
-		worker->mail = mailbox_take(&worker->mailbox);
-	while (worker->mail && may_go_on(worker)) {
-		struct job *job = worker->mail;
-
-		worker->mail = job->next;
-		job->run(worker, job, 0);
-		worker_spend(worker);
-	}
-}
-
-static void reap_completions(struct worker *worker)
-{
-	for (uint32_t count = ring_collect(&worker->ring); count && may_go_on(worker); count--) {
-		ring_reap(&worker->ring);
-		worker_spend(worker);
-	}
-}
-
-static void fire_timers(struct worker *worker)
-{
-	if (ring_deadline(&worker->ring) == DGR_FOREVER)
-		return;
-
-	uint64_t now_ns = clock_now();
-
-	while (may_go_on(worker) && ring_fire(&worker->ring, now_ns))
-		worker_spend(worker);
-}
-
-static void run_ready(struct worker *worker)
-{
-	struct work work;
-
-	worker->yield = !may_go_on(worker);
-	while (!worker->yield && (queue_pop(&worker->queues[true], NULL, &work) ||
-				  queue_pop(&worker->queues[false], NULL, &work))) {
-		work.job->run(worker, work.job, work.arg);
-		if (!worker->yield)
-			worker_spend(worker);
-	}
-}
-
-static bool end_turn(struct worker *worker, uint32_t next)
-{
-	worker->next_turn = next;
-	return may_go_on(worker);
-}
-
-/* An embedded step with a small budget could spend it all on one source, every time. So a round
- * that runs out of budget is taken up again at the next source. */
-static void take_turns(struct worker *worker)
-{
-	enum { MAIL, COMPLETIONS, TIMERS, READY };
-
-	switch (worker->next_turn) {
-	case MAIL:
-		read_mail(worker);
-		if (!end_turn(worker, COMPLETIONS))
+	if (!repeats || worker->debt_ns || worker->io.unsent >= MOST_UNSENT) {
+		send_entries(worker);
+		if (!repeats)
 			return;
-		/* fall through */
-	case COMPLETIONS:
-		reap_completions(worker);
-		if (!end_turn(worker, TIMERS))
-			return;
-		/* fall through */
-	case TIMERS:
-		fire_timers(worker);
-		if (!end_turn(worker, READY))
-			return;
-		/* fall through */
-	default:
-		run_ready(worker);
-		end_turn(worker, MAIL);
+		worker->now_ns = clock_now();
 	}
+	worker->call_ns = worker->now_ns;
+	worker->io.chores |= CHORE_TIME_CALL;
+}
+
+/* Read the clock, and do the chores that need no more than that. */
+static uint64_t tick(struct worker *worker)
+{
+	uint64_t now_ns = worker->now_ns = clock_now();
+
+	if (worker->io.chores & CHORE_TIME_CALL) {
+		uint64_t took_ns = now_ns - worker->call_ns;
+
+		worker->io.chores &= ~CHORE_TIME_CALL;
+		worker->debt_ns = took_ns > WAKE_UP_NS
+					  ? MAX(worker->debt_ns, took_ns)
+					  : subtract_saturating(worker->debt_ns, SYSTEM_CALL_NS);
+	}
+	if (worker->io.unsent && !worker->send_ns)
+		worker->send_ns = now_ns + WAKE_UP_NS;
+	else if (worker->io.unsent && now_ns >= worker->send_ns)
+		send_entries(worker);
+	return now_ns;
+}
+
+static bool should_reap(const struct worker *worker, uint64_t now_ns)
+{
+	return now_ns >= worker->reap_ns && io_may_have_completions(&worker->io);
+}
+
+static bool should_seek_urgent(const struct worker *worker, uint64_t own_queues)
+{
+	return worker->io.chores & CHORE_SEEK_URGENT && !(own_queues & URGENT_QUEUES);
+}
+
+/* Something wants the worker. Returns whether it can wait for one more item of @queue. */
+bool worker_may_keep_turn(struct worker *worker, uint32_t queue)
+{
+	uint64_t rivals = worker_ready(worker) & rivals_of(queue);
+
+	if (worker_has_mail(worker) || worker->io.chores & IO_TIMERS ||
+	    should_seek_urgent(worker, QUEUE_BIT(queue)) ||
+	    (rivals & URGENT_QUEUES && !(QUEUE_BIT(queue) & URGENT_QUEUES)))
+		return false;
+
+	uint64_t now_ns = tick(worker);
+
+	return !should_reap(worker, now_ns) && now_ns < io_deadline(&worker->io) &&
+	       (!rivals || now_ns < worker->slice_end_ns);
+}
+
+static bool read_mail(struct worker *worker, struct stack *mailbox)
+{
+	struct stack_node *oldest = stack_take(mailbox);
+
+	for (struct stack_node *link = oldest, *next; link; link = next) {
+		struct job *job = container_of(link, struct job, link);
+
+		next = link->next;
+		job->run(worker, job, JOB_MAIL);
+	}
+	return oldest;
+}
+
+/* Callbacks are about to run, and may keep the worker from its timers. */
+static void cover_timers(struct worker *worker, uint64_t now_ns)
+{
+	io_cover_timers(&worker->io, now_ns);
+	/* Sequentially consistent: pairs with the watchdog in idle.c. */
+	if (worker->has_peers && add_saturating(load(&worker->io.alarm_ns, relaxed), WATCHDOG_NS) <
+					 load(&worker->sched->watchdog_ns, seq_cst))
+		sched_wake_one(worker->sched);
+}
+
+/* Queue all that has become ready. Returns whether there was any mail or completion. */
+static bool look_up(struct worker *worker)
+{
+	struct io *io = &worker->io;
+	bool found = read_mail(worker, &worker->sched->submitted);
+
+	found |= read_mail(worker, &worker->mailbox);
+	if (should_seek_urgent(worker, worker_ready(worker)) && !steal_urgent(worker))
+		io->chores &= ~CHORE_SEEK_URGENT;
+
+	/* With nothing else to do, I/O is not put off, and so needs no clock. */
+	bool starved = !worker_ready(worker);
+
+	if (starved && io->unsent) {
+		if (io->chores & CHORE_TIME_CALL)
+			tick(worker);
+		send_entries(worker);
+	}
+	if (starved && io_may_have_completions(io))
+		found |= io_reap(io);
+	if (!io->chores && !load(io->flag, relaxed))
+		return found;
+
+	uint64_t now_ns = tick(worker);
+
+	if (!starved && should_reap(worker, now_ns)) {
+		worker->reap_ns = now_ns + SLICE_NS;
+		found |= io_reap(io);
+	}
+	io_expire(io, now_ns);
+	if (io->chores & IO_TIMERS && worker_ready(worker))
+		cover_timers(worker, now_ns);
+	return found;
+}
+
+/*
+ * Round robin, with the woken queues and the released ones alternating: what has completed waits
+ * for one turn of a backlog, however many classes have one.
+ */
+static void next_turn(struct worker *worker, uint64_t ready)
+{
+	bool was_woken = QUEUE_BIT(worker->current) & WOKEN_QUEUES;
+	uint64_t group = (ready & (was_woken ? ~WOKEN_QUEUES : WOKEN_QUEUES)) ?: ready;
+	uint8_t *last = &worker->last_turn[!(group & WOKEN_QUEUES)];
+	uint64_t later = group & -QUEUE_BIT(*last) << 1;
+
+	worker->current = *last = (uint8_t)__builtin_ctzll(later ?: group);
+	worker->slice_end_ns = ready == QUEUE_BIT(worker->current) ? 0 : clock_after(SLICE_NS);
+}
+
+/* @now_ns is 0 unless the clock has been read since the last callback. */
+static bool pick(struct worker *worker, uint64_t now_ns, struct work *work)
+{
+	for (uint64_t ready; (ready = worker_ready(worker));) {
+		uint64_t own = QUEUE_BIT(worker->current);
+
+		ready = (ready & URGENT_QUEUES) ?: ready;
+		if (!(ready & own) ||
+		    (ready != own && (now_ns ?: clock_now()) >= worker->slice_end_ns))
+			next_turn(worker, ready);
+
+		bool found = queue_pop(&worker->queues[worker->current], NULL, work);
+
+		worker_mark_if_empty(worker, worker->current);
+		if (found)
+			return true;
+	}
+	return false;
 }
 
 void worker_work(struct worker *worker)
 {
-	do {
-		accept_submitted(worker);
-		take_turns(worker);
-		if (worker->ring.unsent)
-			ring_send(&worker->ring);
-		worker->unsent_ns = 0;
-	} while (may_go_on(worker) && worker_has_work(worker, worker->batch_ns));
+	struct work work;
+
+	while (load(&worker->progress, relaxed) < worker->limit) {
+		uint64_t before_ns = worker->now_ns;
+		bool found = worker_is_wanted(worker, 0) && look_up(worker);
+
+		if (pick(worker, worker->now_ns == before_ns ? 0 : worker->now_ns, &work)) {
+			if (worker_ready(worker))
+				worker_share(worker);
+			work.job->run(worker, work.job, work.arg);
+		} else if (!found && !worker->io.unsent && !worker_has_mail(worker)) {
+			break;
+		}
+		worker_count_item(worker);
+	}
+	if (worker->io.unsent)
+		send_entries(worker);
 }

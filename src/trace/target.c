@@ -18,8 +18,8 @@
 #include "memory.h"
 #include "shortcut.h"
 
-#define PROBES 4
-#define FIRST_END_PROBE 2
+#define PROBES 3
+#define FIRST_END_PROBE 1
 
 struct mapped_file {
 	struct mapped_file *next;
@@ -96,9 +96,9 @@ static bool lacks_sections(const char *path)
 static void attach_file(struct target *target, struct trace_bpf *bpf, int fd)
 {
 	/* The action probe is last, because it is the one that makes the library start timing. */
-	static const char *const probes[PROBES] = { "worker", "attempt", "run", "action" };
-	struct bpf_program *programs[PROBES] = { bpf->progs.on_worker, bpf->progs.on_attempt,
-						 bpf->progs.on_end, bpf->progs.on_end };
+	static const char *const probes[PROBES] = { "worker", "run", "action" };
+	struct bpf_program *programs[PROBES] = { bpf->progs.on_worker, bpf->progs.on_end,
+						 bpf->progs.on_end };
 	struct mapped_file *file = meet_file(target, fd);
 	char path[64];
 

@@ -3,7 +3,7 @@
  * as it is. A request is pending until it is due, then done, and is posted only during an entry, as
  * with deferred task work. Time passes whenever the library reads the clock or sleeps.
  */
-#include "ring/ring.h"
+#include "io/ring.h"
 
 #include "inject/stream.h"
 
@@ -37,7 +37,7 @@ static struct {
 	uint64_t random, history, now_ns, alarm_ns;
 	int rarity[MISHAPS]; /* 0: never, for this seed */
 	int clock_reads;
-	bool woken, listening;
+	bool readable[RING_POLL_ALARM + 1], polled[RING_POLL_ALARM + 1];
 	struct io_uring *ring;
 	unsigned int sq_head, sq_flags, cq_head, cq_tail;
 	struct io_uring_sqe sqes[MOST_ENTRIES];
@@ -109,9 +109,24 @@ static struct request *find(struct requests *requests, uint64_t user_data)
 	return NULL;
 }
 
+static void make_readable(enum ring_poll poll)
+{
+	kernel.readable[poll] = true;
+	if (!kernel.polled[poll])
+		return;
+	kernel.polled[poll] = !befalls(ENDED_MULTISHOT);
+	add(&done, (struct request){ .sqe.user_data = poll,
+				     .result = POLLIN,
+				     .flags = kernel.polled[poll] ? IORING_CQE_F_MORE : 0 });
+}
+
 void kernel_pass_time(uint64_t duration_ns)
 {
 	kernel.now_ns += duration_ns;
+	if (kernel.alarm_ns <= kernel.now_ns) {
+		kernel.alarm_ns = NEVER;
+		make_readable(RING_POLL_ALARM);
+	}
 	for (int i = 0; i < pending.count; i++) {
 		if (pending.items[i].due_ns > kernel.now_ns)
 			continue;
@@ -146,24 +161,16 @@ static int cancel(uint64_t user_data)
 	return 0;
 }
 
-static void post_wake(void)
-{
-	kernel.listening = !befalls(ENDED_MULTISHOT);
-	add(&done, (struct request){ .sqe.user_data = RING_WAKE_DATA,
-				     .result = POLLIN,
-				     .flags = kernel.listening ? IORING_CQE_F_MORE : 0 });
-}
-
 static void issue(struct io_uring_sqe sqe)
 {
 	record(sqe.opcode);
 	if (sqe.opcode == IORING_OP_ASYNC_CANCEL) {
 		add(&done, (struct request){ sqe, .result = cancel(sqe.addr) });
-	} else if (sqe.user_data == RING_WAKE_DATA) {
-		assert_false(kernel.listening);
-		kernel.listening = true;
-		if (kernel.woken)
-			post_wake();
+	} else if (sqe.user_data == RING_POLL_WAKE || sqe.user_data == RING_POLL_ALARM) {
+		assert_false(kernel.polled[sqe.user_data]);
+		kernel.polled[sqe.user_data] = true;
+		if (kernel.readable[sqe.user_data])
+			make_readable((enum ring_poll)sqe.user_data);
 	} else {
 		assert_false(sqe.user_data &&
 			     (find(&pending, sqe.user_data) || find(&done, sqe.user_data)));
@@ -221,17 +228,23 @@ static bool ring_is_readable(void)
 	return done.count || kernel.cq_tail != kernel.cq_head;
 }
 
-/* Return: false if @deadline_ns came before the ring was readable. */
-static bool sleep_until(uint64_t deadline_ns)
+/* Until the next request is due, or the alarm is. */
+static void sleep_a_while(void)
 {
-	uint64_t until_ns = ring_is_readable() ? 0 : deadline_ns;
+	uint64_t until_ns = kernel.alarm_ns;
 
 	for (int i = 0; i < pending.count; i++)
 		until_ns = MIN(until_ns, pending.items[i].due_ns);
 	if (until_ns == NEVER)
 		fail_msg("asleep for ever, with %d requests in the kernel", pending.count);
 	kernel_pass_time(MAX(until_ns, kernel.now_ns) - kernel.now_ns);
-	return ring_is_readable();
+}
+
+static void sleep_in_poll(void)
+{
+	while (!ring_is_readable() && !kernel.readable[RING_POLL_WAKE] &&
+	       !kernel.readable[RING_POLL_ALARM])
+		sleep_a_while();
 }
 
 static uint64_t ns_of(int64_t seconds, int64_t ns)
@@ -242,8 +255,7 @@ static uint64_t ns_of(int64_t seconds, int64_t ns)
 void kernel_pump(struct dgr_executor *executor)
 {
 	assert_true(dgr_executor_fd(executor) >= 0);
-	if (!kernel.woken)
-		sleep_until(kernel.alarm_ns);
+	sleep_in_poll();
 	assert_true(dgr_executor_step(executor, choose(4)) >= 0);
 }
 
@@ -274,13 +286,13 @@ int __wrap_io_uring_queue_init_params(unsigned int entries, struct io_uring *rin
 void __wrap_io_uring_queue_exit(struct io_uring *ring)
 {
 	for (int i = 0; i < pending.count; i++)
-		assert_true(pending.items[i].sqe.user_data <= RING_WAKE_DATA);
+		assert_true(pending.items[i].sqe.user_data <= RING_POLL_ALARM);
 	for (int i = 0; i < done.count; i++)
-		assert_true(done.items[i].sqe.user_data <= RING_WAKE_DATA);
+		assert_true(done.items[i].sqe.user_data <= RING_POLL_ALARM);
 	for (unsigned int i = kernel.sq_head; i != ring->sq.sqe_tail; i++)
-		assert_true(kernel.sqes[i & ring->sq.ring_mask].user_data <= RING_WAKE_DATA);
+		assert_true(kernel.sqes[i & ring->sq.ring_mask].user_data <= RING_POLL_ALARM);
 	for (unsigned int i = kernel.cq_head; i != kernel.cq_tail; i++)
-		assert_true(kernel.cqes[i & ring->cq.ring_mask].user_data <= RING_WAKE_DATA);
+		assert_true(kernel.cqes[i & ring->cq.ring_mask].user_data <= RING_POLL_ALARM);
 }
 
 int __wrap_io_uring_submit(struct io_uring *ring)
@@ -299,15 +311,12 @@ int __wrap_io_uring_enter2(unsigned int fd, unsigned int count, unsigned int lea
 			   unsigned int flags, const struct io_uring_getevents_arg *arg,
 			   size_t size)
 {
-	const struct __kernel_timespec *timeout = (void *)(uintptr_t)arg->ts;
-
 	(void)fd, (void)flags, (void)size;
-	assert_true(count == 0 && least == 1);
+	assert_true(count == 0 && least == 1 && !arg);
 	if (befalls(INTERRUPTED_SLEEP))
 		return -EINTR;
-	if (!sleep_until(timeout ? kernel.now_ns + ns_of(timeout->tv_sec, timeout->tv_nsec)
-				 : NEVER))
-		return -ETIME;
+	while (!ring_is_readable())
+		sleep_a_while();
 	post_completions();
 	return 0;
 }
@@ -321,10 +330,8 @@ int __wrap_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeou
 		errno = EINTR;
 		return -1;
 	}
-	if (kernel.woken)
-		fds[0].revents = POLLIN;
-	else
-		sleep_until(kernel.alarm_ns);
+	sleep_in_poll();
+	fds[0].revents = kernel.readable[RING_POLL_WAKE] ? POLLIN : 0;
 	return 1;
 }
 
@@ -340,28 +347,34 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 	return 0;
 }
 
+int __wrap_clock_getres(clockid_t clock, struct timespec *tick)
+{
+	(void)clock;
+	*tick = (struct timespec){ .tv_nsec = 4 * DGR_MS };
+	return 0;
+}
+
 int __wrap_timerfd_settime(int fd, int flags, const struct itimerspec *alarm,
 			   struct itimerspec *old)
 {
 	(void)fd, (void)flags, (void)old;
 	kernel.alarm_ns = ns_of(alarm->it_value.tv_sec, alarm->it_value.tv_nsec) ?: NEVER;
+	kernel.readable[RING_POLL_ALARM] = false;
 	return 0;
 }
 
 int __wrap_eventfd_write(int fd, eventfd_t value)
 {
 	(void)fd, (void)value;
-	kernel.woken = true;
-	if (kernel.listening)
-		post_wake();
+	make_readable(RING_POLL_WAKE);
 	return 0;
 }
 
 int __wrap_eventfd_read(int fd, eventfd_t *value)
 {
 	(void)fd;
-	*value = kernel.woken;
-	kernel.woken = false;
+	*value = kernel.readable[RING_POLL_WAKE];
+	kernel.readable[RING_POLL_WAKE] = false;
 	return 0;
 }
 

@@ -5,7 +5,7 @@
  *
  * The link wraps the journal's writes and syncs, to learn how much of the file is durable.
  */
-#include "ring/ring.h"
+#include "io/io.h"
 #include "support/journals.h"
 
 #include <signal.h>
@@ -74,27 +74,27 @@ static void check(bool holds, const struct job *job, const char *fault)
 	_exit(1);
 }
 
-void __real_ring_submit(struct ring *ring, struct ring_op *op);
+void __real_ring_submit(struct io *io, struct io_op *op);
 int __real_fdatasync(int fd);
 int __real_fsync(int fd);
 
-static void (*writers_done)(struct ring_op *op, int result);
+static void (*writers_done)(struct io *io, struct io_op *op, int result, uint32_t flags);
 
-static void note_written(struct ring_op *op, int result)
+static void note_written(struct io *io, struct io_op *op, int result, uint32_t flags)
 {
 	step(); /* as if written, but not yet synced */
 	if (op->sqe.rw_flags & RWF_DSYNC && op->sqe.off == world->durable && result > 0)
 		world->durable += (size_t)result;
 	step();
-	writers_done(op, result);
+	writers_done(io, op, result, flags);
 }
 
-void __wrap_ring_submit(struct ring *ring, struct ring_op *op)
+void __wrap_ring_submit(struct io *io, struct io_op *op)
 {
 	if (!writers_done)
 		writers_done = op->done;
 	op->done = note_written;
-	__real_ring_submit(ring, op);
+	__real_ring_submit(io, op);
 }
 
 int __wrap_fdatasync(int fd)

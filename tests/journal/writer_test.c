@@ -2,7 +2,7 @@
  * The writer: group commit, bounded growth, and a rewrite that fails or is killed at each step.
  * The link wraps ring_submit(), through which only the journal passes here.
  */
-#include "ring/ring.h"
+#include "io/io.h"
 #include "support/journals.h"
 
 #include <signal.h>
@@ -15,9 +15,9 @@ static atomic_int writes;
 static atomic_int rewrite_step; /* of the first rewrite, from 1 */
 static int fail_at, kill_at;
 
-void __real_ring_submit(struct ring *ring, struct ring_op *op);
+void __real_ring_submit(struct io *io, struct io_op *op);
 
-void __wrap_ring_submit(struct ring *ring, struct ring_op *op)
+void __wrap_ring_submit(struct io *io, struct io_op *op)
 {
 	writes += op->sqe.opcode == IORING_OP_WRITE;
 	if (rewrite_step || op->sqe.opcode == IORING_OP_UNLINKAT)
@@ -26,7 +26,7 @@ void __wrap_ring_submit(struct ring *ring, struct ring_op *op)
 		kill(getpid(), SIGKILL);
 	if (rewrite_step && rewrite_step == fail_at)
 		op->sqe.fd = -1;
-	__real_ring_submit(ring, op);
+	__real_ring_submit(io, op);
 }
 
 /* @count journaled actions side by side. With @failing, one more that fails after them all. */

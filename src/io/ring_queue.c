@@ -1,0 +1,322 @@
+/*
+ * Submitting, canceling and reaping. There is no limit on operations in flight: what does not fit
+ * the submission queue waits in the backlog, and the kernel keeps what overflows the other queue.
+ */
+#include "base/clock.h"
+#include "io/ring.h"
+#include <poll.h>
+
+#define FIRST_RETRY_NS DGR_MS
+#define LAST_RETRY_NS DGR_SECOND
+/* An entry to the kernel may run as few as this many pieces of deferred work. */
+#define DEFERRED_PER_ENTRY 20
+#define WALK_THE_LIST (MOST_UNSENT + 1)
+
+static bool may_raise_signal(const struct ring *ring, const struct io_op *op)
+{
+	uint8_t opcode = op->sqe.opcode;
+
+	/* Any opcode from after Linux 6.1 may be a write, whatever the headers know of. */
+	return ring->guards_signals &&
+	       (opcode == IORING_OP_WRITE || opcode == IORING_OP_WRITEV ||
+		opcode == IORING_OP_WRITE_FIXED || opcode > IORING_OP_SENDMSG_ZC);
+}
+
+/* An embedded executor's ring is enabled at its first use. What prevented that may have passed. */
+static bool is_usable(struct io *io)
+{
+	struct ring *ring = ring_of(io);
+
+	if (unlikely(!ring->enabled))
+		ring->error = ring_enable(io, io->cpus);
+	return !ring->error;
+}
+
+static void place(struct ring *ring, struct io_op *op, struct io_uring_sqe *sqe)
+{
+	*sqe = op->sqe;
+	op->sent = true;
+	ring->writes += may_raise_signal(ring, op);
+	list_append(&ring->sent, &op->link);
+}
+
+void ring_submit(struct io *io, struct io_op *op)
+{
+	struct ring *ring = ring_of(io);
+	struct io_uring_sqe *sqe;
+
+	if (io->poll_fd >= 0)
+		ring_watch_op(io, &op->sqe);
+	if (unlikely(!is_usable(io))) {
+		op->result = ring->error;
+		list_append(&ring->refused, &op->link);
+	} else if (likely(list_empty(&ring->backlog) && (sqe = io_uring_get_sqe(&ring->uring)))) {
+		place(ring, op, sqe);
+	} else {
+		list_append(&ring->backlog, &op->link);
+	}
+}
+
+void ring_cancel(struct io *io, struct io_op *op)
+{
+	struct ring *ring = ring_of(io);
+
+	if (!op->sent) {
+		op->result = -ECANCELED;
+		list_move(&ring->refused, &op->link);
+		return;
+	}
+	if (ring->cancel_count < MOST_UNSENT)
+		ring->cancels[ring->cancel_count++] = op;
+	else
+		ring->cancel_count = WALK_THE_LIST;
+	ring->canceling++;
+	ring->retry_delay_ns = FIRST_RETRY_NS;
+}
+
+/* Returns false if the kernel has not taken all that is in the submission queue. */
+static bool send_queue(struct ring *ring)
+{
+	int entered;
+
+	do
+		entered = ring_enter(ring, ring_has_deferred(ring) ? RING_COLLECT : RING_SEND);
+	while (unlikely(io_uring_sq_ready(&ring->uring)) && entered > 0);
+	return entered >= 0 && !io_uring_sq_ready(&ring->uring);
+}
+
+static struct io_uring_sqe *make_room(struct ring *ring)
+{
+	struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
+
+	if (sqe || !send_queue(ring))
+		return sqe;
+	/* A canceled operation lengthens later searches until its deferred work has run. */
+	for (int left = (int)ring->uring.sq.ring_entries;
+	     left > 0 && ring->canceling && ring_has_deferred(ring); left -= DEFERRED_PER_ENTRY)
+		ring_enter(ring, RING_COLLECT);
+	return io_uring_get_sqe(&ring->uring);
+}
+
+static bool place_cancel(struct ring *ring, struct io_op *op)
+{
+	if (!op->canceled || op->cancel_sent)
+		return true;
+
+	struct io_uring_sqe *sqe = make_room(ring);
+
+	if (sqe)
+		*sqe = (struct io_uring_sqe){ .opcode = IORING_OP_ASYNC_CANCEL,
+					      .fd = -1,
+					      .addr = op->sqe.user_data };
+	return op->cancel_sent = sqe;
+}
+
+static struct io_op *op_at(struct list *link)
+{
+	return container_of(link, struct io_op, link);
+}
+
+/*
+ * The kernel searches what waits on descriptors from the newest, and all else from the oldest.
+ * Canceling a crowd in any other order takes quadratic time.
+ */
+static bool place_crowd_of_cancels(struct ring *ring)
+{
+	for (struct list *link = ring->sent.prev; link != &ring->sent; link = link->prev)
+		if (ring_may_wait_on_fd(&op_at(link)->sqe) && !place_cancel(ring, op_at(link)))
+			return false;
+	list_for_each(link, &ring->sent)
+		if (!place_cancel(ring, op_at(link)))
+			return false;
+	return true;
+}
+
+static bool place_cancels(struct ring *ring)
+{
+	if (ring->cancel_count == WALK_THE_LIST) {
+		if (!place_crowd_of_cancels(ring))
+			return false;
+		ring->cancel_count = 0;
+	}
+	for (; ring->cancel_count; ring->cancel_count--)
+		if (!place_cancel(ring, ring->cancels[ring->cancel_count - 1]))
+			return false;
+	return true;
+}
+
+static bool place_backlog(struct ring *ring)
+{
+	list_for_each(link, &ring->backlog) {
+		struct io_uring_sqe *sqe = make_room(ring);
+
+		if (!sqe)
+			return false;
+		list_remove(link);
+		place(ring, op_at(link), sqe);
+	}
+	return true;
+}
+
+/* A cancel misses an operation that is passing between two of the kernel's queues. */
+static void repeat_cancels(struct ring *ring)
+{
+	list_for_each(link, &ring->sent)
+		op_at(link)->cancel_sent = false;
+	ring->cancel_count = WALK_THE_LIST;
+	ring->retry_delay_ns = MIN(2 * ring->retry_delay_ns, LAST_RETRY_NS);
+}
+
+static void retry_after(struct io *io, uint64_t delay_ns)
+{
+	uint64_t retry_ns = clock_after(delay_ns);
+
+	io->retry_ns = MIN(io->retry_ns, retry_ns);
+	io_note_deadline(io, retry_ns);
+}
+
+void ring_flush(struct io *io)
+{
+	struct ring *ring = ring_of(io);
+
+	if (unlikely(io->retry_ns != DGR_FOREVER) && io->retry_ns <= clock_now()) {
+		io->retry_ns = DGR_FOREVER;
+		if (ring->canceling)
+			repeat_cancels(ring);
+	}
+	if (unlikely(ring->error))
+		return;
+	if (unlikely(!place_cancels(ring) || !place_backlog(ring) || !send_queue(ring)))
+		retry_after(io, FIRST_RETRY_NS);
+	else if (unlikely(ring->canceling))
+		retry_after(io, 10 * ring->retry_delay_ns);
+}
+
+bool ring_poll(struct io *io, enum ring_poll poll, int fd)
+{
+	struct ring *ring = ring_of(io);
+	struct io_uring_sqe *sqe;
+
+	if (!is_usable(io))
+		return false;
+	if (!ring->polls[poll] && (sqe = make_room(ring))) {
+		io_uring_prep_poll_multishot(sqe, fd, POLLIN);
+		sqe->user_data = poll;
+		ring->polls[poll] = true;
+		io_flush(io);
+	}
+	return ring->polls[poll];
+}
+
+/*
+ * Deferred work that defers more, as a write does when it fails late, can leave the kernel's flag
+ * up with nothing behind it, and an entry that finds no work never lowers it. Do as the kernel
+ * does: lower it, and then run whatever there is. Work that is added later raises it again.
+ */
+static void collect(struct io *io)
+{
+	struct ring *ring = ring_of(io);
+
+	if (ring_enter(ring, RING_COLLECT) < 0 || io_uring_cq_ready(&ring->uring) ||
+	    !ring_has_deferred(ring))
+		return;
+	fetch(and, (_Atomic unsigned int *)ring->uring.sq.kflags, ~IORING_SQ_TASKRUN, seq_cst);
+	if (ring_enter(ring, RING_COLLECT) < 0)
+		io->chores |= IO_UNREAPED;
+}
+
+static void forget_cancel(struct io *io, const struct io_op *op)
+{
+	struct ring *ring = ring_of(io);
+
+	for (uint32_t i = 0; ring->cancel_count != WALK_THE_LIST && i < ring->cancel_count; i++)
+		if (ring->cancels[i] == op)
+			ring->cancels[i] = ring->cancels[--ring->cancel_count];
+	if (!--ring->canceling && list_empty(&ring->backlog) && !io_uring_sq_ready(&ring->uring))
+		io->retry_ns = DGR_FOREVER;
+}
+
+static void complete(struct io *io, struct io_op *op, int result, uint32_t flags)
+{
+	struct ring *ring = ring_of(io);
+
+	if (likely(!(flags & IORING_CQE_F_MORE))) {
+		list_remove(&op->link);
+		ring->writes -= may_raise_signal(ring, op);
+		if (unlikely(op->canceled))
+			forget_cancel(io, op);
+	}
+	io_complete(io, op, result, flags);
+}
+
+static void note_poll(struct io *io, enum ring_poll poll, uint32_t flags)
+{
+	ring_of(io)->polls[poll] = flags & IORING_CQE_F_MORE;
+	if (poll == RING_POLL_ALARM) {
+		io->alarm_is_heard = flags & IORING_CQE_F_MORE;
+		io->chores |= IO_TIMERS;
+	}
+}
+
+/* Not those that are refused meanwhile, or an operation that is always repeated would never end. */
+static void complete_refused(struct io *io)
+{
+	struct ring *ring = ring_of(io);
+	struct list refused;
+
+	list_init(&refused);
+	list_for_each(link, &ring->refused)
+		list_move(&refused, link);
+	while (!list_empty(&refused)) {
+		struct io_op *op = op_at(refused.next);
+
+		list_remove(&op->link);
+		io_complete(io, op, op->result, 0);
+	}
+}
+
+/* Field by field: one wide load would have to wait for the kernel's narrow stores. */
+static const struct io_uring_cqe *next_completion(const struct io_uring *uring)
+{
+	return &uring->cq.cqes[*uring->cq.khead & uring->cq.ring_mask];
+}
+
+/* Returns whether it was an operation's. */
+static bool reap_one(struct io *io)
+{
+	struct io_uring *uring = &ring_of(io)->uring;
+	const struct io_uring_cqe *cqe = next_completion(uring);
+	uint64_t data = cqe->user_data;
+	uint32_t flags = cqe->flags;
+	int result = cqe->res;
+
+	io_uring_cq_advance(uring, 1);
+	if (likely(data > RING_POLL_ALARM))
+		complete(io, (struct io_op *)(uintptr_t)data, result, flags);
+	else if (data)
+		note_poll(io, (enum ring_poll)data, flags);
+	return data > RING_POLL_ALARM;
+}
+
+bool ring_reap(struct io *io)
+{
+	struct ring *ring = ring_of(io);
+	bool found = !list_empty(&ring->refused);
+
+	if (unlikely(found))
+		complete_refused(io);
+	if (ring_has_deferred(ring) && !ring->error)
+		collect(io);
+	for (unsigned int left = io_uring_cq_ready(&ring->uring); left; left--)
+		found |= reap_one(io);
+	return found;
+}
+
+void ring_reap_polls(struct io *io)
+{
+	struct io_uring *uring = &ring_of(io)->uring;
+
+	while (io_uring_cq_ready(uring) && next_completion(uring)->user_data <= RING_POLL_ALARM)
+		reap_one(io);
+	io->chores = (io->chores & ~IO_UNREAPED) | (io_uring_cq_ready(uring) ? IO_UNREAPED : 0);
+}

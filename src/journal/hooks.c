@@ -1,0 +1,240 @@
+/*
+ * The journal's hooks in a run. Each asks the rules under the lock, and has its task wait until
+ * what they recorded is durable. Nothing of the run is called with the lock held.
+ */
+#include "journal/journal.h"
+#include "run/external.h"
+#include "task/wait.h"
+#include <string.h>
+
+static struct writer *lock_writer(const struct dgr_run *run)
+{
+	struct writer *writer = &journal_of(run)->writer;
+
+	pthread_mutex_lock(&writer->lock);
+	return writer;
+}
+
+static struct scope *scope_of(const struct dgr_run *run)
+{
+	return &visit_of(run)->scope;
+}
+
+/* A ledger that has got ahead of its records can never be written again. */
+static void note_error(struct writer *writer, int err)
+{
+	if (err < 0 && !writer->error)
+		writer->error = err;
+}
+
+static void begin_run(struct dgr_journal *journal, struct dgr_run *run)
+{
+	struct writer *writer = &journal->writer;
+
+	if (writer->ledger.identity) {
+		run->flags |= DGR_RUN_RESUME;
+	} else if (!(run->flags & DGR_RUN_DRY)) {
+		journal->begun = writer->batches + 1;
+		note_error(writer, ledger_set_identity(&writer->ledger, journal->identity,
+						       strlen(journal->identity)));
+		note_error(writer, format_add_run(&writer->gathering, &writer->ledger));
+	}
+}
+
+static int open_visit(struct dgr_journal *journal, struct dgr_run *run)
+{
+	struct writer *writer = &journal->writer;
+	struct visit *visit = calloc(1, sizeof(*visit));
+
+	if (!visit)
+		return -ENOMEM;
+	visit->scope = (struct scope){
+		.ledger = &writer->ledger,
+		.batch = run->flags & DGR_RUN_DRY ? NULL : &writer->gathering,
+		.graph = run->graph,
+		.parent = run->parent ? scope_of(run->parent) : NULL,
+		.parent_action = run->parent ? run->child.action : 0,
+		.partial = journal->flags & DGR_JOURNAL_PARTIAL,
+	};
+	if (scope_open(&visit->scope, writer->file.header.voided)) {
+		scope_close(&visit->scope);
+		free(visit);
+		return -ENOMEM;
+	}
+	run->detail->journal_data = visit;
+	if (!run->parent)
+		begin_run(journal, run);
+	return 0;
+}
+
+static void attach(struct runner *runner, struct dgr_run *run)
+{
+	struct writer *writer = lock_writer(run);
+	int err = open_visit(journal_of(run), run);
+
+	pthread_mutex_unlock(&writer->lock);
+	/* With no visit, no action may reach a hook. None has begun, so none needs a cleanup. */
+	if (err)
+		run_stop(run, STOP_ABORT, err, &runner->worker);
+}
+
+static bool admit(struct dgr_task *task)
+{
+	struct writer *writer = lock_writer(task->run);
+	struct scope *scope = scope_of(task->run);
+	const struct entry *entry = scope->nodes[task->action].entry;
+	bool restored = scope_judge(scope, task->action) == DGR_VERDICT_RESTORED;
+
+	task->changed = scope_changed_earlier(scope, task->action);
+	task->attempts = scope_earlier_failures(scope, task->action);
+	if (restored)
+		task->run->results[task->action] = entry->facts.result;
+	pthread_mutex_unlock(&writer->lock);
+
+	/* Only the action itself changes these. An event that it no longer declares is dropped. */
+	for (size_t at = 0; restored && at < entry->events_size;
+	     at += strlen(entry->events + at) + 1)
+		run_emit(task->run, task->action, entry->events + at);
+	return restored;
+}
+
+static void stop_if_unwritten(const struct dgr_task *task, const struct commit *commit)
+{
+	if (commit->error)
+		run_stop(task->run->root,
+			 STOP_STARTS | (commit->cleanup && !commit->voided ? STOP_CLEANUPS : 0),
+			 commit->error, NULL);
+}
+
+static void wake_task(struct commit *commit, struct io *io)
+{
+	stop_if_unwritten(task_of_state(commit), commit);
+	task_wake(task_of_state(commit), 0, worker_of(io));
+}
+
+/*
+ * End a hook, to which the rules answered @recorded, and give up the lock. Returns whether the task
+ * goes on at once.
+ */
+static bool pass(struct writer *writer, struct dgr_task *task, int recorded, bool cleanup)
+{
+	static const struct wait_ops uninterruptible;
+	struct commit *commit = task_state(task, struct commit);
+
+	*commit = (struct commit){ .done = wake_task, .cleanup = cleanup };
+	note_error(writer, recorded);
+
+	bool waits = recorded && writer_commit(writer, task_io(task), commit);
+
+	pthread_mutex_unlock(&writer->lock);
+	if (waits) {
+		task->attempt.wait = &uninterruptible;
+		task_wait(task);
+	} else {
+		stop_if_unwritten(task, commit);
+	}
+	return !waits;
+}
+
+static bool begin(struct dgr_task *task)
+{
+	struct writer *writer = lock_writer(task->run);
+	struct scope *scope = scope_of(task->run);
+	int recorded = scope_start(scope, task->action, task->attempts);
+
+	/* Whatever starts, a crash must leave a run to resume. */
+	if (!recorded)
+		recorded = writer->batches < journal_of(task->run)->begun;
+	return pass(writer, task, recorded,
+		    scope->cleanup || scope_is_cleanup(scope, task->action));
+}
+
+static int list_emitted(const struct dgr_task *task, struct bytes *names)
+{
+	const struct dgr_graph *graph = task->run->graph;
+
+	if (!task_traits(task)->may_emit)
+		return 0;
+	for_each_edge(edge, graph, task->action) {
+		if (!run_emitted(task->run)[edge - graph->edges])
+			continue;
+
+		const char *name = names_get(&graph->events, edge_to(*edge) - graph_actions(graph));
+
+		if (bytes_put(names, name, strlen(name) + 1))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static bool end(struct dgr_task *task)
+{
+	struct bytes events = { 0 };
+	int recorded = list_emitted(task, &events);
+	struct writer *writer = lock_writer(task->run);
+
+	if (!recorded)
+		recorded = scope_end(scope_of(task->run), task->action,
+				     task->run->results[task->action], task->changed, &events);
+	free(events.items);
+	return pass(writer, task, recorded, false);
+}
+
+static void end_run(struct dgr_journal *journal, const struct dgr_run *run, int status)
+{
+	struct ledger *ledger = &journal->writer.ledger;
+	/* A caller who was told of orphans expects to resume, however well they have ended. */
+	bool succeeded = status == 0 && !(load(&run->stop, relaxed) & STOP_FROZEN);
+
+	if (succeeded && !(journal->flags & DGR_JOURNAL_PARTIAL))
+		ledger_clear(ledger);
+	else
+		ledger->run_ended = ++ledger->clock;
+	note_error(&journal->writer, format_add_run(&journal->writer.gathering, ledger));
+}
+
+static void queue_conclusion(struct commit *commit, struct io *io)
+{
+	run_queue_step(worker_of(io), container_of(commit, struct visit, commit)->run,
+		       STEP_CONCLUDE);
+}
+
+static bool finish(struct runner *runner, struct dgr_run *run, int status)
+{
+	struct visit *visit = visit_of(run);
+	bool waits = false;
+
+	if (!visit)
+		return true;
+
+	struct writer *writer = lock_writer(run);
+
+	scope_close(&visit->scope);
+	visit->run = run;
+	visit->status = status;
+	if (!run->parent && !(run->flags & DGR_RUN_DRY)) {
+		end_run(journal_of(run), run, status);
+		visit->commit.done = queue_conclusion;
+		waits = writer_commit(writer, &runner->worker.io, &visit->commit);
+	}
+	pthread_mutex_unlock(&writer->lock);
+	return !waits;
+}
+
+static int detach(struct dgr_run *run)
+{
+	struct visit *visit = visit_of(run);
+	int status = visit ? visit->status : run_status(run);
+	bool stopped_first = status && load(&run->cause, relaxed);
+
+	if (visit && visit->commit.error && !stopped_first)
+		status = visit->commit.error;
+	free(visit);
+	run->detail->journal_data = NULL;
+	/* Now, so that whoever hears of the end can use the journal, or open it, at once. */
+	if (!run->parent)
+		journal_unclaim(journal_of(run));
+	return status;
+}
+
+const struct journal_hooks journal_hooks = { attach, admit, begin, end, finish, detach };

@@ -1,0 +1,230 @@
+/* Claiming, granting and releasing slots. Claims go by urgency, seniority, path and arrival. */
+#include "pool/pool.h"
+
+static struct claim *claim_of(const struct heap_node *node)
+{
+	return container_of(node, struct claim, node);
+}
+
+static bool goes_before(const struct heap_node *left, const struct heap_node *right)
+{
+	const struct claim *a = claim_of(left), *b = claim_of(right);
+
+	if (a->urgent != b->urgent)
+		return a->urgent;
+	if (a->seniority != b->seniority)
+		return a->seniority < b->seniority;
+	return a->path_ns != b->path_ns ? a->path_ns > b->path_ns : a->arrival < b->arrival;
+}
+
+static bool has_better_claim(const struct heap_node *left, const struct heap_node *right)
+{
+	return goes_before(container_of(left, const struct pool, node)->waiting.top,
+			   container_of(right, const struct pool, node)->waiting.top);
+}
+
+struct pool pool_make(uint32_t limit, uint32_t order, uint8_t kind)
+{
+	return (struct pool){ limit, order, kind, .waiting.before = goes_before };
+}
+
+void pools_init(struct pools *pools)
+{
+	*pools = (struct pools){ .open.before = has_better_claim };
+}
+
+void pools_fini(struct pools *pools)
+{
+	for (size_t i = 0; i < pools->all.count; i++)
+		free(pools->all.items[i]);
+	free(pools->all.items);
+	names_fini(&pools->names);
+}
+
+int pools_add(struct pools *pools, const char *name, uint32_t limit)
+{
+	struct pool *pool = malloc(sizeof(*pool));
+	int order = -ENOMEM;
+
+	lock_acquire(&pools->lock);
+	if (names_find(&pools->names, name) >= 0)
+		order = -EEXIST;
+	else if (pool && array_reserve(&pools->all, 1))
+		order = names_add(&pools->names, name);
+	if (order >= 0) {
+		*pool = pool_make(limit, (uint32_t)order, POOL_SLOTS);
+		*array_push(&pools->all) = pool;
+	} else {
+		free(pool);
+	}
+	lock_release(&pools->lock);
+	return MIN(order, 0);
+}
+
+int pools_find(struct pools *pools, const struct names *names, struct pool **table)
+{
+	int order = 0;
+
+	lock_acquire(&pools->lock);
+	for (uint32_t i = 0; i < names_count(names) && order >= 0; i++) {
+		order = names_find(&pools->names, names_get(names, i));
+		if (order >= 0)
+			table[i] = pools->all.items[order];
+	}
+	lock_release(&pools->lock);
+	return MIN(order, 0);
+}
+
+/* Follow a change to a pool's room or to its claims, before any other pool changes. */
+static void review(struct pools *pools, struct pool *pool)
+{
+	if (pool->open)
+		heap_remove(&pools->open, &pool->node);
+	pool->open = pool->free && pool->waiting.top;
+	if (pool->open)
+		heap_add(&pools->open, &pool->node);
+}
+
+static struct claim **recent_like(struct pools *pools, const struct claim *claim)
+{
+	uint64_t rank = (uintptr_t)claim->pool + claim->seniority + claim->path_ns;
+
+	return &pools->recent[rank * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+}
+
+static void wait_in(struct pools *pools, struct claim *claim, struct pool *pool)
+{
+	claim->pool = pool;
+	pool->contested =
+		pool->waiting.top && (pool->contested || pool->last_account != claim->account);
+	pool->last_account = claim->account;
+
+	struct claim **recent = recent_like(pools, claim);
+
+	heap_add_near(&pool->waiting, &claim->node,
+		      *recent && (*recent)->pool == pool ? &(*recent)->node : NULL);
+	*recent = claim;
+	if (pool->waiting.top == &claim->node)
+		review(pools, pool);
+}
+
+static void stop_waiting(struct pools *pools, struct claim *claim)
+{
+	struct claim **recent = recent_like(pools, claim);
+
+	if (*recent == claim)
+		*recent = NULL;
+	heap_remove(&claim->pool->waiting, &claim->node);
+	review(pools, claim->pool);
+	claim->pool = NULL;
+}
+
+/* Of the pools that a claim has yet to take, the one with the least room. */
+static struct pool *find_tightest(const struct claim *claim)
+{
+	struct pool *tightest = NULL;
+
+	for (uint32_t i = 0; i < claim->set.count; i++) {
+		struct pool *pool = pool_at(claim->set, i);
+
+		if (!(*claim->held & pool->kind) && (!tightest || pool->free < tightest->free))
+			tightest = pool;
+	}
+	invariant(tightest);
+	return tightest;
+}
+
+static void take_all(struct pools *pools, const struct claim *claim)
+{
+	uint8_t held = *claim->held;
+
+	for (uint32_t i = 0; i < claim->set.count; i++) {
+		struct pool *pool = pool_at(claim->set, i);
+
+		if (!(held & pool->kind) && !--pool->free)
+			review(pools, pool);
+		*claim->held |= pool->kind;
+	}
+}
+
+bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals)
+{
+	lock_acquire(&pools->lock);
+
+	bool fits = !pools->open.top && find_tightest(claim)->free > rivals;
+
+	if (fits)
+		take_all(pools, claim);
+	lock_release(&pools->lock);
+	return fits;
+}
+
+void pools_claim(struct pools *pools, struct claim *claim)
+{
+	lock_acquire(&pools->lock);
+	claim->seniority = *claim->account;
+	claim->arrival = pools->arrivals++;
+	pools->youngest = MAX(pools->youngest, claim->seniority);
+	wait_in(pools, claim, find_tightest(claim));
+	lock_release(&pools->lock);
+}
+
+bool pools_withdraw(struct pools *pools, struct claim *claim)
+{
+	lock_acquire(&pools->lock);
+
+	bool waiting = claim->pool;
+
+	if (waiting)
+		stop_waiting(pools, claim);
+	lock_release(&pools->lock);
+	return waiting;
+}
+
+bool pools_release(struct pools *pools, struct pool_set set, uint8_t *held, unsigned int kinds)
+{
+	bool wanted = false;
+
+	kinds &= *held;
+	if (!kinds)
+		return false;
+	*held &= (uint8_t)~kinds;
+	lock_acquire(&pools->lock);
+	for (uint32_t i = 0; i < set.count; i++) {
+		struct pool *pool = pool_at(set, i);
+
+		if (kinds & pool->kind) {
+			pool->free++;
+			review(pools, pool);
+			wanted |= pool->open;
+		}
+	}
+	lock_release(&pools->lock);
+	return wanted;
+}
+
+struct claim *pools_grant(struct pools *pools)
+{
+	struct claim *granted = NULL, **last = &granted;
+
+	lock_acquire(&pools->lock);
+	while (pools->open.top) {
+		struct pool *pool = container_of(pools->open.top, struct pool, node);
+		struct claim *claim = claim_of(pool->waiting.top);
+		struct pool *tightest = find_tightest(claim);
+
+		stop_waiting(pools, claim);
+		if (!tightest->free) {
+			wait_in(pools, claim, tightest);
+			continue;
+		}
+		take_all(pools, claim);
+		if (pool->contested && pool->waiting.top)
+			*claim->account = ++pools->youngest;
+		*last = claim;
+		last = &claim->next_granted;
+	}
+	*last = NULL;
+	lock_release(&pools->lock);
+	return granted;
+}

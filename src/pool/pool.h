@@ -1,0 +1,100 @@
+/*
+ * Pools: limits on how many actions run at once, across the runs of an executor. One lock guards
+ * them all, so that a claim gets all its pools or none.
+ *
+ * Claiming and granting are apart. All that became ready together claim first, and so the best of
+ * them gets a free slot, and not merely the first.
+ */
+#ifndef POOL_POOL_H
+#define POOL_POOL_H
+
+#include "base/heap.h"
+#include "base/lock.h"
+#include "base/names.h"
+
+/* A slot that a parent holds becomes, for its descendants, a pool of one: an inherited permit. */
+#define POOL_SLOTS 1U
+#define POOL_PERMITS 2U
+
+struct pool {
+	uint32_t free;
+	uint32_t order; /* of creation; a permit has that of the pool that it is a slot of */
+	uint8_t kind;	/* POOL_SLOTS or POOL_PERMITS */
+	bool open;	/* it has room, and a claim waits for it */
+	bool contested; /* more than one account has waited since it last had no claim */
+	const uint64_t *last_account;
+	struct heap waiting;
+	struct heap_node node; /* among the open pools */
+};
+
+#define RECENT_BITS 8
+
+struct pools {
+	struct lock lock;
+	struct names names;
+	ARRAY(struct pool *) all;
+	struct heap open; /* pools, by their best claims: what the next grant should try */
+	uint64_t arrivals;
+	uint64_t youngest; /* the greatest seniority so far */
+	/* Waiting claims, by a hash of their rank. Ranks often tie, and then need no sorting. */
+	struct claim *recent[1 << RECENT_BITS];
+};
+
+/* The pools of one action: table[numbers[0]] and so on. */
+struct pool_set {
+	struct pool *const *table;
+	const uint32_t *numbers;
+	uint32_t count;
+};
+
+/* The claimant sets the first five members. */
+struct claim {
+	struct pool_set set;
+	uint8_t *held; /* the kinds that the claimant has; those are not claimed again */
+	/*
+	 * The seniority of the claimant's top-level run: lower goes first. A grant that leaves
+	 * another account waiting renews it, so a run that keeps claiming cannot starve younger
+	 * ones.
+	 */
+	uint64_t *account;
+	uint64_t path_ns; /* longer goes first, among claims of equal seniority */
+	bool urgent;
+
+	uint64_t seniority, arrival;
+	struct pool *pool; /* the one of its pools that it waits in, or NULL */
+	union {
+		struct heap_node node;
+		struct claim *next_granted;
+	};
+};
+
+/* The seniority of the run that is @age-th to start. It leaves room for renewals between two. */
+static inline uint64_t seniority_of_age(uint64_t age)
+{
+	return age << 16;
+}
+
+static inline struct pool *pool_at(struct pool_set set, uint32_t index)
+{
+	return set.table[set.numbers[index]];
+}
+
+void pools_init(struct pools *pools);
+void pools_fini(struct pools *pools);
+int pools_add(struct pools *pools, const char *name, uint32_t limit);
+/* Fill @table with the pools that @names names, or return -ENOENT. */
+int pools_find(struct pools *pools, const struct names *names, struct pool **table);
+struct pool pool_make(uint32_t limit, uint32_t order, uint8_t kind);
+
+/* Take all that @claim wants, but only if no claim waits and @rivals more would fit as well. */
+bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals);
+/* Wait in line. pools_grant() must follow. */
+void pools_claim(struct pools *pools, struct claim *claim);
+/* Returns false if the claim has been granted, or withdrawn before. */
+bool pools_withdraw(struct pools *pools, struct claim *claim);
+/* Give back the pools of @kinds that are @held. If true is returned, pools_grant() must follow. */
+bool pools_release(struct pools *pools, struct pool_set set, uint8_t *held, unsigned int kinds);
+/* Grant all that can be. Returns those claims, best first, linked by next_granted. */
+struct claim *pools_grant(struct pools *pools);
+
+#endif

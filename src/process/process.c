@@ -1,0 +1,206 @@
+/*
+ * Waiting for a process. The task queues for its turn (queue.c), starts the process on the
+ * blocking pool (spawn.c), and then watches over it on its own worker (watch.c).
+ */
+#include "base/error.h"
+#include "base/opts.h"
+#include "process/queue.h"
+#include "process/watch.h"
+#include "task/wait.h"
+
+#define DEFAULT_GRACE_NS (2 * DGR_SECOND)
+
+/* It lasts until the attempt ends, as do the copies of the strings that its options point to. */
+struct process {
+	struct dgr_process_opts opts;
+	struct ticket ticket;
+	struct watch watch;
+};
+
+static struct process **process_of(struct dgr_task *task)
+{
+	return task_state(task, struct process *);
+}
+
+static struct process_queue *queue_of(const struct dgr_task *task)
+{
+	return task->run->engine->processes;
+}
+
+static void try_to_spawn(struct blocking_job *job)
+{
+	struct process *process = container_of(job, struct process, ticket.job);
+	const struct dgr_process_opts *opts = &process->opts;
+	struct watch *watch = &process->watch;
+	struct command command = {
+		.argv = opts->argv,
+		.env = opts->env,
+		.dir = opts->dir,
+		.merged = opts->flags & DGR_PROCESS_MERGE_OUTPUT,
+	};
+
+	command.piped[0] = opts->output || opts->capture_stdout;
+	command.piped[1] = (opts->output || opts->capture_stderr) && !command.merged;
+	process_queue_settle(queue_of(watch->task), &process->ticket,
+			     spawn(&command, &watch->child, &watch->exit.failed_step));
+}
+
+static void start(struct dgr_task *task)
+{
+	process_queue_enter(queue_of(task), &(*process_of(task))->ticket);
+}
+
+static void interrupt(struct dgr_task *task)
+{
+	process_queue_withdraw(queue_of(task), &(*process_of(task))->ticket);
+}
+
+static void explain(const struct dgr_process_opts *opts, const struct dgr_exit *exit, int err)
+{
+	const char *cause = dgr_strerror(err), *signal = sigabbrev_np(exit->signal);
+	struct dgr_error *error = opts->error;
+
+	/* Names are cut short so that the cause is not. */
+	if (exit->failed_step == DGR_SPAWN_SETUP)
+		error_set(error, 0, "cannot start a process: %s", cause);
+	else if (exit->failed_step == DGR_SPAWN_DIRECTORY)
+		error_set(error, 0, "cannot enter directory '%.400s': %s", opts->dir, cause);
+	else if (exit->failed_step == DGR_SPAWN_PROGRAM)
+		error_set(error, 0, "cannot run '%.400s': %s", opts->argv[0], cause);
+	else if (err && err != -ECANCELED && err != -ECHILD)
+		error_set(error, 0, "cannot watch over the process: %s", cause);
+	else if (exit->signal && signal)
+		error_set(error, 0, "killed by SIG%s", signal);
+	else if (exit->signal)
+		error_set(error, 0, "killed by signal %d", exit->signal);
+	else if (exit->code > 0)
+		error_set(error, 0, "exit code %d", exit->code);
+	else if (err == -ECHILD)
+		error_set(error, 0,
+			  "exit status lost: the host reaps every child, or ignores SIGCHLD");
+}
+
+static int64_t report(const struct process *process, int64_t result)
+{
+	const struct dgr_exit *exit = &process->watch.exit;
+
+	if (process->opts.exit)
+		*process->opts.exit = *exit;
+	explain(&process->opts, exit, (int)result);
+	return result || exit->code == 0 ? result : DGR_PROCESS_FAILED;
+}
+
+static void start_watching(struct dgr_task *task)
+{
+	watch_begin(&(*process_of(task))->watch);
+}
+
+static void notice(struct dgr_task *task)
+{
+	watch_notice(&(*process_of(task))->watch);
+}
+
+static int64_t finish_watching(struct dgr_task *task, int64_t result)
+{
+	process_queue_leave(queue_of(task), &(*process_of(task))->ticket);
+	return report(*process_of(task), result);
+}
+
+static int64_t finish_starting(struct dgr_task *task, int64_t result)
+{
+	static const struct wait_ops watching = { start_watching, .notice = notice,
+						  .finish = finish_watching, .uses_io = true };
+	struct process *process = *process_of(task);
+
+	if (result == 0) {
+		task->attempt.wait = &watching;
+		return DGR_PENDING;
+	}
+	if (result == -ECANCELED)
+		process->watch.exit.failed_step = DGR_SPAWN_NONE;
+	return report(process, result);
+}
+
+/* Replace *@list, unless it is NULL, by a copy. */
+static bool keep_list(struct dgr_task *task, const char *const **list)
+{
+	size_t count = 0, text_size = 0;
+
+	if (!*list)
+		return true;
+	for (; (*list)[count]; count++)
+		text_size += strlen((*list)[count]) + 1;
+
+	const char **copy = dgr_task_alloc(task, (count + 1) * sizeof(*copy) + text_size);
+
+	if (!copy)
+		return false;
+
+	char *text = (char *)(copy + count + 1);
+
+	for (size_t i = 0; i < count; i++) {
+		copy[i] = text;
+		text = stpcpy(text, (*list)[i]) + 1;
+	}
+	*list = copy;
+	return true;
+}
+
+static bool keep_strings(struct dgr_task *task, struct dgr_process_opts *opts)
+{
+	const char *const *dir = (const char *const[]){ opts->dir, NULL };
+
+	if (!keep_list(task, &opts->argv) || !keep_list(task, &opts->env) || !keep_list(task, &dir))
+		return false;
+	opts->dir = *dir;
+	return true;
+}
+
+static bool is_valid(const struct dgr_process_opts *opts)
+{
+	for (int i = 0; i < OUTPUT_STREAMS; i++)
+		if (capture_of(opts, i) && capture_of(opts, i)->capacity &&
+		    !capture_of(opts, i)->buffer)
+			return false;
+	return opts->argv && opts->argv[0] && opts->argv[0][0] &&
+	       !(opts->flags & ~(uint64_t)DGR_PROCESS_MERGE_OUTPUT);
+}
+
+static void reset_results(const struct dgr_process_opts *opts)
+{
+	for (int i = 0; i < OUTPUT_STREAMS; i++)
+		if (capture_of(opts, i))
+			capture_of(opts, i)->total = capture_of(opts, i)->size = 0;
+	if (opts->exit)
+		*opts->exit = (struct dgr_exit){ .code = -1 };
+	if (opts->error)
+		opts->error->text[0] = '\0';
+}
+
+int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *callers_opts)
+{
+	static const struct wait_ops ops = { .start = start,
+					     .interrupt = interrupt,
+					     .finish = finish_starting };
+	struct dgr_process_opts opts;
+	int err = opts_import(&opts, sizeof(opts), callers_opts);
+
+	if (err || !is_valid(&opts))
+		return err ?: -EINVAL;
+
+	struct process *process = dgr_task_alloc(task, sizeof(*process));
+
+	if (!process || !keep_strings(task, &opts))
+		return -ENOMEM;
+	if (!task_begin_wait(task, &ops))
+		return -EINVAL;
+	reset_results(&opts);
+	opts.grace_ns = opts.grace_ns ?: DEFAULT_GRACE_NS;
+	process->opts = opts;
+	process->ticket = (struct ticket){ .job.run = try_to_spawn, .task = task };
+	process->watch.task = task;
+	process->watch.opts = &process->opts;
+	process->watch.exit = (struct dgr_exit){ .code = -1, .failed_step = DGR_SPAWN_SETUP };
+	*process_of(task) = process;
+	return DGR_PENDING;
+}

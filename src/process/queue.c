@@ -1,0 +1,118 @@
+/*
+ * A few processes start at a time, so that a crowd of them does not take over the blocking pool. A
+ * try that finds the host short of descriptors or processes shuts that window, and whatever next
+ * starts or ends opens it again. So the window is shut only while something is starting or running,
+ * and a shortage is an error only for a try that had the host to itself.
+ */
+#include "process/queue.h"
+#include "task/wait.h"
+
+#define WIDEST_WINDOW 4
+
+void process_queue_init(struct process_queue *queue, struct blocking_pool *blocking)
+{
+	*queue = (struct process_queue){
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.blocking = blocking,
+		.window =
+			1, /* or the pool's threads might take the last room that a process needs */
+	};
+	list_init(&queue->waiting);
+}
+
+static void move(struct process_queue *queue, struct ticket *ticket, enum ticket_state state)
+{
+	if (ticket->state == TICKET_WAITING)
+		list_remove(&ticket->link);
+	queue->counts[ticket->state]--;
+	queue->counts[state]++;
+	ticket->state = state;
+}
+
+static void release(struct process_queue *queue, struct ticket *ticket)
+{
+	move(queue, ticket, TICKET_OUT);
+	queue->releases++;
+	queue->window = MAX(queue->window, 1);
+}
+
+static void refuse(struct process_queue *queue, struct ticket *ticket, int error)
+{
+	release(queue, ticket);
+	task_wake(ticket->task, error, NULL);
+}
+
+static void admit_and_unlock(struct process_queue *queue)
+{
+	while (!list_empty(&queue->waiting) && queue->counts[TICKET_STARTING] < queue->window) {
+		struct ticket *ticket = container_of(queue->waiting.next, struct ticket, link);
+
+		move(queue, ticket, TICKET_STARTING);
+		ticket->releases = queue->releases;
+
+		int err = blocking_submit(queue->blocking, &ticket->job);
+
+		if (err)
+			refuse(queue, ticket, err);
+	}
+	pthread_mutex_unlock(&queue->lock);
+}
+
+void process_queue_enter(struct process_queue *queue, struct ticket *ticket)
+{
+	pthread_mutex_lock(&queue->lock);
+	move(queue, ticket, TICKET_WAITING);
+	list_append(&queue->waiting, &ticket->link);
+	admit_and_unlock(queue);
+}
+
+static void bear_shortage(struct process_queue *queue, struct ticket *ticket, int error)
+{
+	bool stale = ticket->releases != queue->releases;
+	bool alone = queue->counts[TICKET_STARTING] + queue->counts[TICKET_RUNNING] == 1;
+
+	if (ticket->withdrawn || (alone && !stale)) {
+		refuse(queue, ticket, ticket->withdrawn ? -ECANCELED : error);
+		return;
+	}
+	move(queue, ticket, TICKET_WAITING);
+	list_append(queue->waiting.next, &ticket->link); /* to the front */
+	queue->releases++;
+	/* If something was given back during this try, the next may succeed. It goes alone. */
+	queue->window = stale;
+}
+
+void process_queue_settle(struct process_queue *queue, struct ticket *ticket, int result)
+{
+	struct dgr_task *started = result ? NULL : ticket->task;
+
+	pthread_mutex_lock(&queue->lock);
+	if (started) {
+		move(queue, ticket, TICKET_RUNNING);
+		queue->window = MIN(queue->window + 1, WIDEST_WINDOW);
+	} else if (result == -EMFILE || result == -ENFILE || result == -EAGAIN) {
+		bear_shortage(queue, ticket, result);
+	} else {
+		refuse(queue, ticket, result);
+	}
+	admit_and_unlock(queue);
+	/* Outside the lock, which the worker that this wakes may want. */
+	if (started)
+		task_wake(started, 0, NULL);
+}
+
+void process_queue_withdraw(struct process_queue *queue, struct ticket *ticket)
+{
+	pthread_mutex_lock(&queue->lock);
+	ticket->withdrawn = true;
+	if (ticket->state == TICKET_WAITING || blocking_withdraw(queue->blocking, &ticket->job))
+		refuse(queue, ticket, -ECANCELED);
+	admit_and_unlock(queue);
+}
+
+void process_queue_leave(struct process_queue *queue, struct ticket *ticket)
+{
+	pthread_mutex_lock(&queue->lock);
+	release(queue, ticket);
+	admit_and_unlock(queue);
+}

@@ -1,0 +1,29 @@
+/* Something for a worker to do. The scheduler knows nothing of what it is. */
+#ifndef SCHED_JOB_H
+#define SCHED_JOB_H
+
+#include "base/stack.h"
+
+struct worker;
+struct job;
+
+typedef void job_fn(struct worker *worker, struct job *job, uint32_t arg);
+
+/*
+ * A job may be in one mailbox, and in ready queues any number of times, each with an argument.
+ * From a mailbox it is run with this one, and should then call none of the user's callbacks but
+ * queue what does: only what is queued can be stolen, and takes its turn.
+ */
+#define JOB_MAIL UINT32_MAX
+
+struct job {
+	job_fn *run;
+	struct stack_node link;
+};
+
+struct work {
+	struct job *job;
+	uint32_t arg;
+};
+
+#endif

@@ -1,0 +1,67 @@
+/*
+ * When to steal. Moving an action to another core can cost many times as much as running an empty
+ * one, so a thief first observes. It reads the victim's progress twice, and steals only if the
+ * victim ran few items between. It remembers nothing older than that.
+ */
+#include "sched/steal.h"
+#include "base/tuning.h"
+
+uint64_t worker_nonempty_queues(const struct worker *worker, uint64_t among)
+{
+	uint64_t nonempty = load(&worker->ready, seq_cst) & among;
+
+	for (uint64_t rest = nonempty; rest; rest &= rest - 1)
+		if (!queue_size(&worker->queues[__builtin_ctzll(rest)]))
+			nonempty &= ~(rest & -rest);
+	return nonempty;
+}
+
+/* From the most urgent or smallest class that has work. */
+static bool steal(struct worker *thief, struct worker *victim, uint64_t among)
+{
+	for (uint64_t rest = worker_nonempty_queues(victim, among); rest; rest &= rest - 1) {
+		uint32_t queue = (uint32_t)__builtin_ctzll(rest);
+
+		if (queue_steal(&thief->queues[queue], &victim->queues[queue])) {
+			worker_mark_ready(thief, queue);
+			count_up(&thief->steals, 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct worker *nth_peer(const struct worker *worker, uint32_t n)
+{
+	return worker->sched->workers[(worker->index + n) % worker->sched->count];
+}
+
+bool steal_urgent(struct worker *thief)
+{
+	for (uint32_t n = 1; n < thief->sched->count; n++)
+		if (steal(thief, nth_peer(thief, n), URGENT_QUEUES))
+			return true;
+	return false;
+}
+
+static bool is_slow(struct sample *sample, const struct worker *victim, uint64_t now_ns)
+{
+	struct sample earlier = *sample;
+	bool has_work = worker_ready(victim);
+
+	*sample = (struct sample){ load(&victim->progress, relaxed), has_work ? now_ns : 0 };
+	return has_work && earlier.at_ns &&
+	       (sample->progress - earlier.progress) * STEAL_COST_NS <= now_ns - earlier.at_ns;
+}
+
+bool steal_from_slow(struct worker *thief, uint64_t now_ns)
+{
+	for (uint32_t n = 1; n < thief->sched->count; n++) {
+		struct worker *victim = nth_peer(thief, n);
+
+		if (is_slow(&thief->samples[victim->index], victim, now_ns) &&
+		    steal(thief, victim, UINT64_MAX))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,73 @@
+/* What a callback may ask of its attempt, or say about it. */
+#include "run/external.h"
+#include "task/wait.h"
+
+void *dgr_task_data(const struct dgr_task *task)
+{
+	return task->run->data;
+}
+
+int dgr_task_action(const struct dgr_task *task)
+{
+	return (int)task->action;
+}
+
+struct dgr_run *dgr_task_run(const struct dgr_task *task)
+{
+	return task->run;
+}
+
+int64_t dgr_task_result(const struct dgr_task *task, int action)
+{
+	return dgr_run_result(task->run, action);
+}
+
+uint32_t dgr_task_attempt(const struct dgr_task *task)
+{
+	return task->attempts;
+}
+
+/* The caller may be what keeps a worker from its timers and its mail, so this relies on neither. */
+bool dgr_task_canceled(const struct dgr_task *task)
+{
+	struct dgr_run *root = task->run->root;
+
+	if (root->top.deadline_ns != DGR_FOREVER)
+		run_check_timeout(root, clock_now(), NULL);
+	for (;; task = task->run->child.task) {
+		/* Only a task that has never waited can have its deadline left to work out. */
+		if (task_interrupt(task) || task_stop(task) & STOP_INTERRUPTS ||
+		    task_is_overdue((struct dgr_task *)task))
+			return true;
+		if (!task->run->parent || action_is_cleanup(task->run, task->action))
+			return false;
+	}
+}
+
+void dgr_task_unchanged(struct dgr_task *task)
+{
+	task->attempt.touched = task->attempt.unchanged = true;
+}
+
+void dgr_task_no_retry(struct dgr_task *task)
+{
+	task->attempt.touched = task->attempt.no_retry = true;
+}
+
+void dgr_task_retry_after(struct dgr_task *task, uint64_t delay_ns)
+{
+	task->attempt.touched = task->attempt.has_delay = true;
+	task->delay_ns = MIN(delay_ns, DGR_FOREVER - 1);
+}
+
+void dgr_task_then(struct dgr_task *task, dgr_then_fn *fn, void *arg)
+{
+	task->attempt.touched = true;
+	task->attempt.then = fn;
+	task->then_arg = arg;
+}
+
+int dgr_task_emit(struct dgr_task *task, const char *name)
+{
+	return run_emit(task->run, task->action, name);
+}

@@ -1,0 +1,191 @@
+/*
+ * The loop that runs ready actions. Every job of a run or a task ends in it.
+ *
+ * After an action it goes on with the first that this released, and then with the run's others in
+ * the worker's queue, for as long as nothing else wants the worker. All else that is released is
+ * queued, and so can be stolen, before the next callback.
+ */
+#include "task/dispatch.h"
+#include "base/probe.h"
+#include "sched/wake.h"
+#include "sched/worker.h"
+#include "task/attempt.h"
+#include "task/memory.h"
+#include "task/steps.h"
+#include "task/wait.h"
+
+/* Whether an action must note the coarse time: for its own timeout, or for a timer that is not
+ * ours. */
+static bool needs_clock(const struct batch *batch)
+{
+	const struct run_top *top = &batch->run->root->top;
+
+	return batch->run->graph->has_timeouts ||
+	       (top->deadline_ns != DGR_FOREVER && top->home != batch->runner);
+}
+
+ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, bool reads_clock)
+{
+	struct dgr_run *run = batch->run;
+	struct runner *runner = batch->runner;
+	struct dgr_task *task = task_first_free(runner);
+
+	/* Relaxed: only a freeze has a moment by which a stop must be seen, and it has `detail`. */
+	if (unlikely((load(&batch->pending[action], relaxed) & PENDING_SPECIAL) |
+		     load(&run->stop, relaxed) | load(&run->root->stop, relaxed) |
+		     probe_attached() | (uintptr_t)run->detail) ||
+	    unlikely(!task) ||
+	    (reads_clock &&
+	     unlikely((task->coarse_ns = clock_coarse()) >= run->root->top.deadline_ns))) {
+		action_start(batch, action);
+		return;
+	}
+
+	/* The fast branch. */
+	const struct node *node = &batch->nodes[action];
+
+	task->run = run;
+	task->action = action;
+	store(&batch->states[action], DGR_STATE_RUNNING, relaxed);
+	worker_before_call(&runner->worker, node->fn);
+
+	int64_t result = node->fn(task, node->arg);
+
+	if (likely(result >= 0 && !task->attempt.touched))
+		action_end(batch, action, PLAIN_SUCCESS, result, true);
+	else
+		task_returned(batch, task_new(runner, run, action), (uintptr_t)node->fn, result);
+}
+
+static void share(struct batch *batch)
+{
+	struct worker *worker = &batch->runner->worker;
+
+	batch->pushed = false;
+	if (!queue_is_empty(batch->queue))
+		worker_mark_ready(worker, batch->queue_index);
+	worker_share(worker);
+}
+
+/* Queue what has been released and not run, and take what has ended off the run's count. */
+static void leave(struct batch *batch)
+{
+	while (batch->next != NO_NODE) {
+		batch_push(batch, batch->next);
+		batch->next = NO_NODE;
+		if (unlikely(batch->listed))
+			batch_start_listed(batch);
+	}
+	/* The worker's own loop shares it. */
+	if (batch->pushed && !queue_is_empty(batch->queue))
+		worker_mark_ready(&batch->runner->worker, batch->queue_index);
+
+	uint32_t count = batch->ended + batch->steps;
+
+	if (!count)
+		return;
+	count_up(&batch->runner->actions, batch->ended);
+	/* Acquire and release: whoever finishes the run sees all that its actions did. */
+	if (fetch(sub, &batch->run->remaining, count, acq_rel) != count)
+		return;
+	/* Other runs' tasks may have been granted pools, and a done callback may be slow. */
+	if (batch->pushed && worker_ready(&batch->runner->worker))
+		worker_share(&batch->runner->worker);
+	run_finish(batch->runner, batch->run);
+}
+
+/* Run @action, unless that is NO_NODE, and what follows. With @drains, that includes the queue. */
+static void run_batch(struct batch *batch, uint32_t action, bool drains, bool reads_clock)
+{
+	struct worker *worker = &batch->runner->worker;
+	uint64_t rivals = rivals_of(batch->queue_index);
+	struct work work;
+
+	for (;;) {
+		if (likely(action != NO_NODE))
+			run_action(batch, action, reads_clock);
+		if (unlikely(batch->listed | batch->must_grant))
+			batch_start_listed(batch);
+		action = batch->next;
+		/* A batch that has counted nothing does not keep its run, which may be gone. */
+		if (action == NO_NODE &&
+		    (!drains || !(batch->ended | batch->steps) || queue_is_empty(batch->queue)))
+			break;
+		if (!worker_may_go_on(worker, batch->queue_index, rivals))
+			break;
+		if (action == NO_NODE) {
+			if (!queue_pop(batch->queue, &batch->run->dispatch, &work))
+				break;
+			action = work.arg;
+		}
+		batch->next = NO_NODE;
+		if (batch->pushed)
+			share(batch);
+		worker_count_item(worker);
+	}
+	leave(batch);
+}
+
+/* A backlog in the batch's queue waits for that queue's turn. */
+static bool may_drain(const struct batch *batch)
+{
+	return batch->runner->worker.current == batch->queue_index || queue_is_empty(batch->queue);
+}
+
+static void dispatch(struct worker *worker, struct job *job, uint32_t arg)
+{
+	struct dgr_run *run = container_of(job, struct dgr_run, dispatch);
+
+	if (arg == JOB_MAIL) {
+		worker_queue(worker, woken_queue(run_class(run)), job, STEP_BEGIN);
+		return;
+	}
+	if (arg == STEP_CONCLUDE) {
+		run_detach_journal(runner_of(worker), run);
+		return;
+	}
+
+	struct batch batch = batch_of(runner_of(worker), run);
+	bool drains = may_drain(&batch);
+
+	if (arg == STEP_BEGIN)
+		batch_begin(&batch);
+	else if (arg == STEP_NOTICE)
+		batch_notice(&batch);
+	/* A notice may come before the run has begun, and so has a home. */
+	run_batch(&batch, arg < STEP_CONCLUDE ? arg : NO_NODE, drains,
+		  arg == STEP_NOTICE || needs_clock(&batch));
+}
+
+static void notice(struct worker *worker, struct job *job, uint32_t arg)
+{
+	struct dgr_run *run = container_of(job, struct dgr_run, notice);
+
+	(void)arg;
+	run_spread_stop(runner_of(worker), run);
+	run_queue_step(worker, run, STEP_NOTICE);
+}
+
+static void resume(struct worker *worker, struct job *job, uint32_t arg)
+{
+	struct dgr_task *task = container_of(job, struct dgr_task, job);
+
+	task->runner = runner_of(worker);
+	if (arg == JOB_MAIL) {
+		task_read_mail(task);
+		return;
+	}
+
+	int64_t result = task_end_wait(task);
+
+	if (result == DGR_PENDING)
+		return;
+
+	struct batch batch = batch_of(task->runner, task->run);
+	bool drains = may_drain(&batch), reads_clock = needs_clock(&batch);
+
+	task_resume(&batch, task, result);
+	run_batch(&batch, NO_NODE, drains, reads_clock);
+}
+
+const struct engine_jobs dispatch_jobs = { dispatch, notice, resume };

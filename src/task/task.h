@@ -1,0 +1,95 @@
+/*
+ * A task: an action from when it is admitted until it ends, over all its attempts and waits.
+ *
+ * One worker at a time works on it, and that may be another after each wait. An action that never
+ * waits only borrows its worker's first free record.
+ */
+#ifndef TASK_TASK_H
+#define TASK_TASK_H
+
+#include "run/run.h"
+#include <dagring/task.h>
+
+/* What a task does when it is next resumed. */
+enum stage {
+	STAGE_CONTINUE, /* pass the completion on, within an attempt */
+	STAGE_CLAIM,	/* take its pools */
+	STAGE_RECORD,	/* tell the journal that an attempt begins */
+	STAGE_CALL,	/* begin the attempt */
+	STAGE_SETTLE,	/* end, or back off for another attempt */
+};
+
+/* Zeroed, this is an attempt that has done nothing yet. */
+struct attempt {
+	const struct wait_ops *wait;
+	dgr_then_fn *then;
+	uint64_t deadline_ns;  /* 0 if there is none, or until task_deadline() has worked it out */
+	_Atomic int interrupt; /* 0, -ECANCELED or -ETIMEDOUT */
+	int fault;	       /* the attempt fails with this, whatever its callback returns */
+	bool touched;	       /* the callback did more than return a result */
+	bool unchanged, no_retry, has_delay;
+};
+
+/* A free record is that of a first attempt, as the fast branch needs it. */
+struct dgr_task {
+	struct dgr_run *run;
+	uint32_t action;
+	uint32_t attempts;  /* a journal may add those of earlier runs */
+	uint64_t coarse_ns; /* when the attempt began, if its graph has timeouts */
+	struct attempt attempt;
+
+	struct runner *runner; /* the worker that has it, or on which its wait began */
+	uint8_t stage;
+	uint8_t pools_held; /* POOL_SLOTS and POOL_PERMITS */
+	bool started;	    /* an attempt has begun, in this run */
+	bool retried;	    /* one has failed, and its error is in the action's result slot */
+	bool changed;	    /* one changed something, or may have */
+	bool listed;	    /* among its run's tasks */
+	bool watched;	    /* the stopwatch runs */
+
+	_Atomic uint8_t state; /* see wait.c */
+	int64_t completion;
+	struct job job;
+
+	union {
+		void *then_arg;
+		int64_t verdict; /* of a callback that could not drop what it had started */
+	};
+	uint64_t delay_ns; /* before the next attempt; DGR_FOREVER if there is to be none */
+	struct task_memory *memory;
+	struct stopwatch *stopwatch;
+	struct list link;
+	struct timer timeout;
+	struct timers *timers; /* those that the timeout is in, or NULL */
+
+	/* The wait's own. One that submits an entry keeps that first, where a tracer expects it. */
+	union {
+		struct io_op op;
+		unsigned char wait_state[sizeof(struct io_op) + 48];
+	};
+};
+
+#define task_state(task, type)                                                                     \
+	({                                                                                         \
+		_Static_assert(sizeof(type) <= sizeof((task)->wait_state), "too large");           \
+		(type *)(void *)(task)->wait_state;                                                \
+	})
+#define task_of_state(pointer) container_of(pointer, struct dgr_task, wait_state)
+
+static inline struct worker *task_worker(const struct dgr_task *task)
+{
+	return &task->runner->worker;
+}
+
+static inline const struct traits *task_traits(const struct dgr_task *task)
+{
+	return graph_traits(task->run->graph, task->action);
+}
+
+/* The error with which the attempt has been interrupted, or 0. Relaxed: it carries no data. */
+static inline int task_interrupt(const struct dgr_task *task)
+{
+	return load(&task->attempt.interrupt, relaxed);
+}
+
+#endif

@@ -1,0 +1,199 @@
+/*
+ * Starting, interrupting and ending a wait.
+ *
+ * A task is held, by a worker or by its job in a queue or a mailbox, unless it is PARKED. Whoever
+ * takes that flag away holds it next. A completion or news that finds it held leaves a flag, and
+ * the holder parks it only by a swap that finds none. All changes of the state acquire and release,
+ * so each holder sees what the last one did, and what came with each flag.
+ */
+#include "task/wait.h"
+#include "sched/wake.h"
+
+#define PARKED 1U
+#define WOKEN 2U
+#define NOTIFIED 4U
+
+uint64_t task_deadline(struct dgr_task *task)
+{
+	struct attempt *attempt = &task->attempt;
+	uint64_t timeout_ns;
+
+	if (attempt->deadline_ns)
+		return attempt->deadline_ns;
+	if (!task->run->graph->has_timeouts || task->stage != STAGE_CONTINUE ||
+	    !(timeout_ns = task_traits(task)->timeout_ns))
+		return DGR_FOREVER;
+	/* The attempt began on the fast branch, which reads only the coarse clock. */
+	attempt->touched = true;
+	return attempt->deadline_ns =
+		       add_saturating(clock_now() - clock_least_since(task->coarse_ns), timeout_ns);
+}
+
+bool task_is_overdue(struct dgr_task *task)
+{
+	uint64_t deadline_ns = task_deadline(task);
+
+	return deadline_ns != DGR_FOREVER && clock_now() >= deadline_ns;
+}
+
+int task_check_interrupt(struct dgr_task *task)
+{
+	int error = task_interrupt(task);
+
+	if (error || task->stage != STAGE_CONTINUE)
+		return error;
+	error = task_stop(task) & STOP_INTERRUPTS ? -ECANCELED
+		: task_is_overdue(task)		  ? -ETIMEDOUT
+						  : 0;
+	if (unlikely(error))
+		store(&task->attempt.interrupt, error, relaxed);
+	return error;
+}
+
+static void heed_news(struct dgr_task *task)
+{
+	const struct wait_ops *wait = task->attempt.wait;
+
+	if (task_check_interrupt(task) && wait->interrupt)
+		wait->interrupt(task);
+	if (wait->notice)
+		wait->notice(task);
+}
+
+static void queue_woken(struct dgr_task *task, struct worker *worker)
+{
+	worker_queue(worker, woken_queue(run_class(task->run)), &task->job, 0);
+}
+
+static void park(struct dgr_task *task)
+{
+	for (uint8_t state = 0; !compare_exchange(&task->state, &state, PARKED, acq_rel, acquire);
+	     state = 0) {
+		invariant(!(state & PARKED));
+		if (state & WOKEN) {
+			queue_woken(task, task_worker(task));
+			return;
+		}
+		fetch(and, &task->state, (uint8_t)~NOTIFIED, acq_rel);
+		heed_news(task);
+	}
+}
+
+/* Returns whether the caller now holds the task. */
+static bool raise_flag(struct dgr_task *task, uint8_t flag)
+{
+	uint8_t state = load(&task->state, relaxed);
+
+	while (!compare_exchange(&task->state, &state, (uint8_t)((state | flag) & ~PARKED), acq_rel,
+				 relaxed))
+		;
+	invariant(!(state & flag & WOKEN));
+	return state & PARKED;
+}
+
+void task_wake(struct dgr_task *task, int64_t result, struct worker *here)
+{
+	task->completion = result;
+	if (unlikely(task->watched) && !task->stopwatch->woken_ns)
+		task->stopwatch->woken_ns = clock_now();
+	if (!raise_flag(task, WOKEN))
+		return;
+	if (here)
+		queue_woken(task, here);
+	else
+		sched_submit(&task->run->engine->sched, &task->job);
+}
+
+void task_notify(struct dgr_task *task, struct worker *here)
+{
+	if (raise_flag(task, NOTIFIED))
+		worker_post(here && !task->attempt.wait->uses_io ? here : task_worker(task),
+			    &task->job);
+}
+
+void task_cancel_op(struct dgr_task *task)
+{
+	/* Relaxed: the operation completes on this very worker. */
+	if (!(load(&task->state, relaxed) & WOKEN))
+		io_cancel(task_io(task), &task->op);
+}
+
+void task_read_mail(struct dgr_task *task)
+{
+	park(task);
+}
+
+void task_queue(struct dgr_task *task, uint32_t queue)
+{
+	/* For when there is no memory to queue it, and it comes back by mail. */
+	fetch(or, &task->state, WOKEN, relaxed);
+	worker_queue(task_worker(task), queue, &task->job, 0);
+}
+
+static void time_out(struct timer *timer, struct io *io)
+{
+	task_notify(container_of(timer, struct dgr_task, timeout), worker_of(io));
+}
+
+static void start(struct dgr_task *task)
+{
+	uint64_t deadline_ns = task_interrupt(task) ? DGR_FOREVER : task_deadline(task);
+
+	/* A stop is written and then the list is read, so this joins the list and then reads it. */
+	if (!task->listed) {
+		task->listed = true;
+		wait_list_add(&task->run->tasks, &task->link);
+	}
+	if (deadline_ns != DGR_FOREVER) {
+		task->timeout.fire = time_out;
+		task->timers = &task_io(task)->timers;
+		io_add_timer(task_io(task), &task->timeout, deadline_ns);
+	}
+	if (task->attempt.wait->start)
+		task->attempt.wait->start(task);
+	if (unlikely(task_stop(task) || task_interrupt(task)))
+		heed_news(task);
+	park(task);
+}
+
+void task_wait(struct dgr_task *task)
+{
+	const struct wait_ops *wait = task->attempt.wait;
+
+	if (unlikely(task_check_interrupt(task)) && !(wait->persists && wait->persists(task)) &&
+	    task_drop_wait(task)) {
+		task->attempt.wait = NULL;
+		task->completion = task_interrupt(task);
+		task_queue(task, woken_queue(run_class(task->run)));
+	} else {
+		start(task);
+	}
+}
+
+int64_t task_end_wait(struct dgr_task *task)
+{
+	const struct wait_ops *wait = task->attempt.wait;
+	int64_t result = task->completion;
+
+	if (task->timers) {
+		timers_cancel(task->timers, &task->timeout);
+		task->timers = NULL;
+	}
+	/* News that this wipes out is seen again when the next wait starts. */
+	exchange(&task->state, 0, acq_rel);
+	if (unlikely(task->watched))
+		stopwatch_resume(task->stopwatch);
+	if (wait && wait->finish && (result = wait->finish(task, result)) == DGR_PENDING) {
+		task_enter_phase(task, PROBE_WAIT);
+		start(task);
+		return DGR_PENDING;
+	}
+	task->attempt.wait = NULL;
+	/* What was waited for may have seen the deadline before the timer has fired. */
+	if (unlikely(result == -ECANCELED) && !task_interrupt(task) && task_is_overdue(task))
+		store(&task->attempt.interrupt, -ETIMEDOUT, relaxed);
+	/* A kernel thread that is canceled in a blocking call reports -EINTR. */
+	if (unlikely(result == -ECANCELED || result == -EINTR) && task_interrupt(task))
+		return task_interrupt(task);
+	return result;
+}

@@ -1,0 +1,96 @@
+/*
+ * The one mechanism by which a task waits for anything: an entry, a timer, a pool, the journal.
+ *
+ * A callback names what it will wait for with task_begin_wait(). If it then returns DGR_PENDING the
+ * wait is started, and must lead to exactly one task_wake(). That only queues the task, so that any
+ * worker may go on with it.
+ */
+#ifndef TASK_WAIT_H
+#define TASK_WAIT_H
+
+#include "run/stop.h"
+#include "task/probe.h"
+
+/* Each is optional. They are called on task_worker(), never two at once, and call no callback. */
+struct wait_ops {
+	void (*start)(struct dgr_task *task);
+	/* Try to end the wait early. It may be called again, as when a cancel becomes an abort, and
+	 * may race with the completion. */
+	void (*interrupt)(struct dgr_task *task);
+	/* The same, for all news: any kind of stop, a timeout, or task_notify(). */
+	void (*notice)(struct dgr_task *task);
+	/* The wait is not going to be started. Return false if it has to be, all the same. */
+	bool (*drop)(struct dgr_task *task);
+	/* Whether to start it although the task has been interrupted. */
+	bool (*persists)(const struct dgr_task *task);
+	/* Turn the completion into the task's. Or return DGR_PENDING, to have attempt.wait, which
+	 * this may replace, started whatever has happened. */
+	int64_t (*finish)(struct dgr_task *task, int64_t result);
+	/* It uses the I/O of the worker on which it began, and so gets its news there. */
+	bool uses_io;
+};
+
+/* Returns false, and dooms the attempt, if the callback has already started something. */
+static inline bool task_begin_wait(struct dgr_task *task, const struct wait_ops *wait)
+{
+	task->attempt.touched = true;
+	if (unlikely(task->attempt.wait)) {
+		task->attempt.fault = -EINVAL;
+		return false;
+	}
+	task->attempt.wait = wait;
+	return true;
+}
+
+/*
+ * Any thread may call these two. @here is the calling worker, if that will look at its queues
+ * before it calls a callback; or else NULL. The task may be gone by the time that they return.
+ */
+/* Complete the wait, perhaps before it has been started. */
+void task_wake(struct dgr_task *task, int64_t result, struct worker *here);
+/* Have a waiting task look at its stop and its timeout, and call its wait's hooks. */
+void task_notify(struct dgr_task *task, struct worker *here);
+
+/* The rest is for the worker that has the task. After these three it no longer does. */
+/* Start attempt.wait, or complete it at once if the attempt has been interrupted. */
+void task_wait(struct dgr_task *task);
+/* Queue a task that waits for nothing. */
+void task_queue(struct dgr_task *task, uint32_t queue);
+/* Act on the task's job, which came by mail. */
+void task_read_mail(struct dgr_task *task);
+/* Take the completion of a task from a ready queue. With DGR_PENDING, it waits again. */
+int64_t task_end_wait(struct dgr_task *task);
+
+static inline bool task_drop_wait(struct dgr_task *task)
+{
+	return !task->attempt.wait->drop || task->attempt.wait->drop(task);
+}
+
+/* When the attempt times out, or DGR_FOREVER. */
+uint64_t task_deadline(struct dgr_task *task);
+bool task_is_overdue(struct dgr_task *task);
+/* Interrupt the attempt if a stop or its timeout calls for that. Returns task_interrupt(). */
+int task_check_interrupt(struct dgr_task *task);
+
+static inline uint32_t task_stop(const struct dgr_task *task)
+{
+	return action_stop(task->run, task->action);
+}
+
+static inline struct io *task_io(const struct dgr_task *task)
+{
+	return &task_worker(task)->io;
+}
+
+/* The interrupt of a wait that has the task's own operation in flight, unless it has completed. */
+void task_cancel_op(struct dgr_task *task);
+
+/* Submit the task's own operation, which a tracer follows through the kernel. */
+static inline void task_submit(struct dgr_task *task)
+{
+	if (unlikely(task->watched))
+		stopwatch_enter_ring(task->stopwatch);
+	io_submit(task_io(task), &task->op);
+}
+
+#endif
