@@ -44,6 +44,11 @@ static inline bool ring_has_deferred(const struct ring *ring)
 	return IO_URING_READ_ONCE(*ring->uring.sq.kflags);
 }
 
+static inline bool ring_error_may_pass(int err)
+{
+	return err == -EAGAIN || err == -EBUSY || err == -EINTR || err == -ENOMEM;
+}
+
 /* ring_enter.c */
 enum ring_entry {
 	RING_SEND,

@@ -60,7 +60,7 @@ int ring_enable(struct io *io, const cpu_set_t *helper_cpus)
 	if (!io_uring_sq_ready(&ring->uring))
 		memset(io_uring_get_sqe(&ring->uring), 0, sizeof(struct io_uring_sqe));
 	err = io_uring_submit(&ring->uring);
-	if (err < 0 && err != -EAGAIN && err != -EBUSY && err != -EINTR && err != -ENOMEM)
+	if (err < 0 && !ring_error_may_pass(err))
 		return err;
 
 	/* Like a pin, these are wishes: the ring works without them. */

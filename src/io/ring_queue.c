@@ -74,22 +74,66 @@ void ring_cancel(struct io *io, struct io_op *op)
 	ring->retry_delay_ns = FIRST_RETRY_NS;
 }
 
-/* Returns false if the kernel has not taken all that is in the submission queue. */
-static bool send_queue(struct ring *ring)
+static void forget_cancel(struct io *io, const struct io_op *op)
 {
+	struct ring *ring = ring_of(io);
+
+	for (uint32_t i = 0; ring->cancel_count != WALK_THE_LIST && i < ring->cancel_count; i++)
+		if (ring->cancels[i] == op)
+			ring->cancels[i] = ring->cancels[--ring->cancel_count];
+	if (!--ring->canceling && list_empty(&ring->backlog) && !io_uring_sq_ready(&ring->uring))
+		io->retry_ns = DGR_FOREVER;
+}
+
+/* Take back all that the kernel has left in the submission queue, and fail it with @error. */
+static void refuse_queue(struct io *io, int error)
+{
+	struct ring *ring = ring_of(io);
+	struct io_uring_sq *sq = &ring->uring.sq;
+
+	for (; sq->sqe_tail != *sq->khead; sq->sqe_tail--) {
+		uint64_t data = sq->sqes[(sq->sqe_tail - 1) & sq->ring_mask].user_data;
+		struct io_op *op = (struct io_op *)(uintptr_t)data;
+
+		if (data <= RING_POLL_ALARM) {
+			ring->polls[data] = false;
+			continue;
+		}
+		if (op->canceled)
+			forget_cancel(io, op);
+		ring->writes -= may_raise_signal(ring, op);
+		op->sent = false;
+		op->result = error;
+		list_move(&ring->refused, &op->link);
+	}
+	*sq->ktail = sq->sqe_head = sq->sqe_tail;
+	io->alarm_is_heard = false;
+	io->chores |= IO_UNREAPED | IO_TIMERS;
+}
+
+/* Returns false if the submission queue has not been emptied. */
+static bool send_queue(struct io *io)
+{
+	struct ring *ring = ring_of(io);
 	int entered;
 
 	do
 		entered = ring_enter(ring, ring_has_deferred(ring) ? RING_COLLECT : RING_SEND);
 	while (unlikely(io_uring_sq_ready(&ring->uring)) && entered > 0);
-	return entered >= 0 && !io_uring_sq_ready(&ring->uring);
+	if (likely(entered >= 0))
+		return !io_uring_sq_ready(&ring->uring);
+	if (ring_error_may_pass(entered))
+		return false;
+	refuse_queue(io, entered);
+	return true;
 }
 
-static struct io_uring_sqe *make_room(struct ring *ring)
+static struct io_uring_sqe *make_room(struct io *io)
 {
+	struct ring *ring = ring_of(io);
 	struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
 
-	if (sqe || !send_queue(ring))
+	if (sqe || !send_queue(io))
 		return sqe;
 	/* A canceled operation lengthens later searches until its deferred work has run. */
 	for (int left = (int)ring->uring.sq.ring_entries;
@@ -98,12 +142,12 @@ static struct io_uring_sqe *make_room(struct ring *ring)
 	return io_uring_get_sqe(&ring->uring);
 }
 
-static bool place_cancel(struct ring *ring, struct io_op *op)
+static bool place_cancel(struct io *io, struct io_op *op)
 {
 	if (!op->canceled || op->cancel_sent)
 		return true;
 
-	struct io_uring_sqe *sqe = make_room(ring);
+	struct io_uring_sqe *sqe = make_room(io);
 
 	if (sqe)
 		*sqe = (struct io_uring_sqe){ .opcode = IORING_OP_ASYNC_CANCEL,
@@ -121,34 +165,40 @@ static struct io_op *op_at(struct list *link)
  * The kernel searches what waits on descriptors from the newest, and all else from the oldest.
  * Canceling a crowd in any other order takes quadratic time.
  */
-static bool place_crowd_of_cancels(struct ring *ring)
+static bool place_crowd_of_cancels(struct io *io)
 {
+	struct ring *ring = ring_of(io);
+
 	for (struct list *link = ring->sent.prev; link != &ring->sent; link = link->prev)
-		if (ring_may_wait_on_fd(&op_at(link)->sqe) && !place_cancel(ring, op_at(link)))
+		if (ring_may_wait_on_fd(&op_at(link)->sqe) && !place_cancel(io, op_at(link)))
 			return false;
 	list_for_each(link, &ring->sent)
-		if (!place_cancel(ring, op_at(link)))
+		if (!place_cancel(io, op_at(link)))
 			return false;
 	return true;
 }
 
-static bool place_cancels(struct ring *ring)
+static bool place_cancels(struct io *io)
 {
+	struct ring *ring = ring_of(io);
+
 	if (ring->cancel_count == WALK_THE_LIST) {
-		if (!place_crowd_of_cancels(ring))
+		if (!place_crowd_of_cancels(io))
 			return false;
 		ring->cancel_count = 0;
 	}
 	for (; ring->cancel_count; ring->cancel_count--)
-		if (!place_cancel(ring, ring->cancels[ring->cancel_count - 1]))
+		if (!place_cancel(io, ring->cancels[ring->cancel_count - 1]))
 			return false;
 	return true;
 }
 
-static bool place_backlog(struct ring *ring)
+static bool place_backlog(struct io *io)
 {
+	struct ring *ring = ring_of(io);
+
 	list_for_each(link, &ring->backlog) {
-		struct io_uring_sqe *sqe = make_room(ring);
+		struct io_uring_sqe *sqe = make_room(io);
 
 		if (!sqe)
 			return false;
@@ -186,7 +236,7 @@ void ring_flush(struct io *io)
 	}
 	if (unlikely(ring->error))
 		return;
-	if (unlikely(!place_cancels(ring) || !place_backlog(ring) || !send_queue(ring)))
+	if (unlikely(!place_cancels(io) || !place_backlog(io) || !send_queue(io)))
 		retry_after(io, FIRST_RETRY_NS);
 	else if (unlikely(ring->canceling))
 		retry_after(io, 10 * ring->retry_delay_ns);
@@ -199,7 +249,7 @@ bool ring_poll(struct io *io, enum ring_poll poll, int fd)
 
 	if (!is_usable(io))
 		return false;
-	if (!ring->polls[poll] && (sqe = make_room(ring))) {
+	if (!ring->polls[poll] && (sqe = make_room(io))) {
 		io_uring_prep_poll_multishot(sqe, fd, POLLIN);
 		sqe->user_data = poll;
 		ring->polls[poll] = true;
@@ -223,17 +273,6 @@ static void collect(struct io *io)
 	fetch(and, (_Atomic unsigned int *)ring->uring.sq.kflags, ~IORING_SQ_TASKRUN, seq_cst);
 	if (ring_enter(ring, RING_COLLECT) < 0)
 		io->chores |= IO_UNREAPED;
-}
-
-static void forget_cancel(struct io *io, const struct io_op *op)
-{
-	struct ring *ring = ring_of(io);
-
-	for (uint32_t i = 0; ring->cancel_count != WALK_THE_LIST && i < ring->cancel_count; i++)
-		if (ring->cancels[i] == op)
-			ring->cancels[i] = ring->cancels[--ring->cancel_count];
-	if (!--ring->canceling && list_empty(&ring->backlog) && !io_uring_sq_ready(&ring->uring))
-		io->retry_ns = DGR_FOREVER;
 }
 
 static void complete(struct io *io, struct io_op *op, int result, uint32_t flags)

@@ -12,8 +12,10 @@ static bool goes_before(const struct heap_node *left, const struct heap_node *ri
 
 	if (a->urgent != b->urgent)
 		return a->urgent;
-	if (a->seniority != b->seniority)
-		return a->seniority < b->seniority;
+	if (a->seniority.age != b->seniority.age)
+		return a->seniority.age < b->seniority.age;
+	if (a->seniority.round != b->seniority.round)
+		return a->seniority.round < b->seniority.round;
 	return a->path_ns != b->path_ns ? a->path_ns > b->path_ns : a->arrival < b->arrival;
 }
 
@@ -87,7 +89,7 @@ static void review(struct pools *pools, struct pool *pool)
 
 static struct claim **recent_like(struct pools *pools, const struct claim *claim)
 {
-	uint64_t rank = (uintptr_t)claim->pool + claim->seniority + claim->path_ns;
+	uint64_t rank = (uintptr_t)claim->pool + claim->seniority.age + claim->path_ns;
 
 	return &pools->recent[rank * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
 }
@@ -95,9 +97,6 @@ static struct claim **recent_like(struct pools *pools, const struct claim *claim
 static void wait_in(struct pools *pools, struct claim *claim, struct pool *pool)
 {
 	claim->pool = pool;
-	pool->contested =
-		pool->waiting.top && (pool->contested || pool->last_account != claim->account);
-	pool->last_account = claim->account;
 
 	struct claim **recent = recent_like(pools, claim);
 
@@ -162,9 +161,7 @@ bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals)
 void pools_claim(struct pools *pools, struct claim *claim)
 {
 	lock_acquire(&pools->lock);
-	claim->seniority = *claim->account;
 	claim->arrival = pools->arrivals++;
-	pools->youngest = MAX(pools->youngest, claim->seniority);
 	wait_in(pools, claim, find_tightest(claim));
 	lock_release(&pools->lock);
 }
@@ -219,8 +216,6 @@ struct claim *pools_grant(struct pools *pools)
 			continue;
 		}
 		take_all(pools, claim);
-		if (pool->contested && pool->waiting.top)
-			*claim->account = ++pools->youngest;
 		*last = claim;
 		last = &claim->next_granted;
 	}

@@ -21,8 +21,6 @@ struct pool {
 	uint32_t order; /* of creation; a permit has that of the pool that it is a slot of */
 	uint8_t kind;	/* POOL_SLOTS or POOL_PERMITS */
 	bool open;	/* it has room, and a claim waits for it */
-	bool contested; /* more than one account has waited since it last had no claim */
-	const uint64_t *last_account;
 	struct heap waiting;
 	struct heap_node node; /* among the open pools */
 };
@@ -35,7 +33,6 @@ struct pools {
 	ARRAY(struct pool *) all;
 	struct heap open; /* pools, by their best claims: what the next grant should try */
 	uint64_t arrivals;
-	uint64_t youngest; /* the greatest seniority so far */
 	/* Waiting claims, by a hash of their rank. Ranks often tie, and then need no sorting. */
 	struct claim *recent[1 << RECENT_BITS];
 };
@@ -47,32 +44,27 @@ struct pool_set {
 	uint32_t count;
 };
 
+/* Lower goes first. */
+struct seniority {
+	uint64_t age;	/* how many top-level runs had started before */
+	uint64_t round; /* 0 for a top-level run; otherwise it orders those of one age */
+};
+
 /* The claimant sets the first five members. */
 struct claim {
 	struct pool_set set;
 	uint8_t *held; /* the kinds that the claimant has; those are not claimed again */
-	/*
-	 * The seniority of the claimant's top-level run: lower goes first. A grant that leaves
-	 * another account waiting renews it, so a run that keeps claiming cannot starve younger
-	 * ones.
-	 */
-	uint64_t *account;
+	struct seniority seniority;
 	uint64_t path_ns; /* longer goes first, among claims of equal seniority */
 	bool urgent;
 
-	uint64_t seniority, arrival;
+	uint64_t arrival;
 	struct pool *pool; /* the one of its pools that it waits in, or NULL */
 	union {
 		struct heap_node node;
 		struct claim *next_granted;
 	};
 };
-
-/* The seniority of the run that is @age-th to start. It leaves room for renewals between two. */
-static inline uint64_t seniority_of_age(uint64_t age)
-{
-	return age << 16;
-}
 
 static inline struct pool *pool_at(struct pool_set set, uint32_t index)
 {

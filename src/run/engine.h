@@ -74,6 +74,7 @@ struct engine {
 	alignas(CACHE_LINE) struct pools pools;
 
 	alignas(CACHE_LINE) _Atomic uint64_t runs_started; /* under ENGINE_CLOSING */
+	_Atomic uint64_t rounds;			   /* for seniority */
 	/* The executor, and each run that the caller has, which may outlast the workers. */
 	_Atomic uint64_t refs;
 };

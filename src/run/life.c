@@ -20,7 +20,7 @@ int run_launch(struct dgr_run *run, uint64_t timeout_ns, struct dgr_run **out)
 
 	if (unlikely(age & ENGINE_CLOSING))
 		return -ESHUTDOWN;
-	run->top.seniority = seniority_of_age(age);
+	run->top.age = age;
 	if (timeout_ns || run->detail || probe_attached() || probe_enabled(run))
 		run->top.start_ns = clock_now();
 	run->top.deadline_ns =

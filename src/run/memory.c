@@ -105,6 +105,20 @@ int run_new(struct engine *engine, const struct dgr_graph *graph, const struct d
 	return hand_over(run, bind_pools(run, NULL), out);
 }
 
+/*
+ * A task may run one child graph after another for ever. So that it cannot starve younger runs of
+ * their pools, each after the first goes behind all that has started so far. Relaxed: it is a rank.
+ */
+static struct seniority seniority_of_child(const struct dgr_run *parent, uint32_t action)
+{
+	struct engine *engine = parent->engine;
+
+	if (!run_child(parent, action))
+		return run_seniority(parent);
+	return (struct seniority){ (load(&engine->runs_started, relaxed) & ~ENGINE_CLOSING) - 1,
+				   fetch(add, &engine->rounds, 1, relaxed) + 1 };
+}
+
 int run_new_child(struct dgr_run *parent, uint32_t action, const struct dgr_graph *graph,
 		  void *data, struct dgr_run **out)
 {
@@ -123,6 +137,7 @@ int run_new_child(struct dgr_run *parent, uint32_t action, const struct dgr_grap
 	run->child = (struct run_child){
 		.action = action,
 		.depth = above.depth + 1,
+		.seniority = seniority_of_child(parent, action),
 		.tail_ns = add_saturating(above.tail_ns,
 					  parent->graph->tails ? parent->graph->tails[action] : 0),
 	};

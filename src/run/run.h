@@ -58,6 +58,7 @@ struct run_child {
 	struct permits *own_permits;   /* or NULL */
 	const struct permits *permits; /* those, or else the nearest ancestor's */
 	bool dooms_parent;	       /* nothing can save the parent if this run fails */
+	struct seniority seniority;
 	struct dgr_run *next_dead;
 };
 
@@ -67,7 +68,7 @@ struct run_top {
 	dgr_release_fn *release;
 	void *context;
 	uint64_t tag;
-	uint64_t seniority; /* for pools */
+	uint64_t age; /* how many had started before it */
 	uint64_t start_ns, deadline_ns;
 	struct runner *home; /* where it began, is listed, and has its timer */
 	struct list link;
@@ -177,6 +178,11 @@ static inline struct pool_set run_pools_of(const struct dgr_run *run, uint32_t a
 		return (struct pool_set){ 0 };
 	return (struct pool_set){ run_pools(run), run->graph->pool_numbers + traits->first_pool,
 				  traits->pool_count };
+}
+
+static inline struct seniority run_seniority(const struct dgr_run *run)
+{
+	return run->parent ? run->child.seniority : (struct seniority){ run->top.age, 0 };
 }
 
 /* Relaxed: work that is queued in an earlier class still runs. */

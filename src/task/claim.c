@@ -33,7 +33,7 @@ void task_start_claim(struct dgr_task *task)
 	uint64_t own_ns = add_saturating(graph_cost(run->graph, task->action),
 					 run->graph->tails[task->action]);
 
-	claim->account = &run->root->top.seniority;
+	claim->seniority = run_seniority(run);
 	claim->path_ns = add_saturating(run->parent ? run->child.tail_ns : 0, own_ns);
 	claim->urgent = run_class(run) == CLASS_URGENT;
 	pools_claim(pools_of(task), claim);

@@ -34,8 +34,13 @@ void *dgr_task_alloc(struct dgr_task *task, size_t size)
 void task_clear_attempt(struct dgr_task *task)
 {
 	task->attempt = (struct attempt){ 0 };
-	for (struct task_memory *memory; (memory = task->memory); free(memory))
+	/* A first block of the least size stays with the record. */
+	for (struct task_memory *memory; (memory = task->memory); free(memory)) {
+		memory->used = 0;
+		if (!memory->older && memory->size == LEAST_MEMORY)
+			break;
 		task->memory = memory->older;
+	}
 }
 
 static void make_first_attempt(struct dgr_task *task)
@@ -77,6 +82,7 @@ struct dgr_task *task_new(struct runner *runner, struct dgr_run *run, uint32_t a
 
 static void destroy(struct dgr_task *task)
 {
+	free(task->memory);
 	free(task->stopwatch);
 	free(task);
 }

@@ -41,7 +41,10 @@ void batch_begin(struct batch *batch)
 	else
 		store(&run->begun, true, release);
 	batch->steps++;
+	/* The roots have been ready since the run was started. */
+	batch->now_ns = run->parent ? 0 : run->top.start_ns;
 	release_roots(batch);
+	batch->now_ns = 0;
 	if (unlikely(graph->externals.count)) {
 		if (run->flags & DGR_RUN_DRY)
 			run_close_externals(run, true);

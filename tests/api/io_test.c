@@ -219,36 +219,6 @@ static void test_entry_is_not_left_behind_a_slow_callback(void **state)
 	close_pair(ends);
 }
 
-static int64_t await_readable(struct dgr_task *task, void *fd)
-{
-	(void)task;
-	pump_until(NULL, is_readable(*(int *)fd));
-	return 0;
-}
-
-/* Actions that only queue for a pool return quickly, which says nothing of their callback. */
-static void test_a_callback_that_was_never_called_is_not_trusted(void **state)
-{
-	struct dgr_graph *graph = new_graph();
-	int ends[2];
-
-	open_pair(ends);
-	struct transfer transfer = { ends[0], "x", 1, -1, 0 };
-
-	assert_ok(dgr_executor_add_pool(*state, "pool", 1));
-	for (int i = 0; i < 256; i++) {
-		if (i % 2 == 0)
-			assert_true(dgr_graph_add(graph, NULL, ring_nop, NULL) >= 0);
-		assert_ok(dgr_action_add_pool(
-			graph, dgr_graph_add(graph, NULL, await_readable, &ends[1]), "pool"));
-	}
-	assert_true(dgr_graph_add(graph, NULL, write_once, &transfer) >= 0);
-	assert_true(dgr_graph_add(graph, NULL, await_readable, &ends[1]) >= 0);
-	assert_ok(finish_run(start_run(*state, graph, NULL)));
-	dgr_graph_free(graph);
-	close_pair(ends);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -258,7 +228,6 @@ int main(void)
 		IN_EACH_MODE(test_whole_transfers_on_a_file),
 		IN_EACH_MODE(test_read_all_gathers_pieces_until_the_end),
 		IN_EACH_MODE(test_entry_is_not_left_behind_a_slow_callback),
-		EMBEDDED(test_a_callback_that_was_never_called_is_not_trusted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

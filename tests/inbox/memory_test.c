@@ -1,4 +1,5 @@
 /* The inbox when any allocation fails, and the memory that is left when its keys go idle. */
+#include "base/tuning.h"
 #include "support/desk.h"
 #include "support/test.h"
 
@@ -207,8 +208,8 @@ static void test_memory_returns_when_keys_go_idle(void **state)
 	long peak = burst(executor, inbox, &tally);
 
 	assert_true(peak - before > KEYS * 100L);
-	/* The inbox and the graph are still there. Only a ready queue may have grown for good. */
-	pump_until(executor, live_bytes - before < KEYS * 2L);
+	/* The inbox and the graph are still there. Its free list and a ready queue stay full. */
+	pump_until(executor, live_bytes - before < KEYS * 2L + 2 * (long)SPARE_BYTES);
 	dgr_inbox_free(inbox);
 	dgr_graph_free(tally.graph);
 }
