@@ -290,9 +290,10 @@ static void complete(struct io *io, struct io_op *op, int result, uint32_t flags
 
 static void note_poll(struct io *io, enum ring_poll poll, uint32_t flags)
 {
-	ring_of(io)->polls[poll] = flags & IORING_CQE_F_MORE;
+	if (!(flags & IORING_CQE_F_MORE))
+		ring_of(io)->polls[poll] = false;
 	if (poll == RING_POLL_ALARM) {
-		io->alarm_is_heard = flags & IORING_CQE_F_MORE;
+		io->alarm_is_heard &= ring_of(io)->polls[poll];
 		io->chores |= IO_TIMERS;
 	}
 }
