@@ -63,11 +63,21 @@ static uint64_t tick(struct worker *worker)
 					  ? MAX(worker->debt_ns, took_ns)
 					  : subtract_saturating(worker->debt_ns, SYSTEM_CALL_NS);
 	}
-	if (worker->io.unsent && !worker->send_ns)
+	if (!worker->io.unsent)
+		worker->send_ns = 0;
+	else if (!worker->send_ns)
 		worker->send_ns = now_ns + WAKE_UP_NS;
-	else if (worker->io.unsent && now_ns >= worker->send_ns)
+	else if (now_ns >= worker->send_ns)
 		send_entries(worker);
+	worker->ticked_at = load(&worker->progress, relaxed);
 	return now_ns;
+}
+
+/* While entries are held back, any callback is either timed or makes the worker send them. */
+static bool has_called_nothing_since_tick(const struct worker *worker)
+{
+	return worker->ticked_at == load(&worker->progress, relaxed) && worker->send_ns &&
+	       worker->io.chores == IO_UNSENT;
 }
 
 static bool should_reap(const struct worker *worker, uint64_t now_ns)
@@ -90,8 +100,11 @@ bool worker_may_keep_turn(struct worker *worker, uint32_t queue)
 	    (rivals & URGENT_QUEUES && !(QUEUE_BIT(queue) & URGENT_QUEUES)))
 		return false;
 
-	uint64_t now_ns = tick(worker);
+	uint64_t now_ns = has_called_nothing_since_tick(worker) ? worker->now_ns : tick(worker);
 
+	/* What an item releases belongs to the turn of the item's own queue. */
+	if (!worker->slice_end_ns && rivals == QUEUE_BIT(worker->current))
+		worker->slice_end_ns = now_ns + SLICE_NS;
 	return !should_reap(worker, now_ns) && now_ns < io_deadline(&worker->io) &&
 	       (!rivals || now_ns < worker->slice_end_ns);
 }
@@ -158,7 +171,7 @@ static bool look_up(struct worker *worker)
  * Round robin, with the woken queues and the released ones alternating: what has completed waits
  * for one turn of a backlog, however many classes have one.
  */
-static void next_turn(struct worker *worker, uint64_t ready)
+static void next_turn(struct worker *worker, uint64_t ready, uint64_t now_ns)
 {
 	bool was_woken = QUEUE_BIT(worker->current) & WOKEN_QUEUES;
 	uint64_t group = (ready & (was_woken ? ~WOKEN_QUEUES : WOKEN_QUEUES)) ?: ready;
@@ -166,7 +179,7 @@ static void next_turn(struct worker *worker, uint64_t ready)
 	uint64_t later = group & -QUEUE_BIT(*last) << 1;
 
 	worker->current = *last = (uint8_t)__builtin_ctzll(later ?: group);
-	worker->slice_end_ns = ready == QUEUE_BIT(worker->current) ? 0 : clock_after(SLICE_NS);
+	worker->slice_end_ns = ready == QUEUE_BIT(worker->current) ? 0 : (now_ns ?: clock_now()) + SLICE_NS;
 }
 
 /* @now_ns is 0 unless the clock has been read since the last callback. */
@@ -178,7 +191,7 @@ static bool pick(struct worker *worker, uint64_t now_ns, struct work *work)
 		ready = (ready & URGENT_QUEUES) ?: ready;
 		if (!(ready & own) ||
 		    (ready != own && (now_ns ?: clock_now()) >= worker->slice_end_ns))
-			next_turn(worker, ready);
+			next_turn(worker, ready, now_ns);
 
 		bool found = queue_pop(&worker->queues[worker->current], NULL, work);
 
