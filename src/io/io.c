@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/tuning.h"
+#include "io/buffers.h"
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -51,6 +52,7 @@ void io_fini(struct io *io)
 {
 	invariant(!load(&io->in_flight, relaxed));
 	io->backend->fini(io);
+	io_buffers_fini(io);
 	close_descriptors(io);
 }
 

@@ -27,6 +27,12 @@ struct io_op {
 	bool sent, canceled, cancel_sent;
 };
 
+/* An operation that is to be filled in only at the next flush, and may gather more until then. */
+struct io_deferred {
+	struct io_deferred *next;
+	void (*submit)(struct io *io, struct io_deferred *deferred);
+};
+
 struct io_backend {
 	int (*init)(struct io *io, const struct dgr_executor_opts *opts);
 	void (*fini)(struct io *io);
@@ -40,6 +46,8 @@ struct io_backend {
 	void (*cancel)(struct io *io, struct io_op *op);
 	void (*flush)(struct io *io);
 	bool (*reap)(struct io *io);
+	/* Optional: have the kernel take the buffers of io/buffers.h from @ring. */
+	int (*add_buffer_ring)(struct io *io, struct io_uring_buf_ring *ring);
 
 	/* The alarm has been set. Returns whether its ringing will raise the flag. */
 	bool (*hear_alarm)(struct io *io);
@@ -62,6 +70,8 @@ struct io {
 	const struct io_backend *backend;
 	void *state; /* the back end's */
 	_Atomic uint64_t in_flight;
+	struct io_deferred *deferred, *last_deferred;
+	struct io_buffers *buffers; /* NULL until io_buffers_provide() */
 
 	struct timers timers;
 	uint64_t retry_ns;	   /* when the back end wants another flush, or DGR_FOREVER */
@@ -144,9 +154,22 @@ static inline void io_cancel(struct io *io, struct io_op *op)
 	io->backend->cancel(io, op);
 }
 
-/* Start all that has been submitted or canceled. */
+static inline void io_defer(struct io *io, struct io_deferred *deferred)
+{
+	deferred->next = NULL;
+	*(io->deferred ? &io->last_deferred->next : &io->deferred) = deferred;
+	io->last_deferred = deferred;
+	io->unsent++;
+	io->chores |= IO_UNSENT;
+}
+
+/* Start all that has been submitted, deferred or canceled. */
 static inline void io_flush(struct io *io)
 {
+	for (struct io_deferred *deferred; (deferred = io->deferred);) {
+		io->deferred = deferred->next;
+		deferred->submit(io, deferred);
+	}
 	io->unsent = 0;
 	io->chores = (io->chores & ~IO_UNSENT) | IO_UNREAPED;
 	io->backend->flush(io);

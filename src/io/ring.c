@@ -2,6 +2,7 @@
 #include "io/ring.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "io/buffers.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,6 +139,15 @@ static bool hear_alarm(struct io *io)
 	return ring_poll(io, RING_POLL_ALARM, io->alarm_fd);
 }
 
+static int add_buffer_ring(struct io *io, struct io_uring_buf_ring *ring)
+{
+	struct io_uring_buf_reg request = { .ring_addr = (uintptr_t)ring,
+					    .ring_entries = IO_BUFFER_SLOTS,
+					    .bgid = IO_BUFFER_GROUP };
+
+	return io_uring_register_buf_ring(&ring_of(io)->uring, &request, 0);
+}
+
 const struct io_backend ring_backend = {
 	.init = init,
 	.fini = fini,
@@ -148,6 +158,7 @@ const struct io_backend ring_backend = {
 	.cancel = ring_cancel,
 	.flush = ring_flush,
 	.reap = ring_reap,
+	.add_buffer_ring = add_buffer_ring,
 	.hear_alarm = hear_alarm,
 	.sleep = ring_sleep,
 	.watch = ring_watch,
