@@ -25,6 +25,7 @@
 #include <dagring/process.h>
 #include <dagring/report.h>
 #include <dagring/run.h>
+#include <dagring/subtask.h>
 #include <dagring/task.h>
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * A task: one action within one run, as its callback sees it.
+ * A task: one action within one run, or a subtask of one, as its callback sees it.
  *
  * A callback may start one thing, and then returns DGR_PENDING. The task waits without holding a
  * worker, and obeys cancel, timeout and retry. The helpers that start something return DGR_PENDING
@@ -60,6 +60,25 @@ DGR_API uint32_t dgr_task_attempt(const struct dgr_task *task);
 DGR_API bool dgr_task_canceled(const struct dgr_task *task);
 
 /**
+ * dgr_task_time_left() - The time until the first deadline that applies to the task.
+ *
+ * Those are its run's, its own, those of the tasks above it, and one set by dgr_task_timeout().
+ *
+ * Return: nanoseconds; 0 if one has passed, and DGR_FOREVER if there is none.
+ */
+DGR_API uint64_t dgr_task_time_left(const struct dgr_task *task);
+
+/**
+ * dgr_task_worker() - The index of the worker that is calling the task, from 0.
+ *
+ * A worker calls one callback at a time, so state that is kept by worker needs no lock. After a
+ * wait the task may be on another.
+ *
+ * Return: the index, or -EINVAL from the function of dgr_task_blocking().
+ */
+DGR_API int dgr_task_worker(const struct dgr_task *task);
+
+/**
  * dgr_task_unchanged() - Say that this attempt changed nothing.
  *
  * The action still counts as changed if an earlier attempt failed: that may have changed something.
@@ -98,6 +117,15 @@ DGR_API void *dgr_task_alloc(struct dgr_task *task, size_t size);
  * completes at once with the same error, except that a close is carried out.
  */
 DGR_API void dgr_task_then(struct dgr_task *task, dgr_then_fn *fn, void *arg);
+
+/**
+ * dgr_task_timeout() - Limit the wait that this callback starts, before or after this call.
+ * @timeout_ns: from now. With 0 the wait is started and then interrupted; DGR_FOREVER is no limit.
+ *
+ * When the time is up the wait is interrupted as by a cancel. Its completion is -ETIMEDOUT, or a
+ * success that won the race. The task itself is not interrupted, and its next wait has no limit.
+ */
+DGR_API void dgr_task_timeout(struct dgr_task *task, uint64_t timeout_ns);
 
 /**
  * dgr_task_sqe() - Start an io_uring operation: fill in the entry, then return DGR_PENDING.
@@ -151,14 +179,22 @@ DGR_API int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void
  *
  * The completion is the child run's status, and the attempt counts as changed only if a child
  * changed. Children inherit stops, urgency, dry run, observer and journal. The report lists the
- * last graph that a task ran.
+ * last graph that a task ran. A subtask's graphs are neither reported nor journaled.
  *
  * Return: DGR_PENDING, or
- *   -EINVAL  @graph is not sealed
- *   -ENOENT  @graph names a pool that the executor lacks
- *   -E2BIG   the children would be deeper than DGR_MAX_DEPTH
+ *   -EINVAL   @graph is not sealed
+ *   -ENOENT   @graph names a pool that the executor lacks
+ *   -E2BIG    the children would be deeper than DGR_MAX_DEPTH
+ *   -EDEADLK  @task is a subtask of an action with a pool, whose slot only the action can lend
  */
 DGR_API int64_t dgr_task_child(struct dgr_task *task, const struct dgr_graph *graph, void *data);
+
+/**
+ * dgr_task_child_run() - The run of the last graph that the task ran, for dgr_run_result().
+ *
+ * Return: the run, borrowed until the task runs another graph or ends; or NULL if there is none.
+ */
+DGR_API const struct dgr_run *dgr_task_child_run(const struct dgr_task *task);
 
 /* A value to copy freely. It needs no freeing, and is safe to use until its executor is freed. */
 struct dgr_token {

@@ -1,7 +1,8 @@
-/* Waiting for a child graph. Its run stays with the parent's, for the report. */
+/* Waiting for a child graph. Its run stays with the parent's, for the report, or with a subtask. */
 #include "run/memory.h"
 #include "sched/wake.h"
 #include "task/claim.h"
+#include "task/group.h"
 #include "task/retry.h"
 #include "task/wait.h"
 
@@ -17,8 +18,13 @@ static struct child *child_of(struct dgr_task *task)
 	return task_state(task, struct child);
 }
 
-static int adopt(struct dgr_run *run)
+static int adopt(struct dgr_task *task, struct dgr_run *run)
 {
+	if (task->subtask) {
+		run_unref(task->subtask->child);
+		task->subtask->child = run;
+		return 0;
+	}
 	if (!run_begin_record(run->parent))
 		return -ECANCELED;
 
@@ -39,7 +45,7 @@ static void start(struct dgr_task *task)
 {
 	struct child *child = child_of(task);
 	struct dgr_run *run = child->run;
-	int err = adopt(run);
+	int err = adopt(task, run);
 
 	if (err) {
 		drop(task);
@@ -47,8 +53,8 @@ static void start(struct dgr_task *task)
 		return;
 	}
 	run->child.task = task;
-	run->child.dooms_parent =
-		!task->attempt.then && !retry_is_left(task) && run->graph->goal == NO_NODE;
+	run->child.dooms_parent = !task->attempt.then && !task->subtask && !retry_is_left(task) &&
+				  run->graph->goal == NO_NODE;
 	child->lent_permits = task->pools_held & POOL_PERMITS;
 	if (task_release_pools(task, POOL_PERMITS))
 		grant_claims(task->runner);
@@ -108,8 +114,10 @@ int64_t dgr_task_child(struct dgr_task *task, const struct dgr_graph *graph, voi
 		return -EINVAL;
 	if (task->run->parent && task->run->child.depth >= DGR_MAX_DEPTH)
 		return -E2BIG;
+	if (task->subtask && task_traits(task)->pool_count)
+		return -EDEADLK;
 
-	int err = run_new_child(task->run, task->action, graph, data, &run);
+	int err = run_new_child(task->run, task->action, task->subtask, graph, data, &run);
 
 	if (err)
 		return err;
@@ -120,4 +128,9 @@ int64_t dgr_task_child(struct dgr_task *task, const struct dgr_graph *graph, voi
 	child_of(task)->run = run;
 	child_of(task)->lent_permits = false;
 	return DGR_PENDING;
+}
+
+const struct dgr_run *dgr_task_child_run(const struct dgr_task *task)
+{
+	return task->subtask ? task->subtask->child : run_child(task->run, task->action);
 }

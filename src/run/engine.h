@@ -25,10 +25,17 @@ static inline void wait_list_remove(struct wait_list *list, struct list *link)
 	lock_release(&list->lock);
 }
 
-/* A worker's free task records, for src/task/. */
+/* Free blocks of one size. Each begins with the address of the next. */
+struct spares {
+	void **first;
+	size_t count;
+};
+
+/* A worker's free records, for src/task/. */
 struct task_cache {
 	struct dgr_task *free;
 	uint32_t free_count;
+	struct spares groups, subtasks;
 };
 
 /* A worker's cells for tokens, for src/ops/token.c. */

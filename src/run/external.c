@@ -79,7 +79,10 @@ int run_emit(struct dgr_run *run, uint32_t action, const char *name)
 		return event;
 	for_each_edge(edge, graph, action) {
 		if (*edge == edge_make(EDGE_MAY_EMIT, graph_event_node(graph, (uint32_t)event))) {
-			run_emitted(run)[edge - graph->edges] = true;
+			/* Relaxed: subtasks may race to say the same, and the action ends after
+			 * them. */
+			store((_Atomic bool *)&run_emitted(run)[edge - graph->edges], true,
+			      relaxed);
 			err = 0;
 		}
 	}

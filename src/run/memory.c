@@ -109,18 +109,19 @@ int run_new(struct engine *engine, const struct dgr_graph *graph, const struct d
  * A task may run one child graph after another for ever. So that it cannot starve younger runs of
  * their pools, each after the first goes behind all that has started so far. Relaxed: it is a rank.
  */
-static struct seniority seniority_of_child(const struct dgr_run *parent, uint32_t action)
+static struct seniority seniority_of_child(const struct dgr_run *parent, uint32_t action,
+					   bool of_subtask)
 {
 	struct engine *engine = parent->engine;
 
-	if (!run_child(parent, action))
+	if (!of_subtask && !run_child(parent, action))
 		return run_seniority(parent);
 	return (struct seniority){ (load(&engine->runs_started, relaxed) & ~ENGINE_CLOSING) - 1,
 				   fetch(add, &engine->rounds, 1, relaxed) + 1 };
 }
 
-int run_new_child(struct dgr_run *parent, uint32_t action, const struct dgr_graph *graph,
-		  void *data, struct dgr_run **out)
+int run_new_child(struct dgr_run *parent, uint32_t action, bool of_subtask,
+		  const struct dgr_graph *graph, void *data, struct dgr_run **out)
 {
 	bool cleanup = action_is_cleanup(parent, action);
 	struct run_child above = parent->parent ? parent->child : (struct run_child){ 0 };
@@ -137,11 +138,11 @@ int run_new_child(struct dgr_run *parent, uint32_t action, const struct dgr_grap
 	run->child = (struct run_child){
 		.action = action,
 		.depth = above.depth + 1,
-		.seniority = seniority_of_child(parent, action),
+		.seniority = seniority_of_child(parent, action, of_subtask),
 		.tail_ns = add_saturating(above.tail_ns,
 					  parent->graph->tails ? parent->graph->tails[action] : 0),
 	};
-	if (run->detail)
+	if (run->detail && !of_subtask)
 		run->detail->journal = parent->detail->journal;
 	run_raise_class(run, run->log_size);
 

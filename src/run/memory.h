@@ -7,8 +7,9 @@
 /* These make a run with one reference, not yet started. @journal may be NULL. */
 int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
 	    struct journal_hooks *journal, struct dgr_run **out);
-int run_new_child(struct dgr_run *parent, uint32_t action, const struct dgr_graph *graph,
-		  void *data, struct dgr_run **out);
+/* A subtask's child is not journaled, and is never adopted. */
+int run_new_child(struct dgr_run *parent, uint32_t action, bool of_subtask,
+		  const struct dgr_graph *graph, void *data, struct dgr_run **out);
 /* Give the reference to @child to its parent, in place of any that the action ran before. */
 int run_adopt(struct dgr_run *child);
 /* @run may be NULL. */

@@ -59,12 +59,21 @@ static const char *number_before(char *end, uint32_t action)
 	return end;
 }
 
-void probe_action_ended(const struct dgr_run *run, uint32_t action, struct probe_record *record)
+void probe_action_ended(const struct dgr_run *run, uint32_t action, const char *subtask,
+			struct probe_record *record)
 {
 	const char *name = dgr_action_name(run->graph, (int)action);
-	char number[16];
+	char number[16], path[256];
 
-	identify(record, run, name ? name : number_before(number + sizeof(number), action));
+	name = name ?: number_before(number + sizeof(number), action);
+	if (subtask) {
+		char *end = mempcpy(path, name, strnlen(name, sizeof(path) / 2 - 1));
+
+		*end++ = '/';
+		*(char *)mempcpy(end, subtask, strnlen(subtask, sizeof(path) / 2 - 1)) = '\0';
+		name = path;
+	}
+	identify(record, run, name);
 	record->action = (int32_t)action;
 	FIRE(action, record);
 }

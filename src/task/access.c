@@ -1,5 +1,6 @@
 /* What a callback may ask of its attempt, or say about it. */
 #include "run/external.h"
+#include "task/group.h"
 #include "task/wait.h"
 
 void *dgr_task_data(const struct dgr_task *task)
@@ -24,7 +25,25 @@ int64_t dgr_task_result(const struct dgr_task *task, int action)
 
 uint32_t dgr_task_attempt(const struct dgr_task *task)
 {
+	while (task->subtask)
+		task = task->subtask->group->parent;
 	return task->attempts;
+}
+
+int dgr_task_worker(const struct dgr_task *task)
+{
+	return task->waiting ? -EINVAL : (int)task_worker(task)->index;
+}
+
+/* The tasks above it are running too, so this reads only what their groups say. */
+static bool is_canceled_from_above(const struct subtask *subtask)
+{
+	if (subtask->group->deadline_ns != DGR_FOREVER &&
+	    clock_now() >= subtask->group->deadline_ns)
+		return true;
+	while (subtask && !subtask_is_canceled(subtask))
+		subtask = subtask->group->parent->subtask;
+	return subtask;
 }
 
 /* The caller may be what keeps a worker from its timers and its mail, so this relies on neither. */
@@ -37,11 +56,42 @@ bool dgr_task_canceled(const struct dgr_task *task)
 	for (;; task = task->run->child.task) {
 		/* Only a task that has never waited can have its deadline left to work out. */
 		if (task_interrupt(task) || task_stop(task) & STOP_INTERRUPTS ||
-		    task_is_overdue((struct dgr_task *)task))
+		    task_is_overdue((struct dgr_task *)task) ||
+		    (task->waiting && task_wait_is_overdue(task)) ||
+		    (task->subtask && is_canceled_from_above(task->subtask)))
 			return true;
 		if (!task->run->parent || action_is_cleanup(task->run, task->action))
 			return false;
 	}
+}
+
+uint64_t dgr_task_time_left(const struct dgr_task *task)
+{
+	uint64_t least_ns = DGR_FOREVER;
+
+	for (;; task = task->run->child.task) {
+		uint64_t deadline_ns = task_inherited_deadline((struct dgr_task *)task);
+
+		least_ns = MIN(least_ns, deadline_ns);
+		if (task->attempt.wait_deadline_ns)
+			least_ns = MIN(least_ns, task->attempt.wait_deadline_ns);
+		/* No deadline above a cleanup action interrupts it. */
+		if (action_is_cleanup(task->run, task->action))
+			break;
+		if (!task->run->parent) {
+			least_ns = MIN(least_ns, task->run->top.deadline_ns);
+			break;
+		}
+	}
+	return least_ns == DGR_FOREVER ? least_ns : subtract_saturating(least_ns, clock_now());
+}
+
+void dgr_task_timeout(struct dgr_task *task, uint64_t timeout_ns)
+{
+	if (task->waiting)
+		return;
+	task->attempt.touched = true;
+	task->attempt.wait_deadline_ns = timeout_ns == DGR_FOREVER ? 0 : clock_after(timeout_ns);
 }
 
 void dgr_task_unchanged(struct dgr_task *task)

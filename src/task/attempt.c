@@ -1,6 +1,7 @@
 /* An action's stages from ready to ended: admit, claim, record, call, settle. A retry loops. */
 #include "task/attempt.h"
 #include "base/probe.h"
+#include "run/memory.h"
 #include "run/record.h"
 #include "sched/worker.h"
 #include "task/claim.h"
@@ -161,11 +162,32 @@ static int64_t explain_cancel(struct dgr_task *task)
 	return task_is_overdue(task) ? -ETIMEDOUT : -ECANCELED;
 }
 
+static void end_subtask(struct dgr_task *task, int64_t result)
+{
+	struct runner *runner = task->runner;
+	struct subtask *subtask = task->subtask;
+
+	if (unlikely(result == -ECANCELED) && task_check_interrupt(task))
+		result = task_interrupt(task);
+	if (unlikely(task->watched))
+		stopwatch_stop(task, result < 0 ? DGR_STATE_FAILED : DGR_STATE_SUCCEEDED, result);
+	if (unlikely(subtask->child))
+		run_unref(subtask->child);
+	task_free(task);
+	group_leave(runner, subtask, result);
+}
+
 static void end_attempt(struct batch *batch, struct dgr_task *task, int64_t result)
 {
 	struct dgr_run *run = task->run;
 	const struct attempt *attempt = &task->attempt;
 
+	if (attempt->group && !group_close(task, &result))
+		return;
+	if (task->subtask) {
+		end_subtask(task, result);
+		return;
+	}
 	task->changed |= result < 0 || !attempt->unchanged;
 	*result_slot(task) = result = result == -ECANCELED ? explain_cancel(task) : result;
 	if (result >= 0 || attempt->no_retry || !retry_is_left(task))

@@ -45,6 +45,7 @@ void task_clear_attempt(struct dgr_task *task)
 
 static void make_first_attempt(struct dgr_task *task)
 {
+	task->subtask = NULL;
 	task->attempts = 1;
 	task->stage = STAGE_CONTINUE;
 	task->started = true;
@@ -93,7 +94,7 @@ void task_free(struct dgr_task *task)
 
 	invariant(!task->pools_held && !task->timers);
 	if (task->listed)
-		wait_list_remove(&task->run->tasks, &task->link);
+		wait_list_remove(task_siblings(task), &task->link);
 	task_clear_attempt(task);
 	if (cache->free_count >= SPARE_BYTES / sizeof(*task)) {
 		destroy(task);
@@ -111,4 +112,8 @@ void task_cache_fini(struct task_cache *cache)
 {
 	while (cache->free)
 		destroy(take_free(cache));
+	while (cache->groups.first)
+		free(spare_take(&cache->groups, sizeof(struct group)));
+	while (cache->subtasks.first)
+		free(spare_take(&cache->subtasks, sizeof(struct subtask)));
 }

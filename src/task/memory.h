@@ -2,12 +2,43 @@
 #ifndef TASK_MEMORY_H
 #define TASK_MEMORY_H
 
-#include "task/task.h"
+#include "base/tuning.h"
+#include "task/group.h"
 
 /* The record that task_new() would take next, or NULL. */
 static inline struct dgr_task *task_first_free(const struct runner *runner)
 {
 	return runner->tasks.free;
+}
+
+/* Uninitialised memory, or NULL. */
+static inline void *spare_take(struct spares *spares, size_t size)
+{
+	void **block = spares->first;
+
+	if (unlikely(!block))
+		return malloc(size);
+	spares->first = *block;
+	spares->count--;
+	return block;
+}
+
+static inline void spare_put(struct spares *spares, void *block, size_t size)
+{
+	if (unlikely(spares->count >= SPARE_BYTES / size)) {
+		free(block);
+		return;
+	}
+	*(void **)block = spares->first;
+	spares->first = block;
+	spares->count++;
+}
+
+static inline void subtask_free(struct runner *runner, struct subtask *subtask)
+{
+	if (unlikely(subtask->detail))
+		free(subtask->detail);
+	spare_put(&runner->tasks.subtasks, subtask, sizeof(*subtask));
 }
 
 /* Returns NULL if there is no memory. */

@@ -6,6 +6,7 @@
 #include "task/probe.h"
 #include "base/probe.h"
 #include "run/probe.h"
+#include "task/group.h"
 #include <sys/sdt.h>
 
 /* The process cannot tell one tracer from the next, so a worker introduces itself this often. */
@@ -78,5 +79,6 @@ void stopwatch_stop(struct dgr_task *task, uint8_t state, int64_t result)
 	record->outcome = (state & STATE_MASK) == DGR_STATE_FAILED ? PROBE_FAILED
 			  : task->started			   ? PROBE_SUCCEEDED
 								   : PROBE_NOT_RUN;
-	probe_action_ended(task->run, task->action, record);
+	probe_action_ended(task->run, task->action,
+			   task->subtask ? subtask_name(task->subtask) : NULL, record);
 }

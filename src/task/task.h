@@ -1,5 +1,6 @@
 /*
- * A task: an action from when it is admitted until it ends, over all its attempts and waits.
+ * A task: an action from when it is admitted until it ends, over all its attempts and waits. Or a
+ * subtask, which has one attempt, and shares the run and the action of its parent.
  *
  * One worker at a time works on it, and that may be another after each wait. An action that never
  * waits only borrows its worker's first free record.
@@ -23,10 +24,13 @@ enum stage {
 struct attempt {
 	const struct wait_ops *wait;
 	dgr_then_fn *then;
-	uint64_t deadline_ns;  /* 0 if there is none, or until task_deadline() has worked it out */
-	_Atomic int interrupt; /* 0, -ECANCELED or -ETIMEDOUT */
-	int fault;	       /* the attempt fails with this, whatever its callback returns */
-	bool touched;	       /* the callback did more than return a result */
+	uint64_t deadline_ns; /* 0 if there is none, or until task_deadline() has worked it out */
+	uint64_t wait_deadline_ns; /* of the next or the present wait alone, or 0 */
+	struct group *group;	   /* its subtasks, or NULL */
+	_Atomic int interrupt;	   /* 0, -ECANCELED or -ETIMEDOUT */
+	int fault;		   /* the attempt fails with this, whatever its callback returns */
+	bool touched;		   /* the callback did more than return a result */
+	bool wait_timed_out; /* the interrupt is for wait_deadline_ns, and ends with the wait */
 	bool unchanged, no_retry, has_delay;
 };
 
@@ -37,6 +41,7 @@ struct dgr_task {
 	uint32_t attempts;  /* a journal may add those of earlier runs */
 	uint64_t coarse_ns; /* when the attempt began, if its graph has timeouts */
 	struct attempt attempt;
+	struct subtask *subtask; /* NULL for an action */
 
 	struct runner *runner; /* the worker that has it, or on which its wait began */
 	uint8_t stage;
@@ -44,7 +49,8 @@ struct dgr_task {
 	bool started;	    /* an attempt has begun, in this run */
 	bool retried;	    /* one has failed, and its error is in the action's result slot */
 	bool changed;	    /* one changed something, or may have */
-	bool listed;	    /* among its run's tasks */
+	bool listed;	    /* among task_siblings() */
+	bool waiting;	    /* a wait has been started, and its completion not yet taken */
 	bool watched;	    /* the stopwatch runs */
 
 	_Atomic uint8_t state; /* see wait.c */

@@ -8,6 +8,7 @@
  */
 #include "task/wait.h"
 #include "sched/wake.h"
+#include "task/group.h"
 
 #define PARKED 1U
 #define WOKEN 2U
@@ -20,13 +21,25 @@ uint64_t task_deadline(struct dgr_task *task)
 
 	if (attempt->deadline_ns)
 		return attempt->deadline_ns;
-	if (!task->run->graph->has_timeouts || task->stage != STAGE_CONTINUE ||
+	if (!task->run->graph->has_timeouts || task->stage != STAGE_CONTINUE || task->subtask ||
 	    !(timeout_ns = task_traits(task)->timeout_ns))
 		return DGR_FOREVER;
 	/* The attempt began on the fast branch, which reads only the coarse clock. */
 	attempt->touched = true;
 	return attempt->deadline_ns =
 		       add_saturating(clock_now() - clock_least_since(task->coarse_ns), timeout_ns);
+}
+
+uint64_t task_inherited_deadline(struct dgr_task *task)
+{
+	uint64_t own_ns = task_deadline(task);
+
+	return task->subtask ? MIN(own_ns, task->subtask->group->deadline_ns) : own_ns;
+}
+
+bool task_wait_is_overdue(const struct dgr_task *task)
+{
+	return task->attempt.wait_deadline_ns && clock_now() >= task->attempt.wait_deadline_ns;
 }
 
 bool task_is_overdue(struct dgr_task *task)
@@ -40,21 +53,60 @@ int task_check_interrupt(struct dgr_task *task)
 {
 	int error = task_interrupt(task);
 
-	if (error || task->stage != STAGE_CONTINUE)
+	if ((error && !task->attempt.wait_timed_out) || task->stage != STAGE_CONTINUE)
 		return error;
-	error = task_stop(task) & STOP_INTERRUPTS ? -ECANCELED
-		: task_is_overdue(task)		  ? -ETIMEDOUT
-						  : 0;
-	if (unlikely(error))
-		store(&task->attempt.interrupt, error, relaxed);
+	if (task_stop(task) & STOP_INTERRUPTS ||
+	    (task->subtask && subtask_is_canceled(task->subtask)))
+		error = -ECANCELED;
+	else if (task_is_overdue(task))
+		error = -ETIMEDOUT;
+	else
+		return error;
+	task->attempt.wait_timed_out = false;
+	store(&task->attempt.interrupt, error, relaxed);
 	return error;
+}
+
+void task_notify_subtasks(struct dgr_task *task, bool cancels, struct worker *here)
+{
+	struct group *group = task->attempt.group;
+
+	/* A subtask joins the list and then reads this, so the lock orders the two. */
+	lock_acquire(&group->tasks.lock);
+	if (cancels)
+		store(&group->canceled_below, group->spawned, release);
+	list_for_each(link, &group->tasks.members)
+		task_notify(container_of(link, struct dgr_task, link), here);
+	lock_release(&group->tasks.lock);
+}
+
+/* News goes down one level at a time, by mail, so nothing recurses. */
+static void pass_news_on(struct dgr_task *task)
+{
+	struct group *group = task->attempt.group;
+
+	if (!group)
+		return;
+
+	uint8_t stop = (uint8_t)task_stop(task);
+	bool cancels = task_interrupt(task) && !task->attempt.wait_timed_out &&
+		       load(&group->canceled_below, relaxed) != group->spawned;
+
+	if (cancels || stop != group->stop_noticed)
+		task_notify_subtasks(task, cancels, task_worker(task));
+	group->stop_noticed = stop;
 }
 
 static void heed_news(struct dgr_task *task)
 {
 	const struct wait_ops *wait = task->attempt.wait;
 
-	if (task_check_interrupt(task) && wait->interrupt)
+	if (!task_check_interrupt(task) && task_wait_is_overdue(task)) {
+		task->attempt.wait_timed_out = true;
+		store(&task->attempt.interrupt, -ETIMEDOUT, relaxed);
+	}
+	pass_news_on(task);
+	if (task_interrupt(task) && wait->interrupt)
 		wait->interrupt(task);
 	if (wait->notice)
 		wait->notice(task);
@@ -139,10 +191,13 @@ static void start(struct dgr_task *task)
 {
 	uint64_t deadline_ns = task_interrupt(task) ? DGR_FOREVER : task_deadline(task);
 
+	if (task->attempt.wait_deadline_ns && !task->attempt.wait_timed_out)
+		deadline_ns = MIN(deadline_ns, task->attempt.wait_deadline_ns);
+	task->waiting = true;
 	/* A stop is written and then the list is read, so this joins the list and then reads it. */
 	if (!task->listed) {
 		task->listed = true;
-		wait_list_add(&task->run->tasks, &task->link);
+		wait_list_add(task_siblings(task), &task->link);
 	}
 	if (deadline_ns != DGR_FOREVER) {
 		task->timeout.fire = time_out;
@@ -151,7 +206,8 @@ static void start(struct dgr_task *task)
 	}
 	if (task->attempt.wait->start)
 		task->attempt.wait->start(task);
-	if (unlikely(task_stop(task) || task_interrupt(task)))
+	if (unlikely(task_stop(task) || task_interrupt(task) ||
+		     (task->subtask && subtask_is_canceled(task->subtask))))
 		heed_news(task);
 	park(task);
 }
@@ -162,12 +218,21 @@ void task_wait(struct dgr_task *task)
 
 	if (unlikely(task_check_interrupt(task)) && !(wait->persists && wait->persists(task)) &&
 	    task_drop_wait(task)) {
+		pass_news_on(task);
 		task->attempt.wait = NULL;
 		task->completion = task_interrupt(task);
 		task_queue(task, woken_queue(run_class(task->run)));
 	} else {
 		start(task);
 	}
+}
+
+static void clear_wait_deadline(struct attempt *attempt)
+{
+	if (attempt->wait_timed_out)
+		store(&attempt->interrupt, 0, relaxed);
+	attempt->wait_timed_out = false;
+	attempt->wait_deadline_ns = 0;
 }
 
 int64_t task_end_wait(struct dgr_task *task)
@@ -189,11 +254,18 @@ int64_t task_end_wait(struct dgr_task *task)
 		return DGR_PENDING;
 	}
 	task->attempt.wait = NULL;
+	task->waiting = false;
 	/* What was waited for may have seen the deadline before the timer has fired. */
-	if (unlikely(result == -ECANCELED) && !task_interrupt(task) && task_is_overdue(task))
-		store(&task->attempt.interrupt, -ETIMEDOUT, relaxed);
+	if (unlikely(result == -ECANCELED) && !task_interrupt(task)) {
+		if (task_is_overdue(task))
+			store(&task->attempt.interrupt, -ETIMEDOUT, relaxed);
+		else if (task_wait_is_overdue(task))
+			result = -ETIMEDOUT;
+	}
 	/* A kernel thread that is canceled in a blocking call reports -EINTR. */
 	if (unlikely(result == -ECANCELED || result == -EINTR) && task_interrupt(task))
-		return task_interrupt(task);
+		result = task_interrupt(task);
+	if (unlikely(task->attempt.wait_deadline_ns))
+		clear_wait_deadline(&task->attempt);
 	return result;
 }

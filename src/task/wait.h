@@ -51,6 +51,9 @@ void task_wake(struct dgr_task *task, int64_t result, struct worker *here);
 /* Have a waiting task look at its stop and its timeout, and call its wait's hooks. */
 void task_notify(struct dgr_task *task, struct worker *here);
 
+/* For whoever has @task: notify its subtasks that wait, having canceled them all if @cancels. */
+void task_notify_subtasks(struct dgr_task *task, bool cancels, struct worker *here);
+
 /* The rest is for the worker that has the task. After these three it no longer does. */
 /* Start attempt.wait, or complete it at once if the attempt has been interrupted. */
 void task_wait(struct dgr_task *task);
@@ -68,7 +71,11 @@ static inline bool task_drop_wait(struct dgr_task *task)
 
 /* When the attempt times out, or DGR_FOREVER. */
 uint64_t task_deadline(struct dgr_task *task);
+/* The earlier of that, and the deadlines of the tasks that it is a subtask of. */
+uint64_t task_inherited_deadline(struct dgr_task *task);
 bool task_is_overdue(struct dgr_task *task);
+/* Whether the time that dgr_task_timeout() gave the wait is up. */
+bool task_wait_is_overdue(const struct dgr_task *task);
 /* Interrupt the attempt if a stop or its timeout calls for that. Returns task_interrupt(). */
 int task_check_interrupt(struct dgr_task *task);
 

@@ -1,0 +1,255 @@
+/* Waiting for subtasks: for all of them, or for the next whose result is kept. */
+#include "task/group.h"
+#include "task/memory.h"
+#include "task/wait.h"
+
+struct group *group_new(struct dgr_task *parent)
+{
+	struct group *group = spare_take(&parent->runner->tasks.groups, sizeof(*group));
+
+	if (!group)
+		return NULL;
+	group->parent = parent;
+	group->run = parent->run;
+	group->action = parent->action;
+	group->deadline_ns = task_inherited_deadline(parent);
+	atomic_init(&group->error, 0);
+	atomic_init(&group->canceled_below, 0);
+	atomic_init(&group->ignored_below, 0);
+	atomic_init(&group->pending, GROUP_BIAS);
+	group->spawned = group->kept = 0;
+	group->stop_noticed = 0;
+	group->awaits_next = false;
+	group->first_ended = NULL;
+	group->last_ended = &group->first_ended;
+	atomic_init(&group->tasks.lock.state, LOCK_FREE);
+	list_init(&group->tasks.members);
+	return parent->attempt.group = group;
+}
+
+/* The subtask's error, if it has one that counts. Relaxed: a cancel that it heeded came first. */
+static int error_of(const struct subtask *subtask)
+{
+	if (likely(subtask->result >= 0) ||
+	    subtask->serial < load(&subtask->group->ignored_below, relaxed))
+		return 0;
+	return (int)MAX(subtask->result, INT32_MIN);
+}
+
+static void keep_result(struct runner *runner, struct group *group, struct subtask *subtask)
+{
+	subtask->job.link.next = NULL;
+	lock_acquire(&group->tasks.lock);
+	*group->last_ended = &subtask->job.link;
+	group->last_ended = &subtask->job.link.next;
+
+	bool awaited = group->awaits_next;
+
+	group->awaits_next = false;
+	lock_release(&group->tasks.lock);
+	if (awaited)
+		task_wake(group->parent, 0, &runner->worker);
+}
+
+void group_leave(struct runner *runner, struct subtask *subtask, int64_t result)
+{
+	struct group *group = subtask->group;
+
+	subtask->result = result;
+	if (subtask->reported)
+		*subtask->reported = result;
+	if (subtask->kept) {
+		keep_result(runner, group, subtask);
+	} else {
+		int none = 0, error = error_of(subtask);
+
+		/* Relaxed: the count publishes it. */
+		if (unlikely(error))
+			compare_exchange(&group->error, &none, error, relaxed, relaxed);
+		subtask_free(runner, subtask);
+	}
+	/* Acquire and release: the parent sees all that each subtask did. */
+	if (fetch(sub, &group->pending, 1, acq_rel) == 1)
+		task_wake(group->parent, 0, &runner->worker);
+}
+
+static struct subtask *take_ended(struct group *group)
+{
+	struct stack_node *link = group->first_ended;
+
+	if (!(group->first_ended = link->next))
+		group->last_ended = &group->first_ended;
+	group->kept--;
+	return container_of(link, struct subtask, job.link);
+}
+
+/* Every subtask has ended. Forget their results, and return the first error. */
+static int collect(struct runner *runner, struct group *group)
+{
+	int error = load(&group->error, relaxed);
+
+	store(&group->error, 0, relaxed);
+	store(&group->pending, GROUP_BIAS - group->spawned, relaxed);
+	while (unlikely(group->first_ended)) {
+		struct subtask *subtask = take_ended(group);
+
+		error = error ?: error_of(subtask);
+		subtask_free(runner, subtask);
+	}
+	return error;
+}
+
+/* Subtasks may be using the parent's memory, so a stop must not let it go on before them. */
+static bool always(const struct dgr_task *task)
+{
+	(void)task;
+	return true;
+}
+
+static void await_all(struct dgr_task *task)
+{
+	struct group *group = task->attempt.group;
+	uint64_t bias = group ? GROUP_BIAS - group->spawned : 0;
+
+	/* Pairs with the count in group_leave(). */
+	if (!group || fetch(sub, &group->pending, bias, acq_rel) == bias)
+		task_wake(task, 0, task_worker(task));
+}
+
+static void give_up_on_all(struct dgr_task *task)
+{
+	struct group *group = task->attempt.group;
+
+	if (!group || !task_wait_is_overdue(task))
+		return;
+	/* Relaxed: this only decides who wakes the task. */
+	for (uint64_t pending = load(&group->pending, relaxed);
+	     pending && pending <= group->spawned;)
+		if (compare_exchange(&group->pending, &pending,
+				     pending + GROUP_BIAS - group->spawned, relaxed, relaxed)) {
+			task_wake(task, -ETIMEDOUT, task_worker(task));
+			return;
+		}
+}
+
+static int64_t finish_all(struct dgr_task *task, int64_t result)
+{
+	return result || !task->attempt.group ? result : collect(task->runner, task->attempt.group);
+}
+
+int64_t dgr_task_join(struct dgr_task *task)
+{
+	static const struct wait_ops ops = { await_all, give_up_on_all, .persists = always,
+					     .finish = finish_all };
+
+	return task_begin_wait(task, &ops) ? DGR_PENDING : -EINVAL;
+}
+
+static void await_next(struct dgr_task *task)
+{
+	struct group *group = task->attempt.group;
+
+	lock_acquire(&group->tasks.lock);
+
+	bool waits = group->awaits_next = !group->first_ended;
+
+	lock_release(&group->tasks.lock);
+	if (!waits)
+		task_wake(task, 0, task_worker(task));
+}
+
+static void give_up_on_next(struct dgr_task *task)
+{
+	struct group *group = task->attempt.group;
+
+	if (!task_wait_is_overdue(task))
+		return;
+	lock_acquire(&group->tasks.lock);
+
+	bool waits = group->awaits_next;
+
+	group->awaits_next = false;
+	lock_release(&group->tasks.lock);
+	if (waits)
+		task_wake(task, -ETIMEDOUT, task_worker(task));
+}
+
+static int64_t finish_next(struct dgr_task *task, int64_t result)
+{
+	struct group *group = task->attempt.group;
+	void **reported = *task_state(task, void **), *arg = NULL;
+
+	if (!result) {
+		lock_acquire(&group->tasks.lock);
+
+		struct subtask *subtask = take_ended(group);
+
+		lock_release(&group->tasks.lock);
+		result = subtask->result;
+		arg = subtask->arg;
+		subtask_free(task->runner, subtask);
+	}
+	if (reported)
+		*reported = arg;
+	return result;
+}
+
+int64_t dgr_task_join_next(struct dgr_task *task, void **arg)
+{
+	static const struct wait_ops ops = { await_next, give_up_on_next, .persists = always,
+					     .finish = finish_next };
+
+	if (!dgr_task_kept(task))
+		return -ENODATA;
+	if (!task_begin_wait(task, &ops))
+		return -EINVAL;
+	*task_state(task, void **) = arg;
+	return DGR_PENDING;
+}
+
+size_t dgr_task_kept(const struct dgr_task *task)
+{
+	return task->attempt.group ? task->attempt.group->kept : 0;
+}
+
+void dgr_task_cancel_subtasks(struct dgr_task *task)
+{
+	struct group *group = task->attempt.group;
+
+	if (!group)
+		return;
+	store(&group->ignored_below, group->spawned, relaxed);
+	task_notify_subtasks(task, true, NULL);
+}
+
+static int64_t finish_closing(struct dgr_task *task, int64_t result)
+{
+	int error = collect(task->runner, task->attempt.group);
+
+	(void)result;
+	spare_put(&task->runner->tasks.groups, task->attempt.group, sizeof(struct group));
+	task->attempt.group = NULL;
+	return task->verdict < 0 || !error ? task->verdict : error;
+}
+
+bool group_close(struct dgr_task *task, int64_t *result)
+{
+	static const struct wait_ops ops = { await_all, .persists = always,
+					     .finish = finish_closing };
+	struct group *group = task->attempt.group;
+
+	task->verdict = *result;
+	/* Acquire: pairs with the count in group_leave(). */
+	if (load(&group->pending, acquire) == GROUP_BIAS - group->spawned) {
+		*result = finish_closing(task, 0);
+		return true;
+	}
+	if (*result < 0)
+		dgr_task_cancel_subtasks(task);
+	task->attempt.wait = &ops;
+	task->attempt.then = NULL;
+	task->attempt.wait_deadline_ns = 0;
+	task_enter_phase(task, PROBE_WAIT);
+	task_wait(task);
+	return false;
+}

@@ -1,0 +1,89 @@
+/*
+ * A task's subtasks. The group is made by the first spawn, and lasts until the attempt ends, which
+ * waits for every subtask. So a subtask may use its group, and all the tasks above it, until it
+ * has counted itself off.
+ */
+#ifndef TASK_GROUP_H
+#define TASK_GROUP_H
+
+#include "task/task.h"
+#include <dagring/subtask.h>
+
+/* All that a subtask takes until it starts, and after it has ended if its result is kept. */
+struct subtask {
+	struct job job; /* its link chains the kept results */
+	struct group *group;
+	dgr_action_fn *fn;
+	void *arg;
+	uint64_t serial : 63; /* how many the group had spawned before */
+	uint64_t kept : 1;
+	struct subtask_detail *detail; /* or NULL */
+	int64_t *reported;	       /* or NULL */
+	union {
+		struct dgr_run *child; /* the last graph that it ran, or NULL */
+		int64_t result;	       /* once it has ended */
+	};
+};
+
+/* What few subtasks need. */
+struct subtask_detail {
+	uint64_t timeout_ns;
+	uint64_t ready_ns; /* 0 unless a tracer was attached */
+	char name[];
+};
+
+/* Too large to be counted down to zero by subtasks alone. */
+#define GROUP_BIAS (1ULL << 62)
+
+struct group {
+	struct dgr_task *parent;
+	struct dgr_run *run;
+	uint32_t action;
+	_Atomic int error;    /* the first, of those whose results are not kept */
+	uint64_t deadline_ns; /* the earliest of the parent's, and of the tasks above it in the run
+			       */
+
+	/* Subtasks with a lower serial are canceled; and their errors are ignored. */
+	_Atomic uint64_t canceled_below, ignored_below;
+	/* GROUP_BIAS less the subtasks that have ended. A join makes it those that have not. */
+	_Atomic uint64_t pending;
+
+	/* The parent's. */
+	uint64_t spawned;
+	size_t kept;
+	uint8_t stop_noticed;
+
+	/* Under the lock of `tasks`. */
+	bool awaits_next;
+	struct stack_node *first_ended, **last_ended;
+	struct wait_list tasks; /* those that have waited, and not ended */
+};
+
+/* Returns NULL if there is no memory. */
+struct group *group_new(struct dgr_task *parent);
+/*
+ * The task's callbacks are over, with *@result. Returns false if it now waits for its subtasks, and
+ * comes back with the result and no group.
+ */
+bool group_close(struct dgr_task *task, int64_t *result);
+/* @subtask has ended, and has no task. Its run may be gone by the time that this returns. */
+void group_leave(struct runner *runner, struct subtask *subtask, int64_t result);
+
+/* Acquire: pairs with task_notify_subtasks(), so that ignored_below is seen too. */
+static inline bool subtask_is_canceled(const struct subtask *subtask)
+{
+	return subtask->serial < load(&subtask->group->canceled_below, acquire);
+}
+
+static inline const char *subtask_name(const struct subtask *subtask)
+{
+	return subtask->detail && subtask->detail->name[0] ? subtask->detail->name : "subtask";
+}
+
+/* The list that @task is in once it has waited. */
+static inline struct wait_list *task_siblings(const struct dgr_task *task)
+{
+	return task->subtask ? &task->subtask->group->tasks : &task->run->tasks;
+}
+
+#endif
