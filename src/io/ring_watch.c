@@ -6,6 +6,7 @@
  * completed. Each is added before its operation is sent, and the kernel wakes the newer of two
  * waiters first, so by the time that the host hears of it, the ring has.
  */
+#include "io/opcodes.h"
 #include "io/ring.h"
 #include <sys/epoll.h>
 
@@ -16,26 +17,12 @@ int ring_watch(struct io *io)
 
 bool ring_may_wait_on_fd(const struct io_uring_sqe *sqe)
 {
-	switch (sqe->opcode) {
-	case IORING_OP_READ:
-	case IORING_OP_READV:
-	case IORING_OP_READ_FIXED:
-	case IORING_OP_WRITE:
-	case IORING_OP_WRITEV:
-	case IORING_OP_WRITE_FIXED:
-		/* Only a file has an offset. */
+	unsigned int traits = opcode_traits(sqe);
+
+	/* Only a file has an offset. */
+	if (traits & (OPCODE_READS | OPCODE_WRITES))
 		return !sqe->off || sqe->off == UINT64_MAX;
-	case IORING_OP_RECV:
-	case IORING_OP_RECVMSG:
-	case IORING_OP_SEND:
-	case IORING_OP_SENDMSG:
-	case IORING_OP_ACCEPT:
-	case IORING_OP_CONNECT:
-	case IORING_OP_POLL_ADD:
-		return true;
-	default:
-		return false;
-	}
+	return traits & OPCODE_POLLS;
 }
 
 void ring_watch_op(struct io *io, const struct io_uring_sqe *sqe)

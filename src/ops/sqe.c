@@ -1,40 +1,7 @@
 /* Waiting for an io_uring operation that the callback fills in itself. */
+#include "io/opcodes.h"
 #include "task/wait.h"
 #include <string.h>
-
-/* Newer than the oldest headers that we build with. */
-#define OP_READ_MULTISHOT 49
-#define OP_RECV_ZC 58
-#define TIMEOUT_MULTISHOT (1U << 6)
-#define URING_CMD_MULTISHOT (1U << 1)
-
-static bool completes_once(const struct io_uring_sqe *sqe)
-{
-	if (sqe->flags &
-	    (IOSQE_IO_LINK | IOSQE_IO_HARDLINK | IOSQE_IO_DRAIN | IOSQE_CQE_SKIP_SUCCESS))
-		return false;
-	switch (sqe->opcode) {
-	case IORING_OP_ACCEPT:
-		return !(sqe->ioprio & IORING_ACCEPT_MULTISHOT);
-	case IORING_OP_RECV:
-	case IORING_OP_RECVMSG:
-		return !(sqe->ioprio & IORING_RECV_MULTISHOT);
-	case IORING_OP_POLL_ADD:
-		return !(sqe->len & IORING_POLL_ADD_MULTI);
-	case IORING_OP_TIMEOUT:
-		return !(sqe->timeout_flags & TIMEOUT_MULTISHOT);
-	case IORING_OP_URING_CMD:
-		return !(sqe->uring_cmd_flags & URING_CMD_MULTISHOT);
-	case IORING_OP_LINK_TIMEOUT:
-	case IORING_OP_SEND_ZC:
-	case IORING_OP_SENDMSG_ZC:
-	case OP_READ_MULTISHOT:
-	case OP_RECV_ZC:
-		return false;
-	default:
-		return true;
-	}
-}
 
 static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 {
@@ -45,7 +12,7 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 static void start(struct dgr_task *task)
 {
 	task->op.done = done;
-	if (likely(completes_once(&task->op.sqe)))
+	if (likely(opcode_is_allowed(&task->op.sqe, task->run->engine->sched.count == 1)))
 		task_submit(task);
 	else
 		task_wake(task, -EINVAL, task_worker(task));

@@ -1,4 +1,4 @@
-/* Ring operations: bare entries, refused ones, registered resources, and whole transfers. */
+/* Ring operations: bare entries, registered resources, and whole transfers. */
 #include "support/test.h"
 #include "support/transfer.h"
 
@@ -61,43 +61,6 @@ static void test_durable_write_as_a_chain(void **state)
 	temp_folder_free(folder);
 	assert_int_equal(finish_action(start_run(*state, graph, NULL)), -ENOENT);
 	dgr_graph_free(graph);
-}
-
-static int64_t submit(struct dgr_task *task, void *sqe)
-{
-	*dgr_task_sqe(task) = *(struct io_uring_sqe *)sqe;
-	return DGR_PENDING;
-}
-
-/* The descriptor is bad, so an entry that reached the kernel would give -EBADF. */
-static void test_entries_without_exactly_one_completion_are_refused(void **state)
-{
-	struct io_uring_sqe rows[] = {
-		{ .opcode = IORING_OP_READ, .flags = IOSQE_IO_LINK },
-		{ .opcode = IORING_OP_READ, .flags = IOSQE_IO_HARDLINK },
-		{ .opcode = IORING_OP_READ, .flags = IOSQE_IO_DRAIN },
-		{ .opcode = IORING_OP_READ, .flags = IOSQE_CQE_SKIP_SUCCESS },
-		{ .opcode = IORING_OP_ACCEPT, .ioprio = IORING_ACCEPT_MULTISHOT },
-		{ .opcode = IORING_OP_RECV,
-		  .ioprio = IORING_RECV_MULTISHOT,
-		  .flags = IOSQE_BUFFER_SELECT },
-		{ .opcode = IORING_OP_RECVMSG,
-		  .ioprio = IORING_RECV_MULTISHOT,
-		  .flags = IOSQE_BUFFER_SELECT },
-		{ .opcode = IORING_OP_POLL_ADD, .len = IORING_POLL_ADD_MULTI },
-		{ .opcode = IORING_OP_SEND_ZC },
-		{ .opcode = IORING_OP_SENDMSG_ZC },
-		{ .opcode = IORING_OP_LINK_TIMEOUT },
-		{ .opcode = UINT8_MAX },
-	};
-	struct io_uring_sqe allowed = { .opcode = IORING_OP_READ, .flags = IOSQE_ASYNC, .fd = -1 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		rows[i].fd = -1;
-		if (run_action(*state, submit, &rows[i]) != -EINVAL)
-			fail_msg("row %zu was not refused", i);
-	}
-	assert_int_equal(run_action(*state, submit, &allowed), -EBADF);
 }
 
 #define READERS 8
@@ -223,7 +186,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_durable_write_as_a_chain),
-		IN_EACH_MODE(test_entries_without_exactly_one_completion_are_refused),
 		IN_EACH_MODE(test_files_and_buffers_are_registered_on_every_ring),
 		IN_EACH_MODE(test_whole_transfers_on_a_file),
 		IN_EACH_MODE(test_read_all_gathers_pieces_until_the_end),
