@@ -31,23 +31,16 @@ struct {
 	__type(value, struct row_names);
 } rows SEC(".maps");
 
-/* Each CPU's slowest tasks, in no order. */
+/* Each CPU's slowest tasks, in no order. There are two lists, and a podium for each. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__type(key, __u32);
 	__type(value, struct sample);
 } slowest SEC(".maps");
 
-/* The quickest of them, which is the next to go. */
-struct podium {
-	__u64 floor_ns;
-	__u32 floor_slot;
-	__u32 busy; /* a probe's program can be preempted by another on its CPU */
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, 2);
 	__type(key, __u32);
 	__type(value, struct podium);
 } podiums SEC(".maps");
@@ -59,7 +52,8 @@ struct {
 const volatile __u32 cell_count, slowest_count;
 const volatile bool want_timeline;
 
-__u32 last_cell; /* the last that was asked for, which may be past the end */
+__u32 last_cell;    /* the last that was asked for, which may be past the end */
+__u32 slowest_list; /* 0 or 1: the one being filled, while the reader empties the other */
 struct losses losses;
 
 static __always_inline __u32 octave_of(__u64 ns)
@@ -169,8 +163,14 @@ static __always_inline bool tally_part(const struct probe_record *record, __u32 
 	cell->sum_ns += ns * step;
 	if (ns > cell->max_ns)
 		cell->max_ns = ns;
-	if (part == PART_TOTAL && record->outcome == PROBE_FAILED)
+	if (part != PART_TOTAL || record->outcome != PROBE_FAILED)
+		return true;
+	if (record->result == -ECANCELED) {
+		cell->canceled += step;
+	} else {
 		cell->errors += step;
+		cell->last_error = record->result;
+	}
 	return true;
 }
 
@@ -191,21 +191,27 @@ static __always_inline bool tally(const struct probe_record *record, const struc
 	return false;
 }
 
-static long lower_floor(__u32 slot, struct podium *podium)
-{
-	const struct sample *sample = bpf_map_lookup_elem(&slowest, &slot);
+struct search {
+	struct podium podium;
+	__u32 list;
+};
 
-	if (sample && sample->part_ns[PART_TOTAL] < podium->floor_ns) {
-		podium->floor_ns = sample->part_ns[PART_TOTAL];
-		podium->floor_slot = slot;
+static long lower_floor(__u32 slot, struct search *search)
+{
+	const struct sample *sample =
+		bpf_map_lookup_elem(&slowest, &(__u32){ SLOWEST_KEY(search->list, slot) });
+
+	if (sample && sample->part_ns[PART_TOTAL] < search->podium.floor_ns) {
+		search->podium.floor_ns = sample->part_ns[PART_TOTAL];
+		search->podium.floor_slot = slot;
 	}
 	return 0;
 }
 
 static __always_inline void keep_if_slow(const struct sample *sample)
 {
-	struct podium *podium = bpf_map_lookup_elem(&podiums, &(__u32){ 0 });
-	struct podium next = { .floor_ns = ~0ULL };
+	struct search next = { .podium.floor_ns = ~0ULL, .list = slowest_list };
+	struct podium *podium = bpf_map_lookup_elem(&podiums, &next.list);
 
 	if (!podium || sample->part_ns[PART_TOTAL] <= podium->floor_ns)
 		return;
@@ -214,10 +220,12 @@ static __always_inline void keep_if_slow(const struct sample *sample)
 		return;
 	}
 	if (sample->part_ns[PART_TOTAL] > podium->floor_ns)
-		bpf_map_update_elem(&slowest, &podium->floor_slot, sample, BPF_ANY);
+		bpf_map_update_elem(&slowest,
+				    &(__u32){ SLOWEST_KEY(next.list, podium->floor_slot) }, sample,
+				    BPF_ANY);
 	bpf_loop(slowest_count, lower_floor, &next, 0);
-	podium->floor_ns = next.floor_ns;
-	podium->floor_slot = next.floor_slot;
+	podium->floor_ns = next.podium.floor_ns;
+	podium->floor_slot = next.podium.floor_slot;
 	barrier();
 	podium->busy = 0;
 }

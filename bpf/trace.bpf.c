@@ -4,13 +4,13 @@
  */
 #include <asm/ptrace.h>
 #include <linux/bpf.h>
+#include <linux/errno.h>
 #include <linux/types.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
-#include <bpf/usdt.bpf.h>
 
 #include "trace.h"
 
@@ -85,14 +85,26 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 	return 0;
 }
 
-static __always_inline int ended(const void *address)
+/* The loader has read from the probe's note which register holds it, and made that the cookie. */
+static __always_inline __u64 first_argument(struct pt_regs *registers)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value),
+			      (void *)registers + (__u8)bpf_get_attach_cookie(registers));
+	return value;
+}
+
+/* dagring:action and dagring:run. The arguments after the first are for tools such as bpftrace. */
+SEC("uprobe")
+int on_end(struct pt_regs *registers)
 {
 	struct probe_record record;
 	struct sample sample = { .opcode = NO_OPCODE };
 
 	if (stopped)
 		return 0;
-	if (bpf_copy_from_user(&record, sizeof(record), address)) {
+	if (bpf_copy_from_user(&record, sizeof(record), (void *)first_argument(registers))) {
 		__sync_fetch_and_add(&losses.dropped, 1);
 		return 0;
 	}
@@ -116,24 +128,10 @@ static __always_inline int ended(const void *address)
 	return 0;
 }
 
-/* dagring:action and dagring:run. The arguments after the first are for tools such as bpftrace. */
-SEC("usdt")
-int BPF_USDT(on_end, const struct probe_record *address)
-{
-	return ended(address);
-}
-
-/* The same two, where the loader has seen which register holds the record. */
-SEC("uprobe")
-int BPF_KPROBE(on_shortcut, const struct probe_record *address)
-{
-	return ended(address);
-}
-
 /* dagring:worker, which comes before a thread's first callback. */
-SEC("usdt")
-int BPF_USDT(on_worker, __u64 *calling)
+SEC("uprobe")
+int on_worker(struct pt_regs *registers)
 {
-	worker_meet((__u64)calling);
+	worker_meet(first_argument(registers));
 	return 0;
 }

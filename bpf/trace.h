@@ -40,8 +40,11 @@ struct cell {
 	__u32 next; /* in its chain */
 	__u16 part;
 	__u16 octave;
-	__u64 errors;  /* PART_TOTAL only */
-	__u64 not_run; /* likewise; these are in no bucket */
+	/* These four are for PART_TOTAL only. */
+	__u64 errors;
+	__u64 canceled;
+	__u64 not_run; /* these are in no bucket */
+	__s64 last_error;
 	__u64 sum_ns;
 	__u64 max_ns;
 	__u64 counts[OCTAVE_BUCKETS];
@@ -68,6 +71,16 @@ struct sample {
 	__u32 cpu;    /* where it ended */
 	__s32 opcode; /* of its slowest io_uring operation */
 	__u32 outcome;
+};
+
+/* Where a slot of one of the two lists of the slowest tasks is. */
+#define SLOWEST_KEY(list, slot) (2 * (slot) + (list))
+
+/* The quickest task in such a list, which is the next to go. Zeroed, it suits an empty list. */
+struct podium {
+	__u64 floor_ns;
+	__u32 floor_slot;
+	__u32 busy; /* a probe's program can be preempted by another on its CPU */
 };
 
 struct losses {

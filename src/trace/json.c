@@ -17,6 +17,12 @@ static void set_count(json_t *object, const char *key, uint64_t count)
 	json_object_set_new(object, key, allocated(json_integer((json_int_t)count)));
 }
 
+static void set_error(json_t *object, int64_t result)
+{
+	json_object_set_new(object, "error",
+			    result < 0 ? json_string(result_word(result).text) : json_null());
+}
+
 static json_t *named_object(const struct names *names)
 {
 	return allocated(json_pack("{ss ss*}", "graph", names->graph, "name",
@@ -49,6 +55,8 @@ static json_t *rows_json(const struct rows *rows)
 
 		set_count(object, "count", row->count);
 		set_count(object, "errors", row->errors);
+		set_error(object, row->error);
+		set_count(object, "canceled", row->canceled);
 		if (!row->names.is_run)
 			set_count(object, "not_run", row->not_run);
 		for (enum part part = 0; part < parts_of(&row->names); part++)
@@ -65,6 +73,7 @@ json_t *sample_json(const struct sample *sample, const struct names *names)
 	/* A string, because most readers round a number of more than 53 bits. */
 	json_object_set_new(object, "tag", json_sprintf("%" PRIu64, (uint64_t)sample->tag));
 	json_object_set_new(object, "result", json_integer(sample->result));
+	set_error(object, sample->result);
 	set_count(object, "cpu", sample->cpu);
 	if (!names->is_run) {
 		set_count(object, "attempts", sample->attempts);
@@ -90,6 +99,7 @@ void json_print(FILE *out, const struct snapshot *snapshot, pid_t pid)
 		json_array_append_new(slowest, sample_json(&snapshot->slowest[i].sample,
 							   &snapshot->slowest[i].names));
 	set_count(root, "elapsed_ns", snapshot->elapsed_ns);
+	set_count(root, "span_ns", snapshot->span_ns);
 	set_count(root, "dropped", snapshot->losses.dropped);
 	set_count(root, "unjoined", snapshot->losses.unjoined);
 	set_count(root, "lost_samples", snapshot->losses.samples);

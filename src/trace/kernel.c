@@ -27,8 +27,8 @@ void kernel_refused(const char *what, int error)
 {
 	if (error == -EPERM || error == -EACCES)
 		errx(EXIT_FAILURE,
-		     "not permitted to %s; run dagring-trace as root or with CAP_SYS_ADMIN and "
-		     "CAP_SYS_PTRACE, and from the host if the process is in a container",
+		     "not permitted to %s; run dagring-trace as root or with CAP_BPF and "
+		     "CAP_PERFMON, and from the host if the process is in a container",
 		     what);
 	errx(EXIT_FAILURE,
 	     "cannot %s: %s; tracing needs Linux 6.1 or later with CONFIG_BPF_EVENTS and "
@@ -98,7 +98,7 @@ static void configure(struct trace_bpf *bpf, const struct options *options)
 	bpf_map__set_max_entries(bpf->maps.chains, bpf->rodata->cell_count);
 	size_map(bpf->maps.rows, eighth);
 	size_map(bpf->maps.trails, eighth);
-	bpf_map__set_max_entries(bpf->maps.slowest, options->slowest ?: 1);
+	bpf_map__set_max_entries(bpf->maps.slowest, 2 * (options->slowest ?: 1));
 	bpf_map__set_max_entries(bpf->maps.timeline,
 				 options->timeline ? TIMELINE_SIZE : (uint32_t)getpagesize());
 	bpf->rodata->slowest_count = options->slowest;
@@ -110,10 +110,8 @@ static int load(struct trace_bpf *bpf, struct hooks hooks)
 {
 	int error = bpf_program__set_attach_target(bpf->progs.on_submit, 0, hooks.submit);
 
-	/* Only then may they use bpf_copy_from_user(), the quicker way to read the record. */
+	/* Only then may it use bpf_copy_from_user(), the quicker way to read the record. */
 	bpf_program__set_flags(bpf->progs.on_end, BPF_F_SLEEPABLE);
-	bpf_program__set_flags(bpf->progs.on_shortcut, BPF_F_SLEEPABLE);
-	shortcut_prepare(bpf->progs.on_shortcut);
 	bpf_program__set_autoload(bpf->progs.on_work_queued, hooks.work_queued != NULL);
 	bpf_program__set_autoload(bpf->progs.on_timer, hooks.work_queued == NULL);
 	if (!error && hooks.work_queued)
@@ -122,7 +120,8 @@ static int load(struct trace_bpf *bpf, struct hooks hooks)
 	return error ?: trace_bpf__load(bpf) ?: trace_bpf__attach(bpf);
 }
 
-struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offset_ns)
+struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offset_ns,
+			      bool by_shortcut)
 {
 	if (!options->verbose)
 		libbpf_set_print(NULL);
@@ -133,6 +132,10 @@ struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offse
 		configure(bpf, options);
 		bpf->rodata->clock_offset_ns = clock_offset_ns;
 		bpf->rodata->completes_with_entry = hooks.completes_with_entry;
+		if (by_shortcut) {
+			shortcut_prepare(bpf->progs.on_end);
+			shortcut_prepare(bpf->progs.on_worker);
+		}
 		error = load(bpf, hooks);
 		if (!error && !hooks.work_queued)
 			warnx("this kernel does not let BPF hook functions (fentry), so a file "

@@ -15,7 +15,8 @@
 
 #include "memory.h"
 #include "output.h"
-#include "target.h"
+#include "probes.h"
+#include "shortcut.h"
 
 /* The longest sleep: between looks at the timeline's buffer, or for probes while there are none. */
 #define TICK_NS (20 * DGR_MS)
@@ -29,6 +30,8 @@ struct session {
 	struct options options;
 	struct target target;
 	struct trace_bpf *bpf;
+	struct probes probes;
+	struct baseline baseline;
 	struct timeline *timeline;
 	int signal_fd;
 	bool on_screen;
@@ -68,22 +71,45 @@ static enum event await_event(const struct session *session, uint64_t timeout_ns
 	return fds[0].revents ? EVENT_SIGNAL : EVENT_EXIT;
 }
 
+static void rescan(struct session *session)
+{
+	target_find_thread(&session->target);
+	probes_attach(&session->probes);
+}
+
+static void load(struct session *session)
+{
+	const struct target *target = &session->target;
+	bool by_shortcut = target->thread == target->pid && shortcut_is_offered();
+
+	session->bpf = kernel_load(&session->options, target_clock_offset_ns(target), by_shortcut);
+	session->probes = (struct probes){ .target = target,
+					   .bpf = session->bpf,
+					   .by_shortcut = by_shortcut };
+}
+
 static void attach(struct session *session)
 {
 	uint64_t deadline_ns = session->options.wait ? DGR_FOREVER : now_ns() + PATIENCE_NS;
 	pid_t pid = session->target.pid;
 
-	target_attach(&session->target, session->bpf);
-	if (!session->target.attached && session->options.wait)
+	rescan(session);
+	if (!session->probes.attached && session->options.wait)
 		warnx("waiting for process %d to load libdagring", pid);
-	while (!session->target.attached) {
+	while (!session->probes.attached) {
 		enum event event = await_event(session, TICK_NS);
 
 		if (event == EVENT_EXIT)
 			errx(EXIT_FAILURE,
 			     "process %d exited before any probe was found; give the id of one "
-			     "that "
-			     "is running and uses libdagring",
+			     "that is running and uses libdagring",
+			     pid);
+		if (now_ns() > deadline_ns && session->probes.missed_a_file)
+			errx(EXIT_FAILURE,
+			     "process %d has no dagring probes in the files that could be opened; "
+			     "run dagring-trace as root, as another user's process needs "
+			     "CAP_SYS_PTRACE, and a library that has been replaced needs "
+			     "CAP_CHECKPOINT_RESTORE",
 			     pid);
 		if (event == EVENT_SIGNAL || now_ns() > deadline_ns)
 			errx(EXIT_FAILURE,
@@ -91,7 +117,7 @@ static void attach(struct session *session)
 			     "libdagring and not its parent, or add --wait if it loads the library "
 			     "later",
 			     pid);
-		target_attach(&session->target, session->bpf);
+		rescan(session);
 	}
 	session->began_ns = now_ns();
 	warnx("tracing process %d; press Ctrl-C to stop", pid);
@@ -102,38 +128,57 @@ static void draw_screen(const struct snapshot *snapshot, const struct options *o
 {
 	struct winsize screen = { 0 };
 	char *text = NULL, *rest;
-	size_t size, lines;
+	size_t size, lines, columns;
 	FILE *page = allocated(open_memstream(&text, &size));
 
 	ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen);
 	lines = screen.ws_row ?: 24;
-	table_print(page, snapshot, options, lines / 2);
+	columns = screen.ws_col ?: 80;
+	table_print(page, snapshot, options,
+		    (struct room){ .rows = lines / 2, .columns = columns });
 	fclose(page);
 	fputs("\033[H\033[?7l", stdout);
-	for (rest = allocated(text); rest && --lines;)
-		printf("\033[K%s\n", strsep(&rest, "\n"));
+	for (rest = allocated(text); rest && --lines;) {
+		const char *line = strsep(&rest, "\n");
+
+		printf("\033[K%.*s\n", (int)words_that_fit(line, columns), line);
+	}
 	fputs("\033[J\033[?7h", stdout);
 	free(text);
 }
 
-static void report(const struct session *session, uint64_t at_ns, bool is_last)
+static void print_report(struct session *session, uint64_t elapsed_ns, bool is_last)
 {
 	const struct options *options = &session->options;
 	struct snapshot snapshot;
 
-	snapshot_init(&snapshot, session->bpf, at_ns - session->began_ns);
+	snapshot_init(&snapshot, session->bpf, elapsed_ns,
+		      options->interval_ns ? &session->baseline : NULL);
 	if (session->on_screen && !is_last) {
 		draw_screen(&snapshot, options);
-	} else if (options->json && (is_last || (options->interval_ns && !options->openmetrics))) {
+	} else if (options->json) {
 		json_print(stdout, &snapshot, options->pid);
-	} else if (is_last || !options->openmetrics) {
-		table_print(stdout, &snapshot, options, SIZE_MAX);
+	} else {
+		table_print(stdout, &snapshot, options, (struct room){ SIZE_MAX, SIZE_MAX });
 		fputs(is_last ? "" : "\n", stdout);
 	}
 	if (fflush(stdout) || ferror(stdout))
 		err(EXIT_FAILURE, "cannot write the report");
-	if (options->openmetrics)
-		metrics_write(options->openmetrics, &snapshot);
+	snapshot_fini(&snapshot);
+}
+
+static void report(struct session *session, uint64_t at_ns, bool is_last)
+{
+	const char *metrics = session->options.openmetrics;
+	uint64_t elapsed_ns = at_ns - session->began_ns;
+	struct snapshot snapshot;
+
+	if (is_last || session->on_screen || !metrics)
+		print_report(session, elapsed_ns, is_last);
+	if (!metrics)
+		return;
+	snapshot_init(&snapshot, session->bpf, elapsed_ns, NULL);
+	metrics_write(metrics, &snapshot);
 	snapshot_fini(&snapshot);
 }
 
@@ -154,21 +199,24 @@ static enum event watch(struct session *session)
 	enum event event = EVENT_NONE;
 
 	for (uint64_t at_ns = now_ns(); !event && at_ns < end_ns; at_ns = now_ns()) {
+		if (at_ns >= report_ns) {
+			report(session, at_ns, false);
+			/* The next whole interval, past any that the report itself has taken. */
+			report_ns += ((now_ns() - report_ns) / interval_ns + 1) * interval_ns;
+		}
+		if (at_ns >= rescan_ns) {
+			rescan(session);
+			rescan_ns = at_ns + RESCAN_NS;
+		}
+
 		uint64_t wake_ns = earlier(end_ns, earlier(report_ns, rescan_ns));
 
+		at_ns = now_ns();
 		if (session->timeline)
 			wake_ns = earlier(
 				wake_ns, at_ns + (timeline_drain(session->timeline) ? 0 : TICK_NS));
 		/* Rounded up to poll()'s milliseconds. */
 		event = await_event(session, wake_ns > at_ns ? wake_ns - at_ns + DGR_MS - 1 : 0);
-		if (at_ns >= report_ns) {
-			report(session, at_ns, false);
-			report_ns = now_ns() + interval_ns;
-		}
-		if (at_ns >= rescan_ns) {
-			target_attach(&session->target, session->bpf);
-			rescan_ns = at_ns + RESCAN_NS;
-		}
 	}
 	return event;
 }
@@ -183,7 +231,7 @@ int main(int argc, char **argv)
 	session.signal_fd = catch_signals();
 	session.on_screen = !options->json && isatty(STDOUT_FILENO);
 	target_open(&session.target, options->pid);
-	session.bpf = kernel_load(options, target_clock_offset_ns(&session.target));
+	load(&session);
 	attach(&session);
 	if (options->timeline)
 		session.timeline = timeline_open(options->timeline, session.bpf, options->pid);
@@ -191,7 +239,7 @@ int main(int argc, char **argv)
 	event = watch(&session);
 	session.bpf->bss->stopped = true;
 	ended_ns = now_ns();
-	target_close(&session.target);
+	probes_detach(&session.probes);
 	if (session.on_screen)
 		fputs("\033[H\033[J", stdout);
 	report(&session, ended_ns, true);
@@ -201,6 +249,7 @@ int main(int argc, char **argv)
 		warnx("process %d exited, so the figures end there; if it was restarted, attach to "
 		      "its new id",
 		      options->pid);
+	free(session.baseline.cells);
 	trace_bpf__destroy(session.bpf);
 	return EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
 /*
- * The figures as OpenMetrics text, for a node exporter's textfile collector. All are counters or
+ * The figures as Prometheus text, for a node exporter's textfile collector. All are counters or
  * histograms since the tracer attached, so that a server can take rates over any window.
  */
 #include <inttypes.h>
@@ -32,7 +32,7 @@ static void print_label(FILE *out, const char *opening, const char *value)
 /* Leaves the labels open. */
 static void begin_sample(FILE *out, const char *family, const char *suffix, const struct row *row)
 {
-	fprintf(out, "%s_%s", family, suffix);
+	fprintf(out, "%s%s", family, suffix);
 	print_label(out, "{graph", row->names.graph);
 	if (!row->names.is_run)
 		print_label(out, ",action", row->names.name);
@@ -52,28 +52,34 @@ static void print_durations(FILE *out, const char *family, const struct row *row
 	for (uint32_t bound = FIRST_BOUND; bound <= LAST_BOUND; bound += BOUND_STEP) {
 		while (bucket < bound)
 			below += counts[bucket++];
-		begin_sample(out, family, "bucket", row);
+		begin_sample(out, family, "_bucket", row);
 		fprintf(out, ",le=\"%.11g\"} %" PRIu64 "\n", seconds(bucket_floor_ns(bound)),
 			below);
 	}
-	begin_sample(out, family, "bucket", row);
+	begin_sample(out, family, "_bucket", row);
 	fprintf(out, ",le=\"+Inf\"} %" PRIu64 "\n", row->count);
-	begin_sample(out, family, "count", row);
+	begin_sample(out, family, "_count", row);
 	fprintf(out, "} %" PRIu64 "\n", row->count);
-	begin_sample(out, family, "sum", row);
+	begin_sample(out, family, "_sum", row);
 	fprintf(out, "} %.9f\n", seconds(row->parts[PART_TOTAL].sum_ns));
 }
 
 static void print_errors(FILE *out, const char *family, const struct row *row)
 {
-	begin_sample(out, family, "total", row);
+	begin_sample(out, family, "", row);
 	fprintf(out, "} %" PRIu64 "\n", row->errors);
+}
+
+static void print_canceled(FILE *out, const char *family, const struct row *row)
+{
+	begin_sample(out, family, "", row);
+	fprintf(out, "} %" PRIu64 "\n", row->canceled);
 }
 
 static void print_parts(FILE *out, const char *family, const struct row *row)
 {
 	for (enum part part = PART_TOTAL + 1; part < PARTS; part++) {
-		begin_sample(out, family, "total", row);
+		begin_sample(out, family, "", row);
 		fprintf(out, ",part=\"%s\"} %.9f\n", part_names[part],
 			seconds(row->parts[part].sum_ns));
 	}
@@ -88,14 +94,18 @@ static void print_families(FILE *out, const struct snapshot *snapshot)
 	} families[] = {
 		{ "dagring_action_duration_seconds", "histogram", "Time from ready to end.",
 		  &snapshot->actions, print_durations },
-		{ "dagring_action_part_seconds", "counter", "Where that time went.",
+		{ "dagring_action_part_seconds_total", "counter", "Where that time went.",
 		  &snapshot->actions, print_parts },
-		{ "dagring_action_errors", "counter", "Tasks that failed.", &snapshot->actions,
-		  print_errors },
+		{ "dagring_action_errors_total", "counter", "Tasks that failed.",
+		  &snapshot->actions, print_errors },
+		{ "dagring_action_canceled_total", "counter",
+		  "Tasks that were interrupted by a stop.", &snapshot->actions, print_canceled },
 		{ "dagring_run_duration_seconds", "histogram", "Time from start to end.",
 		  &snapshot->runs, print_durations },
-		{ "dagring_run_errors", "counter", "Runs that did not succeed.", &snapshot->runs,
+		{ "dagring_run_errors_total", "counter", "Runs that failed.", &snapshot->runs,
 		  print_errors },
+		{ "dagring_run_canceled_total", "counter", "Runs that were canceled.",
+		  &snapshot->runs, print_canceled },
 	};
 
 	for (size_t i = 0; i < sizeof(families) / sizeof(*families); i++) {
@@ -107,9 +117,10 @@ static void print_families(FILE *out, const struct snapshot *snapshot)
 			families[i].print(out, name, &families[i].rows->items[row]);
 	}
 	fprintf(out,
-		"# TYPE dagring_trace_dropped counter\n"
-		"# HELP dagring_trace_dropped Tasks and runs for which the tracer had no room.\n"
-		"dagring_trace_dropped_total %" PRIu64 "\n# EOF\n",
+		"# TYPE dagring_trace_dropped_total counter\n"
+		"# HELP dagring_trace_dropped_total Tasks and runs for which the tracer had no "
+		"room.\n"
+		"dagring_trace_dropped_total %" PRIu64 "\n",
 		(uint64_t)snapshot->losses.dropped);
 }
 

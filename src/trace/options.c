@@ -3,6 +3,7 @@
 
 #include <dagring/base.h>
 #include <err.h>
+#include <fnmatch.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,12 +19,12 @@ static const char usage[] =
 	"\n"
 	"  -p, --pid PID            the process to trace\n"
 	"  -d, --duration D         stop after D, such as 500ms, 10s or 5m (default: at Ctrl-C)\n"
-	"  -i, --interval D         report every D (default: 1s on a terminal, else at the end)\n"
+	"  -i, --interval D         report every D, each time on that interval alone\n"
 	"  -a, --action GRAPH/NAME  look at this action alone, and draw its histograms\n"
 	"  -s, --slowest N          list the N slowest tasks, each with its own breakdown\n"
 	"      --json               print JSON in place of tables\n"
 	"      --timeline FILE      write every task as a trace event, for Perfetto\n"
-	"      --openmetrics FILE   keep FILE up to date with OpenMetrics text\n"
+	"      --openmetrics FILE   keep FILE up to date with Prometheus text\n"
 	"      --memory MIB         kernel memory for the figures (default: 64)\n"
 	"      --wait               wait for the process to load the library\n"
 	"  -v, --verbose            show libbpf's messages\n"
@@ -138,5 +139,8 @@ struct options options_parse(int argc, char **argv)
 		     argv[optind]);
 	if (!options.pid)
 		errx(EXIT_USAGE, "name the process to trace with -p PID; see dagring-trace --help");
+	if (options.openmetrics && fnmatch("*.prom", options.openmetrics, 0))
+		warnx("node_exporter will ignore %s, as it reads only names that end in .prom",
+		      options.openmetrics);
 	return options;
 }

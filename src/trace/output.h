@@ -7,9 +7,15 @@
 
 #include "snapshot.h"
 
-/* Tables for people. Each shows at most @max_rows rows. */
+struct room {
+	size_t rows; /* for each table */
+	size_t columns;
+};
+
+/* Tables for people. Names are shortened so that the main figures fit; lines may still be longer.
+ */
 void table_print(FILE *out, const struct snapshot *snapshot, const struct options *options,
-		 size_t max_rows);
+		 struct room room);
 
 /* One JSON object, on one line. */
 void json_print(FILE *out, const struct snapshot *snapshot, pid_t pid);
@@ -17,7 +23,7 @@ void json_print(FILE *out, const struct snapshot *snapshot, pid_t pid);
 /* One task's or run's own figures, as a new object. */
 json_t *sample_json(const struct sample *sample, const struct names *names);
 
-/* Replace the file at @path, in one step, with OpenMetrics text. */
+/* Replace the file at @path, in one step, with Prometheus text. */
 void metrics_write(const char *path, const struct snapshot *snapshot);
 
 /* A file of trace events, which grows while the tracer runs. */

@@ -1,16 +1,21 @@
-/* A quicker way into the probes that end actions and runs, which recent kernels have on x86-64. */
+/* Attaching to probes without perf events, which Linux 6.10 and later allow. */
 #ifndef TRACE_SHORTCUT_H
 #define TRACE_SHORTCUT_H
 
 #include <bpf/libbpf.h>
 
-/* Before loading: fit @program for shortcut_attach(), or leave it out if the kernel has no use. */
+#include "sites.h"
+
+bool shortcut_is_offered(void);
+
+/* Before loading: fit @program for shortcut_attach(), and for no other way. */
 void shortcut_prepare(struct bpf_program *program);
 
 /*
- * Attach @program to dagring:action and dagring:run in the file at @path, for one process.
- * Return: the link's descriptor; or -1, with nothing attached, if the usual way must be taken.
+ * Attach @program to @sites of the file at @path, for a process whose main thread lives.
+ * Return: the link's descriptor, or -1 with errno set.
  */
-int shortcut_attach(const struct bpf_program *program, pid_t pid, const char *path);
+int shortcut_attach(const struct bpf_program *program, pid_t pid, const char *path,
+		    const struct sites *sites);
 
 #endif

@@ -55,6 +55,8 @@ static void summarise(struct row *row)
 		for (uint32_t i = 0; cell->part == PART_TOTAL && i < OCTAVE_BUCKETS; i++)
 			row->count += cell->counts[i];
 		row->errors += cell->errors;
+		row->error = cell->errors ? cell->last_error : row->error;
+		row->canceled += cell->canceled;
 		row->not_run += cell->not_run;
 		summary->sum_ns += cell->sum_ns;
 		if (cell->max_ns > summary->ns[FIGURE_MAX])
@@ -80,6 +82,39 @@ static size_t read_cells(const struct trace_bpf *bpf, struct cell **out)
 	return count;
 }
 
+/* A maximum that has not risen is the top of the last bucket that has, as a percentile is. */
+static void subtract_cell(struct cell *cell, const struct cell *before)
+{
+	uint64_t top_ns = 0;
+
+	cell->errors -= before->errors;
+	cell->canceled -= before->canceled;
+	cell->not_run -= before->not_run;
+	cell->sum_ns -= before->sum_ns;
+	for (uint32_t i = 0; i < OCTAVE_BUCKETS; i++)
+		if ((cell->counts[i] -= before->counts[i]))
+			top_ns = bucket_floor_ns(cell->octave * OCTAVE_BUCKETS + i + 1) - 1;
+	if (top_ns < cell->max_ns)
+		cell->max_ns = top_ns;
+}
+
+/* A cell keeps its index for good. */
+static void subtract_baseline(struct snapshot *snapshot, size_t count, struct baseline *baseline)
+{
+	struct baseline now = { array_new(count, sizeof(struct cell)), count, snapshot->losses,
+				snapshot->elapsed_ns };
+
+	memcpy(now.cells, snapshot->cells, count * sizeof(struct cell));
+	for (size_t i = 0; i < baseline->cell_count && i < count; i++)
+		subtract_cell(&snapshot->cells[i], &baseline->cells[i]);
+	snapshot->losses.dropped -= baseline->losses.dropped;
+	snapshot->losses.unjoined -= baseline->losses.unjoined;
+	snapshot->losses.samples -= baseline->losses.samples;
+	snapshot->span_ns -= baseline->elapsed_ns;
+	free(baseline->cells);
+	*baseline = now;
+}
+
 static int by_row(const void *a, const void *b)
 {
 	return COMPARE(((const struct cell *)a)->row, ((const struct cell *)b)->row);
@@ -93,9 +128,8 @@ static int by_time_spent(const void *left, const void *right)
 		       ?: strcmp(a->names.label, b->names.label);
 }
 
-static void read_rows(struct snapshot *snapshot, const struct trace_bpf *bpf)
+static void read_rows(struct snapshot *snapshot, const struct trace_bpf *bpf, size_t count)
 {
-	size_t count = read_cells(bpf, &snapshot->cells);
 	uint32_t max_rows = bpf_map__max_entries(bpf->maps.rows);
 
 	qsort(snapshot->cells, count, sizeof(struct cell), by_row);
@@ -125,8 +159,18 @@ static int slowest_first(const void *left, const void *right)
 	return COMPARE(b->part_ns[PART_TOTAL], a->part_ns[PART_TOTAL]);
 }
 
-static void read_slowest(struct snapshot *snapshot, const struct trace_bpf *bpf)
+/* @zeros is for each CPU's value of either map. */
+static void empty_slowest(const struct trace_bpf *bpf, uint32_t list, const void *zeros)
 {
+	for (uint32_t slot = 0; slot < bpf->rodata->slowest_count; slot++)
+		bpf_map_update_elem(bpf_map__fd(bpf->maps.slowest),
+				    &(uint32_t){ SLOWEST_KEY(list, slot) }, zeros, BPF_ANY);
+	bpf_map_update_elem(bpf_map__fd(bpf->maps.podiums), &list, zeros, BPF_ANY);
+}
+
+static void read_slowest(struct snapshot *snapshot, struct trace_bpf *bpf, bool starts_afresh)
+{
+	uint32_t list = bpf->bss->slowest_list;
 	int possible = libbpf_num_possible_cpus();
 
 	if (possible < 0)
@@ -134,11 +178,16 @@ static void read_slowest(struct snapshot *snapshot, const struct trace_bpf *bpf)
 		     strerror(-possible));
 
 	size_t wanted = bpf->rodata->slowest_count, cpus = (size_t)possible;
-	struct sample *samples = array_new(wanted * cpus, sizeof(*samples));
+	struct sample *samples = array_new((wanted + 1) * cpus, sizeof(*samples));
 
+	if (starts_afresh) {
+		empty_slowest(bpf, !list, samples);
+		bpf->bss->slowest_list = !list;
+	}
 	for (uint32_t slot = 0; slot < wanted; slot++)
-		if (bpf_map__lookup_elem(bpf->maps.slowest, &slot, sizeof(slot),
-					 &samples[slot * cpus], cpus * sizeof(*samples), 0))
+		if (bpf_map__lookup_elem(bpf->maps.slowest, &(uint32_t){ SLOWEST_KEY(list, slot) },
+					 sizeof(slot), &samples[slot * cpus],
+					 cpus * sizeof(*samples), 0))
 			kernel_refused("read the slowest tasks", -errno);
 	qsort(samples, wanted * cpus, sizeof(*samples), slowest_first);
 	snapshot->slowest = array_new(wanted, sizeof(*snapshot->slowest));
@@ -151,11 +200,19 @@ static void read_slowest(struct snapshot *snapshot, const struct trace_bpf *bpf)
 	free(samples);
 }
 
-void snapshot_init(struct snapshot *snapshot, const struct trace_bpf *bpf, uint64_t elapsed_ns)
+void snapshot_init(struct snapshot *snapshot, struct trace_bpf *bpf, uint64_t elapsed_ns,
+		   struct baseline *baseline)
 {
-	*snapshot = (struct snapshot){ .losses = bpf->bss->losses, .elapsed_ns = elapsed_ns };
-	read_rows(snapshot, bpf);
-	read_slowest(snapshot, bpf);
+	*snapshot = (struct snapshot){ .losses = bpf->bss->losses,
+				       .elapsed_ns = elapsed_ns,
+				       .span_ns = elapsed_ns };
+
+	size_t count = read_cells(bpf, &snapshot->cells);
+
+	read_slowest(snapshot, bpf, baseline != NULL);
+	if (baseline)
+		subtract_baseline(snapshot, count, baseline);
+	read_rows(snapshot, bpf, count);
 }
 
 static void rows_fini(struct rows *rows)

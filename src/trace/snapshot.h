@@ -1,4 +1,4 @@
-/* The figures since the tracer attached, copied out of the kernel's maps. */
+/* The figures, copied out of the kernel's maps. */
 #ifndef TRACE_SNAPSHOT_H
 #define TRACE_SNAPSHOT_H
 
@@ -18,6 +18,8 @@ struct row {
 	struct names names;
 	uint64_t count; /* that ran */
 	uint64_t errors;
+	int64_t error; /* a result of one of those, or 0 */
+	uint64_t canceled;
 	uint64_t not_run;
 	struct summary parts[PARTS];
 	const struct cell *cells;
@@ -40,12 +42,25 @@ struct snapshot {
 	struct slow_task *slowest; /* the worst first */
 	size_t slowest_count;
 	struct losses losses;
-	uint64_t elapsed_ns;
+	uint64_t elapsed_ns; /* since the tracer attached */
+	uint64_t span_ns;    /* the last part of that, which the figures cover */
 	struct cell *cells;
 };
 
-/* While probes still fire, the figures are not of one instant. */
-void snapshot_init(struct snapshot *snapshot, const struct trace_bpf *bpf, uint64_t elapsed_ns);
+/* What the maps held at an earlier moment. Zeroed, that is when the tracer attached. */
+struct baseline {
+	struct cell *cells; /* for free() */
+	size_t cell_count;
+	struct losses losses;
+	uint64_t elapsed_ns;
+};
+
+/*
+ * Take the figures since @baseline, and move that up to now; or with NULL, those since the tracer
+ * attached. While probes still fire, they are not of one instant.
+ */
+void snapshot_init(struct snapshot *snapshot, struct trace_bpf *bpf, uint64_t elapsed_ns,
+		   struct baseline *baseline);
 void snapshot_fini(struct snapshot *snapshot);
 
 /* How many of a row's tasks fell into each bucket, for one part. */

@@ -7,37 +7,55 @@
 
 #define BAR_WIDTH 40
 #define MAX_BARS 16
+#define MIN_LABEL_WIDTH 9
 #define MAX_LABEL_WIDTH 48
+/* Below this many columns, P99.9 makes way for the names. */
+#define NARROW 80
+/* What the figures up to MAX take then. */
+#define MAIN_FIGURES_WIDTH 41
 
-static int characters(const char *text)
+struct page {
+	FILE *out;
+	struct room room;
+	int width; /* of the labels */
+};
+
+static bool shows_figure(const struct page *page, enum figure figure)
 {
-	int count = 0;
-
-	for (; *text; text++)
-		count += (*text & 0xc0) != 0x80;
-	return count;
+	return figure != FIGURE_P999 || page->room.columns >= NARROW;
 }
 
-/* A label that is longer pushes only its own row out of line. */
-static int label_width(const struct snapshot *snapshot)
+static size_t most_label_width(const struct page *page)
 {
-	const struct rows *tables[] = { &snapshot->actions, &snapshot->runs };
-	int width = sizeof("SLOWEST");
+	size_t taken = MAIN_FIGURES_WIDTH + (shows_figure(page, FIGURE_P999) ? 8 : 0);
 
-	for (size_t table = 0; table < 2; table++) {
-		for (size_t i = 0; i < tables[table]->count; i++) {
-			int length = characters(tables[table]->items[i].names.label);
+	return page->room.columns > taken + MIN_LABEL_WIDTH ? page->room.columns - taken
+							    : MIN_LABEL_WIDTH;
+}
 
-			if (length > width && length <= MAX_LABEL_WIDTH)
-				width = length;
-		}
+/* A label that is longer than MAX_LABEL_WIDTH pushes only its own row out of line. */
+static void make_room_for(struct page *page, const char *label)
+{
+	size_t width = columns_of(label);
+
+	if (width > most_label_width(page))
+		width = most_label_width(page);
+	if (width <= MAX_LABEL_WIDTH && (int)width > page->width)
+		page->width = (int)width;
+}
+
+/* One that would push figures off the screen loses its beginning. */
+static void print_label(const struct page *page, const char *label)
+{
+	int width = page->width;
+
+	if (columns_of(label) > most_label_width(page)) {
+		width -= fprintf(page->out, "..");
+		while (columns_of(label) + 2 > most_label_width(page) || (*label & 0xc0) == 0x80)
+			label++;
 	}
-	return width;
-}
-
-static void print_label(FILE *out, const char *label, int width)
-{
-	fprintf(out, "%-*s", width + (int)strlen(label) - characters(label), label);
+	width -= (int)columns_of(label);
+	fprintf(page->out, "%s%*s", label, width > 0 ? width : 0, "");
 }
 
 /* A part's share of the total in percent, rounded. */
@@ -56,10 +74,16 @@ static int part_width(enum part part)
 	return (int)strlen(part_names[part]) < 4 ? 4 : (int)strlen(part_names[part]);
 }
 
-static void print_heading(FILE *out, const char *title, int width, const bool shown[static PARTS])
+static void print_heading(const struct page *page, const char *title,
+			  const bool shown[static PARTS])
 {
-	fprintf(out, "\n%-*s %9s %6s %7s %7s %7s %7s", width, title, "COUNT", "ERRORS", "P50",
-		"P99", "P99.9", "MAX");
+	static const char *const figures[FIGURES] = { "P50", "P99", "P99.9", "MAX" };
+	FILE *out = page->out;
+
+	fprintf(out, "\n%-*s %9s %6s", page->width, title, "COUNT", "ERRORS");
+	for (enum figure figure = 0; figure < FIGURES; figure++)
+		if (shows_figure(page, figure))
+			fprintf(out, " %7s", figures[figure]);
 	for (enum part part = 0; part < PARTS; part++) {
 		if (!shown[part])
 			continue;
@@ -70,49 +94,59 @@ static void print_heading(FILE *out, const char *title, int width, const bool sh
 	fputc('\n', out);
 }
 
-static void print_row(FILE *out, const struct row *row, int width, const bool shown[static PARTS])
+static void print_row(const struct page *page, const struct row *row,
+		      const bool shown[static PARTS])
 {
-	print_label(out, row->names.label, width);
+	FILE *out = page->out;
+
+	print_label(page, row->names.label);
 	fprintf(out, " %9" PRIu64 " %6" PRIu64, row->count, row->errors);
 	for (enum figure figure = 0; figure < FIGURES; figure++)
-		fprintf(out, " %7s",
-			row->count ? duration_word(row->parts[PART_TOTAL].ns[figure]).text : "-");
+		if (shows_figure(page, figure))
+			fprintf(out, " %7s",
+				row->count ? duration_word(row->parts[PART_TOTAL].ns[figure]).text
+					   : "-");
 	for (enum part part = 0; part < PARTS; part++) {
 		if (shown[part] && row_percent(row, part))
 			fprintf(out, " %*d%%", part_width(part) - 1, row_percent(row, part));
 		else if (shown[part])
 			fprintf(out, " %*s", part_width(part), "-");
 	}
+	if (row->errors)
+		fprintf(out, "  %s", result_word(row->error).text);
+	if (row->canceled)
+		fprintf(out, "  (%" PRIu64 " canceled)", row->canceled);
 	if (row->not_run)
 		fprintf(out, "  (%" PRIu64 " not run)", row->not_run);
 	fputc('\n', out);
 }
 
 /* A part has a column only if it matters to some row, which keeps the table narrow. */
-static void print_rows(FILE *out, const char *title, const struct rows *rows, int width,
-		       size_t max_rows)
+static void print_rows(const struct page *page, const char *title, const struct rows *rows)
 {
-	size_t count = rows->count < max_rows ? rows->count : max_rows;
+	size_t count = rows->count < page->room.rows ? rows->count : page->room.rows;
 	bool shown[PARTS] = { false };
 
 	for (size_t i = 0; i < count; i++)
 		for (enum part part = PART_TOTAL + 1; part < PARTS; part++)
 			shown[part] |= row_percent(&rows->items[i], part) > 0;
 	if (count)
-		print_heading(out, title, width, shown);
+		print_heading(page, title, shown);
 	for (size_t i = 0; i < count; i++)
-		print_row(out, &rows->items[i], width, shown);
+		print_row(page, &rows->items[i], shown);
 	if (count < rows->count)
-		fprintf(out, "... and %zu more\n", rows->count - count);
+		fprintf(page->out, "... and %zu more\n", rows->count - count);
 }
 
-static void print_slow_task(FILE *out, const struct slow_task *task, int width)
+static void print_slow_task(const struct page *page, const struct slow_task *task)
 {
 	const struct sample *sample = &task->sample;
+	FILE *out = page->out;
 
-	print_label(out, task->names.label, width);
-	fprintf(out, " %9s %6lld %4u %-9s %10llu ", duration_word(sample->part_ns[PART_TOTAL]).text,
-		sample->result, sample->cpu, opcode_word(sample->opcode).text, sample->tag);
+	print_label(page, task->names.label);
+	fprintf(out, " %9s %9s %4u %-9s %10llu ", duration_word(sample->part_ns[PART_TOTAL]).text,
+		result_word(sample->result).text, sample->cpu, opcode_word(sample->opcode).text,
+		sample->tag);
 	for (enum part part = PART_TOTAL + 1; part < PARTS; part++)
 		if (percent(sample->part_ns[part], sample->part_ns[PART_TOTAL]))
 			fprintf(out, " %s %s", part_names[part],
@@ -122,13 +156,13 @@ static void print_slow_task(FILE *out, const struct slow_task *task, int width)
 	fputc('\n', out);
 }
 
-static void print_slowest(FILE *out, const struct snapshot *snapshot, int width, size_t max_rows)
+static void print_slowest(const struct page *page, const struct snapshot *snapshot)
 {
 	if (snapshot->slowest_count)
-		fprintf(out, "\n%-*s %9s %6s %4s %-9s %10s  %s\n", width, "SLOWEST", "TOTAL",
-			"RESULT", "CPU", "OPCODE", "TAG", "BREAKDOWN");
-	for (size_t i = 0; i < snapshot->slowest_count && i < max_rows; i++)
-		print_slow_task(out, &snapshot->slowest[i], width);
+		fprintf(page->out, "\n%-*s %9s %9s %4s %-9s %10s  %s\n", page->width, "SLOWEST",
+			"TOTAL", "RESULT", "CPU", "OPCODE", "TAG", "BREAKDOWN");
+	for (size_t i = 0; i < snapshot->slowest_count && i < page->room.rows; i++)
+		print_slow_task(page, &snapshot->slowest[i]);
 }
 
 static void print_bar(FILE *out, const char *label, uint64_t count, uint64_t all)
@@ -189,22 +223,29 @@ static void print_losses(FILE *out, const struct losses *losses)
 }
 
 void table_print(FILE *out, const struct snapshot *snapshot, const struct options *options,
-		 size_t max_rows)
+		 struct room room)
 {
 	const struct rows *actions = &snapshot->actions;
-	int width = label_width(snapshot);
+	struct page page = { out, room, MIN_LABEL_WIDTH };
 
-	fprintf(out, "Process %d, traced for %s, %llu dropped\n", options->pid,
-		duration_word(snapshot->elapsed_ns).text, snapshot->losses.dropped);
+	for (size_t i = 0; i < actions->count; i++)
+		make_room_for(&page, actions->items[i].names.label);
+	for (size_t i = 0; i < snapshot->runs.count; i++)
+		make_room_for(&page, snapshot->runs.items[i].names.label);
+	fprintf(out, "Process %d, traced for %s", options->pid,
+		duration_word(snapshot->elapsed_ns).text);
+	if (snapshot->span_ns != snapshot->elapsed_ns)
+		fprintf(out, ", the last %s", duration_word(snapshot->span_ns).text);
+	fprintf(out, ", %llu dropped\n", snapshot->losses.dropped);
 	print_losses(out, &snapshot->losses);
 	if (!actions->count)
 		fputs(options->action
 			      ? "\nNo such action has ended; without --action, all are listed.\n"
 			      : "\nNo action has ended.\n",
 		      out);
-	print_rows(out, "ACTION", actions, width, max_rows);
-	print_rows(out, "RUN", &snapshot->runs, width, max_rows);
-	print_slowest(out, snapshot, width, max_rows);
+	print_rows(&page, "ACTION", actions);
+	print_rows(&page, "RUN", &snapshot->runs);
+	print_slowest(&page, snapshot);
 	for (size_t i = 0; options->action && i < actions->count; i++)
 		for (enum part part = 0; part < PARTS; part++)
 			if (row_percent(&actions->items[i], part))

@@ -1,14 +1,13 @@
-/*
- * Finds the probes in a process by trying every file that it has mapped to execute. A file is
- * opened through /proc/PID/map_files, which gives the very inode that is mapped, whether it has
- * been deleted, replaced or mounted in another namespace. Probe notes outlive strip(1).
- */
+/* Reads /proc by a live thread's id, under which it shows the same as by the process's. */
 #include "target.h"
 
-#include <elf.h>
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,36 +15,47 @@
 #include <dagring/base.h>
 
 #include "memory.h"
-#include "shortcut.h"
 
-#define PROBES 3
-#define FIRST_END_PROBE 1
+void target_find_thread(struct target *target)
+{
+	char path[32 + NAME_MAX], program[1];
 
-struct mapped_file {
-	struct mapped_file *next;
-	dev_t device;
-	ino_t inode;
-	struct bpf_link *links[PROBES];
-	int shortcut; /* a link in place of those of the end probes, or -1 */
-};
+	snprintf(path, sizeof(path), "/proc/%d/task", target->pid);
+
+	DIR *threads = opendir(path);
+
+	if (!threads)
+		return;
+	for (const struct dirent *thread; (thread = readdir(threads));) {
+		if (*thread->d_name == '.')
+			continue;
+		snprintf(path, sizeof(path), "/proc/%s/exe", thread->d_name);
+		if (readlink(path, program, sizeof(program)) >= 0 || errno != ENOENT) {
+			target->thread = (pid_t)strtol(thread->d_name, NULL, 10);
+			break;
+		}
+	}
+	closedir(threads);
+}
 
 void target_open(struct target *target, pid_t pid)
 {
-	*target = (struct target){ .pid = pid, .exit_fd = pidfd_open(pid, 0) };
+	*target = (struct target){ .pid = pid, .thread = pid, .exit_fd = pidfd_open(pid, 0) };
 	if (target->exit_fd >= 0)
-		return;
-	if (errno == ESRCH)
+		target_find_thread(target);
+	else if (errno == ESRCH)
 		errx(EXIT_FAILURE, "there is no process %d; give its id as ps shows it here", pid);
-	if (errno == EINVAL || errno == ENOENT)
+	else if (errno == EINVAL || errno == ENOENT)
 		errx(EXIT_FAILURE, "%d is a thread; give the Tgid from /proc/%d/status", pid, pid);
-	kernel_refused("watch the process", -errno);
+	else
+		err(EXIT_FAILURE, "cannot watch process %d", pid);
 }
 
 static FILE *open_proc(const struct target *target, const char *name)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", target->pid, name);
+	snprintf(path, sizeof(path), "/proc/%d/%s", target->thread, name);
 	return fopen(path, "re");
 }
 
@@ -62,112 +72,61 @@ int64_t target_clock_offset_ns(const struct target *target)
 	return seconds * (int64_t)DGR_SECOND + ns;
 }
 
-/* Return: NULL if the file has been met before. */
-static struct mapped_file *meet_file(struct target *target, int fd)
-{
-	struct mapped_file *file;
-	struct stat status;
-
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
-		return NULL;
-	for (file = target->files; file; file = file->next)
-		if (file->device == status.st_dev && file->inode == status.st_ino)
-			return NULL;
-	file = array_new(1, sizeof(*file));
-	file->device = status.st_dev;
-	file->inode = status.st_ino;
-	file->shortcut = -1;
-	file->next = target->files;
-	return target->files = file;
-}
-
-/* A file that lacks section headers has no probes, but libbpf takes it for a bad argument. */
-static bool lacks_sections(const char *path)
-{
-	Elf64_Ehdr header;
-	FILE *file = fopen(path, "re");
-	bool lacks = file && fread(&header, sizeof(header), 1, file) == 1 && !header.e_shoff;
-
-	if (file)
-		fclose(file);
-	return lacks;
-}
-
-static void attach_file(struct target *target, struct trace_bpf *bpf, int fd)
-{
-	/* The action probe is last, because it is the one that makes the library start timing. */
-	static const char *const probes[PROBES] = { "worker", "run", "action" };
-	struct bpf_program *programs[PROBES] = { bpf->progs.on_worker, bpf->progs.on_end,
-						 bpf->progs.on_end };
-	struct mapped_file *file = meet_file(target, fd);
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (file && lacks_sections(path))
-		return;
-	for (int i = 0; file && i < PROBES; i++) {
-		if (i == FIRST_END_PROBE)
-			file->shortcut = shortcut_attach(bpf->progs.on_shortcut, target->pid, path);
-		if (file->shortcut >= 0)
-			break;
-		file->links[i] = bpf_program__attach_usdt(programs[i], target->pid, path, "dagring",
-							  probes[i], NULL);
-		if (file->links[i])
-			continue;
-		/* It has no such probe, it is not ELF, or the process has gone. */
-		if (errno == ENOENT || errno == EBADF || errno == ESRCH)
-			return;
-		kernel_refused("attach to the process's probes", -errno);
-	}
-	target->attached |= file != NULL;
-}
-
-/* Files come and go, and so may the process. Only a lack of rights is an error. */
-static void check_rights(void)
-{
-	if (errno == EPERM || errno == EACCES)
-		kernel_refused("read the process's mapped files", -errno);
-}
-
-void target_attach(struct target *target, struct trace_bpf *bpf)
+void target_visit_mappings(const struct target *target, mapping_fn *fn, void *arg)
 {
 	FILE *maps = open_proc(target, "maps");
-	uint64_t from, to;
-	char mode[5], path[96];
+	char *line = NULL;
+	size_t size;
 
-	if (!maps) {
-		check_rights();
+	if (!maps && (errno == EPERM || errno == EACCES))
+		errx(EXIT_FAILURE,
+		     "not permitted to look into process %d; run dagring-trace as root or with "
+		     "CAP_SYS_PTRACE",
+		     target->pid);
+	if (!maps)
 		return;
-	}
-	while (fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &from, &to, mode) == 3) {
-		int fd;
+	while (getline(&line, &size, maps) > 0) {
+		struct mapping mapping;
+		int path_at = 0;
 
-		if (mode[2] != 'x')
+		line[strcspn(line, "\n")] = '\0';
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64 " %n",
+			   &mapping.from, &mapping.to, mapping.mode, &mapping.inode, &path_at) != 4)
 			continue;
-		snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->pid,
-			 from, to);
-		fd = open(path, O_PATH | O_CLOEXEC);
-		if (fd < 0) {
-			check_rights();
-			continue;
-		}
-		attach_file(target, bpf, fd);
-		close(fd);
+		mapping.path = line + path_at;
+		fn(&mapping, arg);
 	}
+	free(line);
 	fclose(maps);
 }
 
-void target_close(struct target *target)
+static int open_if_inode(const char *path, uint64_t inode)
 {
-	while (target->files) {
-		struct mapped_file *file = target->files;
+	int fd = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
 
-		target->files = file->next;
-		if (file->shortcut >= 0)
-			close(file->shortcut);
-		for (int i = PROBES; i--;)
-			bpf_link__destroy(file->links[i]);
-		free(file);
-	}
-	close(target->exit_fd);
+	if (fd < 0 || (!fstat(fd, &status) && status.st_ino == inode))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/*
+ * map_files gives the inode even if it has been deleted or replaced, but needs a capability of its
+ * own. Without that the file is found by its name in the target's root, or as its program.
+ */
+int target_open_mapped(const struct target *target, const struct mapping *mapping)
+{
+	char path[PATH_MAX + 32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->thread,
+		 mapping->from, mapping->to);
+	if ((fd = open(path, O_PATH | O_CLOEXEC)) >= 0)
+		return fd;
+	snprintf(path, sizeof(path), "/proc/%d/root%s", target->thread, mapping->path);
+	if ((fd = open_if_inode(path, mapping->inode)) >= 0)
+		return fd;
+	snprintf(path, sizeof(path), "/proc/%d/exe", target->thread);
+	return open_if_inode(path, mapping->inode);
 }

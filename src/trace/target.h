@@ -1,25 +1,38 @@
-/* The traced process, and the probes in it. Every function exits with a sentence on failure. */
+/* The traced process, as /proc shows it. Every function exits with a sentence on failure. */
 #ifndef TRACE_TARGET_H
 #define TRACE_TARGET_H
 
-#include "kernel.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 struct target {
 	pid_t pid;
-	int exit_fd;		   /* readable once the process has exited */
-	struct mapped_file *files; /* all that have been looked into */
-	bool attached;
+	/* The main thread; or if that has exited, and so has no memory, the oldest other. */
+	pid_t thread;
+	int exit_fd; /* readable once the process has exited */
 };
+
+struct mapping {
+	uint64_t from, to, inode;
+	char mode[5];	  /* such as "r-xp" */
+	const char *path; /* "" for anonymous memory */
+};
+
+typedef void mapping_fn(const struct mapping *mapping, void *arg);
 
 void target_open(struct target *target, pid_t pid);
 
 /* The target's monotonic clock minus the kernel's. */
 int64_t target_clock_offset_ns(const struct target *target);
 
-/* Attach to the probes in every file that the target has mapped since the last call. */
-void target_attach(struct target *target, struct trace_bpf *bpf);
+/* Bring target->thread up to date. */
+void target_find_thread(struct target *target);
 
-/* Detach. No probe's program runs after this. */
-void target_close(struct target *target);
+/* Call @fn for each mapping. A process that has gone has none. */
+void target_visit_mappings(const struct target *target, mapping_fn *fn, void *arg);
+
+/* Return: an O_PATH descriptor of the very file that is mapped, or -1. */
+int target_open_mapped(const struct target *target, const struct mapping *mapping);
 
 #endif

@@ -123,3 +123,43 @@ struct word opcode_word(int opcode)
 		snprintf(word.text, sizeof(word.text), "%.*s", (int)strcspn(name, " "), name);
 	return word;
 }
+
+struct word result_word(int64_t result)
+{
+	const char *name = result < 0 && result > INT32_MIN ? strerrorname_np((int)-result) : NULL;
+	struct word word;
+
+	if (name)
+		snprintf(word.text, sizeof(word.text), "%s", name);
+	else
+		snprintf(word.text, sizeof(word.text), "%" PRId64, result);
+	return word;
+}
+
+/* By its first byte in UTF-8. No character below U+1000 is wide, and most from there on are. */
+static size_t columns_of_byte(char byte)
+{
+	return (byte & 0xc0) == 0x80 ? 0 : (unsigned char)byte > 0xe0 ? 2 : 1;
+}
+
+size_t columns_of(const char *text)
+{
+	size_t columns = 0;
+
+	for (; *text; text++)
+		columns += columns_of_byte(*text);
+	return columns;
+}
+
+size_t words_that_fit(const char *line, size_t columns)
+{
+	size_t length = 0, used = 0;
+
+	for (size_t i = 0; used <= columns; used += columns_of_byte(line[i++])) {
+		if (!line[i])
+			return i;
+		if (line[i] == ' ')
+			length = i;
+	}
+	return length;
+}

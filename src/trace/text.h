@@ -26,5 +26,12 @@ struct word {
 /* Three digits and a unit, such as "1.25ms". */
 struct word duration_word(uint64_t ns);
 struct word opcode_word(int opcode);
+/* An errno's name, such as "EIO", or else the number. */
+struct word result_word(int64_t result);
+
+/* The most columns of a terminal that @text can take. */
+size_t columns_of(const char *text);
+/* The length in bytes of as many whole words of @line as fit. A figure is one word. */
+size_t words_that_fit(const char *line, size_t columns);
 
 #endif

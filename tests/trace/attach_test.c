@@ -8,6 +8,7 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #define LOADER SUBJECTS "loader"
 
@@ -191,21 +192,62 @@ static void drop_rights(void)
 			prctl(PR_CAPBSET_DROP, right);
 }
 
+static bool kernel_filters_links_by_process(void)
+{
+	struct utsname names;
+
+	assert_ok(uname(&names));
+	return strverscmp(names.release, "6.10") >= 0;
+}
+
 static void test_missing_rights(void **state)
 {
-	const unsigned long long too_few[] = { 0, 1ULL << CAP_BPF | 1ULL << CAP_PERFMON };
+	const unsigned long long to_load = 1ULL << CAP_BPF | 1ULL << CAP_PERFMON;
+	const struct {
+		unsigned long long rights;
+		const char *missing;
+	} too_few[] = { { 1ULL << CAP_SYS_PTRACE, "CAP_BPF and CAP_PERFMON" },
+			{ to_load, "CAP_SYS_PTRACE" } };
 	struct rig *rig = *state;
 
 	require_rights();
 	start_subject(rig, WORDS(SUBJECTS "subject"));
 	rig->prepare_tracer = drop_rights;
 	for (size_t i = 0; i < ARRAY_SIZE(too_few); i++) {
-		kept_rights = too_few[i];
+		kept_rights = too_few[i].rights;
 		start_tracer(rig, WORDS("--json"));
-		assert_refused(rig, 1, "as root");
+		assert_refused(rig, 1, too_few[i].missing);
 	}
-	kept_rights = 1ULL << CAP_SYS_ADMIN | 1ULL << CAP_SYS_PTRACE;
+	kept_rights = 1ULL << CAP_SYS_PTRACE |
+		      (kernel_filters_links_by_process() ? to_load : 1ULL << CAP_SYS_ADMIN);
 	assert_traceable(rig);
+}
+
+/* Without CAP_SYS_PTRACE, the subject must have no right that the tracer lacks. */
+static void test_two_capabilities_suffice_for_a_process_of_the_same_user(void **state)
+{
+	struct rig *rig = *state;
+
+	require_rights();
+	if (!kernel_filters_links_by_process())
+		skip();
+	copy_shared_subject();
+	start_subject(rig, WORDS("setpriv", "--bounding-set=-all", LOADER, "./subject.so"));
+	rig->prepare_tracer = drop_rights;
+	kept_rights = 1ULL << CAP_BPF | 1ULL << CAP_PERFMON;
+	assert_traceable(rig);
+
+	assert_ok(rename("subject.so", "libdagring.so.0"));
+	start_tracer(rig, WORDS("--json"));
+	assert_refused(rig, 1, "a library that has been replaced");
+}
+
+static void test_a_subject_whose_main_thread_has_exited(void **state)
+{
+	require_rights();
+	copy_shared_subject();
+	start_subject(*state, WORDS(LOADER, "./subject.so", "headless"));
+	assert_traceable(*state);
 }
 
 /* In a mount namespace of the tracer's own. libbpf also looks in /boot. */
@@ -281,6 +323,8 @@ int main(void)
 		RIGGED(test_a_subject_that_exits_leaves_its_figures),
 		RIGGED(test_a_process_without_probes),
 		RIGGED(test_missing_rights),
+		RIGGED(test_two_capabilities_suffice_for_a_process_of_the_same_user),
+		RIGGED(test_a_subject_whose_main_thread_has_exited),
 		RIGGED(test_missing_btf),
 		RIGGED(test_mistakes_on_the_command_line),
 		RIGGED(test_a_neighbour_with_no_section_headers),

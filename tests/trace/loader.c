@@ -4,16 +4,19 @@
  *	loader OBJECT           load it at once
  *	loader OBJECT late      print the process id, and load it when a line comes
  *	loader OBJECT isolated  as in a container: with its own process ids, mounts and clock
+ *	loader OBJECT headless  on another thread, once the main one has exited
  */
 #include "subject.h"
 
 #include <dlfcn.h>
 #include <err.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,11 +43,23 @@ static int isolate(void)
 	return atoi(outer_id);
 }
 
+static __typeof__(subject_main) *run;
+
+static void *run_headless(void *unused)
+{
+	char program[1];
+
+	(void)unused;
+	while (readlink("/proc/self/exe", program, sizeof(program)) >= 0)
+		usleep(100);
+	_exit(run(getpid()));
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 2 ? argv[2] : "";
 	int pid = strcmp(mode, "isolated") ? getpid() : isolate();
-	__typeof__(subject_main) *run;
+	pthread_t thread;
 	void *object;
 
 	if (!strcmp(mode, "late")) {
@@ -56,6 +71,8 @@ int main(int argc, char **argv)
 	run = object ? dlsym(object, "subject_main") : NULL;
 	if (!run)
 		errx(EXIT_FAILURE, "%s", dlerror());
+	if (!strcmp(mode, "headless") && !pthread_create(&thread, NULL, run_headless, NULL))
+		syscall(SYS_exit, 0);
 	/* No exit handlers: a sanitizer's would look for this process in the wrong /proc. */
 	_exit(run(pid));
 }

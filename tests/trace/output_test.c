@@ -172,10 +172,74 @@ static void test_openmetrics_is_kept_up_to_date(void **state)
 	assert_mentions(text, "action=\"victim\",le=\"+Inf\"} 3\n");
 	assert_mentions(text, "dagring_action_errors_total{graph=\"wait\",action=\"victim\"} 0\n");
 	assert_mentions(text, "action=\"victim\",part=\"io\"} 0.000000000\n");
-	assert_string_equal(strstr(text, "dagring_trace_dropped_total"),
-			    "dagring_trace_dropped_total 0\n# EOF\n");
+	assert_string_equal(strstr(text, "\ndagring_trace_dropped_total"),
+			    "\ndagring_trace_dropped_total 0\n");
+	assert_mentions(text, "# TYPE dagring_action_errors_total counter\n");
 	free(text);
 	detach(rig);
+}
+
+static void test_promtool_accepts_the_metrics(void **state)
+{
+	struct rig *rig = *state;
+
+	need_programs("promtool");
+	trace_scene(rig, "names", WORDS("--openmetrics", "metrics.txt"));
+	assert_mentions(rig->messages, "only names that end in .prom");
+	assert_ok(system("promtool check metrics < metrics.txt"));
+}
+
+static void test_canceled_is_no_error_and_errors_have_names(void **state)
+{
+	struct rig *rig = *state;
+	json_t *row;
+
+	attach(rig, WORDS("--json"));
+	play(rig, "hedge");
+	play(rig, "storm");
+	detach(rig);
+	row = entry_of(rig, "actions", "hedge", "a-loser-with-a-long-name");
+	assert_int_equal(number(row, "errors"), 0);
+	assert_int_equal(number(row, "canceled"), 1);
+	assert_string_equal(text_of(entry_of(rig, "actions", "storm", "victim"), "error"), "EIO");
+
+	trace_scene(rig, "hedge", WORDS("--slowest", "2"));
+	assert_mentions(rig->output, "(1 canceled)");
+	assert_mentions(rig->output, " ECANCELED ");
+}
+
+/* Read reports until one has an action. */
+static json_t *await_action(struct rig *rig)
+{
+	char line[8192];
+
+	do {
+		assert_non_null(fgets(line, sizeof(line), rig->tracer.out));
+		json_decref(rig->json);
+		rig->json = json_loads(line, 0, NULL);
+	} while (!json_array_size(json_object_get(rig->json, "actions")));
+	return json_array_get(json_object_get(rig->json, "actions"), 0);
+}
+
+static void test_each_interval_has_its_own_figures(void **state)
+{
+	struct rig *rig = *state;
+	int64_t spike_ns;
+	json_t *row, *task;
+	size_t i;
+
+	attach(rig, WORDS("--json", "--interval", "30ms", "--slowest", "2"));
+	play(rig, "spike");
+	spike_ns = figure(await_action(rig), "total_ns", "max");
+	assert_true(spike_ns >= 200 * (int64_t)DGR_MS);
+	assert_true(number(rig->json, "span_ns") < number(rig->json, "elapsed_ns"));
+	play(rig, "spike");
+	row = await_action(rig);
+	assert_int_equal(number(row, "count"), 1);
+	assert_true(figure(row, "total_ns", "p99") <= figure(row, "total_ns", "sum") * 17 / 16);
+	assert_int_not_equal(figure(row, "total_ns", "max"), spike_ns);
+	json_array_foreach(json_object_get(rig->json, "slowest"), i, task)
+		assert_int_not_equal(number(task, "total_ns"), spike_ns);
 }
 
 static int terminal;
@@ -197,15 +261,42 @@ static void test_a_terminal_is_redrawn_in_place(void **state)
 	start_subject(rig, WORDS(SUBJECTS "subject"));
 	assert_ok(openpty(&master, &terminal, NULL, NULL, &size));
 	rig->prepare_tracer = write_to_terminal;
-	attach(rig, WORDS("--interval", "20ms"));
+	attach(rig, WORDS(NULL));
 	close(terminal);
 	play(rig, "names");
 	screen = fdopen(master, "r");
-	while (full_frames < 3) {
+	while (!full_frames) {
 		assert_non_null(fgets(line, sizeof(line), screen));
 		lines = strstr(line, "\033[H") ? 1 : lines + 1;
 		assert_true(lines < size.ws_row);
 		full_frames += strstr(line, "... and 2 more") != NULL;
+	}
+	finish_tracer(rig, SIGKILL);
+	fclose(screen);
+}
+
+static void test_a_narrow_terminal_cuts_no_figure(void **state)
+{
+	struct winsize size = { .ws_row = 24, .ws_col = 60 };
+	struct rig *rig = *state;
+	char line[2048], most[16] = "", *text;
+	FILE *screen;
+	int master;
+
+	require_rights();
+	start_subject(rig, WORDS(SUBJECTS "subject"));
+	assert_ok(openpty(&master, &terminal, NULL, NULL, &size));
+	rig->prepare_tracer = write_to_terminal;
+	attach(rig, WORDS("--interval", "20ms"));
+	close(terminal);
+	play(rig, "hedge");
+	screen = fdopen(master, "r");
+	while (strcmp(most + strspn(most, "0123456789."), "us") != 0 &&
+	       strcmp(most + strspn(most, "0123456789."), "ms") != 0) {
+		assert_non_null(fgets(line, sizeof(line), screen));
+		text = strstr(line, "\033[K") + 3;
+		assert_in_range(strcspn(text, "\r"), 0, size.ws_col);
+		sscanf(text, "..-with-a-long-name 1 0 %*s %*s %15s", most);
 	}
 	finish_tracer(rig, SIGKILL);
 	fclose(screen);
@@ -305,6 +396,10 @@ int main(void)
 		RIGGED(test_names_stay_text),
 		RIGGED(test_openmetrics_is_kept_up_to_date),
 		RIGGED(test_a_terminal_is_redrawn_in_place),
+		RIGGED(test_a_narrow_terminal_cuts_no_figure),
+		RIGGED(test_promtool_accepts_the_metrics),
+		RIGGED(test_canceled_is_no_error_and_errors_have_names),
+		RIGGED(test_each_interval_has_its_own_figures),
 		RIGGED(test_the_duration_ends_the_trace),
 		RIGGED(test_the_one_liners_in_the_docs),
 		RIGGED(test_a_file_that_cannot_be_written),

@@ -221,10 +221,44 @@ static void play_midway(struct scene *scene)
 	dgr_graph_free(graph);
 }
 
+static int64_t sleep_for_ever(struct dgr_task *task, void *scene)
+{
+	(void)scene;
+	return dgr_task_sleep(task, DGR_FOREVER);
+}
+
+static int64_t doze(struct dgr_task *task, void *scene)
+{
+	(void)scene;
+	return dgr_task_sleep(task, 1);
+}
+
+/* The goal is reached while the loser waits, which cancels that. */
+static void play_hedge(struct scene *scene)
+{
+	struct dgr_graph *graph = named_graph(scene->name);
+
+	dgr_graph_add(graph, "a-loser-with-a-long-name", sleep_for_ever, NULL);
+	dgr_graph_set_goal(graph, dgr_graph_add(graph, "winner", doze, NULL));
+	run_once(graph, 0, NULL);
+	dgr_graph_free(graph);
+}
+
+/* Only the first time is slow. */
+static void play_rung(struct scene *scene)
+{
+	static uintptr_t tag = 200;
+
+	run_once(scene->victims, tag, NULL);
+	tag = 0;
+}
+
 static struct scene scenes[] = {
+	{ "hedge", .play = play_hedge },
 	{ "journal", .victim = count, .shape = with_journal, .play = play_journal },
 	{ "flood", .play = play_flood },
 	{ "ladder", .victim = sleep_by_tag, .play = play_ladder },
+	{ "spike", .victim = sleep_by_tag, .play = play_rung },
 	{ "crowd", .play = play_crowd },
 	{ "names", .play = play_names },
 	{ "storm", .play = play_storm },
