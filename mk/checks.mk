@@ -3,13 +3,13 @@
 SOURCES = $(shell scripts/sources)
 C_SOURCES = $(filter %.c %.cpp %.h %.hpp,$(SOURCES))
 
-.PHONY: everything format lint lint-format lint-shell lint-layers lint-api lint-manual lint-tidy coverage
+.PHONY: everything format lint lint-format lint-shell lint-layers lint-cycles lint-api lint-manual lint-tidy coverage
 everything: all test-programs bench-program
 
 format:
 	@clang-format -i $(C_SOURCES)
 
-lint: lint-format lint-shell lint-layers lint-api lint-manual lint-tidy
+lint: lint-format lint-shell lint-layers lint-cycles lint-api lint-manual lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_SOURCES)
@@ -20,6 +20,9 @@ lint-shell:
 
 lint-layers:
 	@scripts/check-layers $(LIB_FOLDERS)
+
+lint-cycles: $(LIB_OBJECTS)
+	@scripts/check-cycles $^
 
 lint-api: $(STATIC) $(SHARED)
 	@scripts/check-api $^

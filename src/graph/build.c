@@ -1,5 +1,6 @@
 /* A graph's life, its actions and its edges. Building only appends; sealing does the thinking. */
 #include "graph/graph.h"
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -93,6 +94,36 @@ int graph_store_text(struct dgr_graph *graph, const char *text, uint32_t *refere
 	*reference = (uint32_t)graph->text.count + 1;
 	graph->text.count += size;
 	return 0;
+}
+
+int graph_edit_traits(struct dgr_graph *graph, int action, struct traits **traits)
+{
+	int err = graph_check_open(graph, action);
+
+	if (err)
+		return err;
+	if (!column_get(&graph->traits_of, (uint32_t)action)) {
+		if (!array_reserve(&graph->traits, 1) ||
+		    column_set(&graph->traits_of, (uint32_t)action,
+			       (uint32_t)graph->traits.count + 1))
+			return -ENOMEM;
+		*array_push(&graph->traits) = (struct traits){ 0 };
+	}
+	*traits = &graph->traits.items[graph->traits_of.items[action] - 1];
+	return 0;
+}
+
+int graph_refuse(struct dgr_graph *graph, int code, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&graph->error, format, args) < 0) {
+		graph->error = NULL;
+		code = -ENOMEM;
+	}
+	va_end(args);
+	return code;
 }
 
 static int check_unsealed(const struct dgr_graph *graph)

@@ -123,6 +123,7 @@ struct dgr_graph {
 	uint32_t *pool_numbers;	      /* each action's, with none twice */
 	ARRAY(uint32_t) wave_numbers; /* ascending; barrier i follows wave_numbers[i] */
 	bool has_timeouts;
+	bool forks; /* two actions may be ready at once */
 
 	/* Freed by sealing. */
 	ARRAY(struct link) links;
@@ -255,8 +256,12 @@ struct label_room {
 /* What an action is called: its name, or else "#" and its id, written in @room. */
 const char *graph_label(const struct dgr_graph *graph, uint32_t action, struct label_room *room);
 
-/* traits.c: an action's traits, to be changed. */
+/* An action's traits, to be changed. */
 int graph_edit_traits(struct dgr_graph *graph, int action, struct traits **traits);
+
+/* Note why the graph is refused, and return @code. */
+__attribute__((format(printf, 3, 4))) int graph_refuse(struct dgr_graph *graph, int code,
+						       const char *format, ...);
 
 /* lower.c: append the links that events and waves stand for, and set node_count. */
 int graph_lower(struct dgr_graph *graph);
@@ -265,9 +270,5 @@ int graph_lower(struct dgr_graph *graph);
 /* Every node, each before its successors, for the caller to free; or -ELOOP. */
 int graph_order(const struct dgr_graph *graph, uint32_t **order);
 int graph_find_cycle(struct dgr_graph *graph);
-
-/* seal.c: note why the graph is refused, and return @code. */
-__attribute__((format(printf, 3, 4))) int graph_refuse(struct dgr_graph *graph, int code,
-						       const char *format, ...);
 
 #endif

@@ -4,19 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-int graph_refuse(struct dgr_graph *graph, int code, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	if (vasprintf(&graph->error, format, args) < 0) {
-		graph->error = NULL;
-		code = -ENOMEM;
-	}
-	va_end(args);
-	return code;
-}
-
 /* Sort the links by the node that they leave, keeping their order, and count what each awaits. */
 static int lay_out_edges(struct dgr_graph *graph)
 {
@@ -28,17 +15,19 @@ static int lay_out_edges(struct dgr_graph *graph)
 	if (!edges)
 		return -ENOMEM;
 
-	uint32_t *pending = edges + edge_count, roots = 0;
+	uint32_t *pending = edges + edge_count, roots = 0, most_out = 0;
 
 	for (uint32_t node = 0, first = 0; node < node_count; node++) {
 		uint32_t in = spans[node].in, out = spans[node].out;
 
 		pending[node] = in;
 		roots += in == 0;
+		most_out = MAX(most_out, out);
 		spans[node].first = spans[node].end = first;
 		first += out;
 	}
 	graph->root_count = roots;
+	graph->forks = roots > 1 || most_out > 1;
 	for (uint32_t i = 0; i < edge_count; i++)
 		edges[spans[links[i].from].end++] = links[i].edge;
 	graph->edges = edges;

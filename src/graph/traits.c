@@ -6,23 +6,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-int graph_edit_traits(struct dgr_graph *graph, int action, struct traits **traits)
-{
-	int err = graph_check_open(graph, action);
-
-	if (err)
-		return err;
-	if (!column_get(&graph->traits_of, (uint32_t)action)) {
-		if (!array_reserve(&graph->traits, 1) ||
-		    column_set(&graph->traits_of, (uint32_t)action,
-			       (uint32_t)graph->traits.count + 1))
-			return -ENOMEM;
-		*array_push(&graph->traits) = (struct traits){ 0 };
-	}
-	*traits = &graph->traits.items[graph->traits_of.items[action] - 1];
-	return 0;
-}
-
 #define SET_TRAIT(graph, action, field, value)                                                     \
 	({                                                                                         \
 		struct traits *edited;                                                             \

@@ -15,32 +15,6 @@
 
 #define DEFAULT_CAPACITY 65536
 #define KNOWN_FLAGS (DGR_INBOX_COALESCE | DGR_INBOX_RECOVER)
-#define CLOSED_EVENT "closed"
-
-static void destroy(struct dgr_inbox *inbox)
-{
-	dgr_run_free(inbox->life);
-	dgr_run_free(inbox->end);
-	dgr_graph_free(inbox->step_graph);
-	for (uint32_t i = 0; i < inbox->shard_count; i++)
-		shard_fini(&inbox->shards[i]);
-	free(inbox);
-}
-
-/* Acquire and release, here and below: the last to count down sees all that the others did. */
-static void let_go(struct dgr_inbox *inbox)
-{
-	if (fetch(sub, &inbox->holders, 1, acq_rel) == 1)
-		destroy(inbox);
-}
-
-void inbox_shard_closed(struct dgr_inbox *inbox)
-{
-	if (fetch(sub, &inbox->open_shards, 1, acq_rel) == 1) {
-		dgr_run_signal(inbox->end, CLOSED_EVENT);
-		let_go(inbox);
-	}
-}
 
 /* Release: see inbox_phase(). */
 static void advance(struct dgr_inbox *inbox, enum phase to)
@@ -60,7 +34,7 @@ static void life_done(struct dgr_run *run, int status, void *data)
 	advance(inbox, PHASE_STOPPING);
 	for (uint32_t i = 0; i < inbox->shard_count; i++)
 		shard_wake_here(&inbox->shards[i]);
-	let_go(inbox);
+	inbox_unref(inbox);
 }
 
 /* Make a sealed graph of one action, which first waits for @event if there is one. */
@@ -129,10 +103,10 @@ int dgr_inbox_new(struct dgr_executor *executor, const struct dgr_inbox_opts *gi
 	inbox->shard_count = shards;
 	atomic_init(&inbox->phase, opts.flags & DGR_INBOX_RECOVER ? PHASE_RECOVERING : PHASE_OPEN);
 	atomic_init(&inbox->open_shards, shards);
-	atomic_init(&inbox->holders, 3);
+	atomic_init(&inbox->refs, 3);
 	err = set_up(inbox);
 	if (err)
-		destroy(inbox);
+		inbox_destroy(inbox);
 	else
 		*out = inbox;
 	return err;
@@ -146,7 +120,7 @@ void dgr_inbox_free(struct dgr_inbox *inbox)
 	dgr_run_cancel(inbox->life);
 	dgr_run_wait(inbox->life);
 	dgr_run_wait(inbox->end);
-	let_go(inbox);
+	inbox_unref(inbox);
 }
 
 /*

@@ -9,9 +9,11 @@
  * items that wait, so nothing is allocated after a post and nothing is left when the key is idle.
  *
  *	inbox.c     the public calls, and an inbox's life
- *	shard.c     mailboxes, and who pumps when
- *	key.c       the order of one key's items
+ *	pump.c      acting on a shard's messages
  *	recovery.c  holding items back and replaying them
+ *	key.c       the order of one key's items
+ *	mailbox.c   sending messages, and waking a shard
+ *	end.c       freeing an inbox
  *	table.c     finding a key's current item
  */
 #ifndef INBOX_INBOX_H
@@ -66,7 +68,7 @@ struct table {
 	size_t count;
 };
 
-/* A stack of items, or one of shard.c's marks. */
+/* A stack of items, or one of mailbox.h's marks. */
 typedef _Atomic(struct item *) item_box;
 
 /* It only moves forward. */
@@ -116,7 +118,7 @@ struct dgr_inbox {
 	struct dgr_run *life; /* canceled to stop the inbox, by its owner or by the executor's */
 	struct dgr_run *end;  /* ends when the last shard has closed */
 	atomic_uint open_shards;
-	atomic_uint holders; /* the caller, the life run, and the open shards together */
+	atomic_uint refs; /* the caller, the life run, and the open shards together */
 	unsigned char secret[HASH_SECRET_SIZE];
 
 	alignas(CACHE_LINE) _Atomic uint64_t posted; /* ever */
@@ -125,12 +127,16 @@ struct dgr_inbox {
 	struct shard shards[];
 };
 
-/* inbox.c */
+/* end.c */
+#define CLOSED_EVENT "closed"
+void inbox_destroy(struct dgr_inbox *inbox);
+void inbox_unref(struct dgr_inbox *inbox);
 void inbox_shard_closed(struct dgr_inbox *inbox);
 
-/* shard.c */
+/* pump.c */
 int shard_init(struct shard *shard, struct dgr_inbox *inbox);
-void shard_fini(struct shard *shard);
+
+/* mailbox.c */
 int shard_send(struct shard *shard, struct item *item);
 void shard_send_ended(struct item *item);
 int shard_wake(struct shard *shard);

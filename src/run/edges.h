@@ -118,16 +118,21 @@ ALWAYS_INLINE void action_end(struct batch *batch, uint32_t action, uint8_t stat
 		action_record_end(batch, action, state);
 	batch->ended++;
 	for (; edge < end; edge++) {
-		if (!plain || unlikely(edge_kind(*edge) != EDGE_REQUIRE)) {
+		if ((state & STATE_MASK) != DGR_STATE_SUCCEEDED ||
+		    unlikely(edge_kind(*edge) != EDGE_REQUIRE)) {
 			batch_signal(batch, edge, state, action);
 			continue;
 		}
+		__builtin_prefetch(&batch->spans[*edge]);
 
 		uint32_t to = *edge, pending = count_off(&batch->pending[to], batch->shared);
 
 		if ((pending & PENDING_COUNT) != 1)
 			continue;
-		if (unlikely(pending & PENDING_SLOW))
+		/* Actions become ready in no order that the processor could foresee. */
+		__builtin_prefetch(batch->edges + batch->spans[to].first);
+		__builtin_prefetch(&batch->nodes[to]);
+		if (!plain || unlikely(pending & PENDING_SLOW))
 			batch_release(batch, to, action);
 		else
 			batch_ready(batch, to);

@@ -39,7 +39,8 @@ int run_launch(struct dgr_run *run, uint64_t timeout_ns, struct dgr_run **out)
 		worker_queue(here, woken_queue(run_class(run)), &run->dispatch, STEP_BEGIN);
 		worker_share(here);
 	} else {
-		sched_submit(sched, &run->dispatch);
+		/* Its first fork would wake a second worker anyway, but one wake-up later. */
+		sched_submit_for(sched, &run->dispatch, run->graph->forks ? 2 : 1);
 	}
 	return 0;
 }

@@ -44,19 +44,21 @@ bool worker_wake(struct worker *worker)
 	return true;
 }
 
-void sched_wake_one(struct sched *sched)
+static void wake_parked(struct sched *sched, int count)
 {
-	if (!idle_needs_wake(load(&sched->idle, seq_cst)))
-		return;
-
 	/* One that is on our own CPU comes last: it would have to take that from us. */
 	int here = sched_getcpu();
 
 	for (int last = 0; last < 2; last++)
-		for (uint32_t i = 0; i < sched->count; i++)
-			if ((load(&sched->workers[i]->cpu, relaxed) == here) == last &&
-			    worker_wake(sched->workers[i]))
-				return;
+		for (uint32_t i = 0; i < sched->count && count; i++)
+			if ((load(&sched->workers[i]->cpu, relaxed) == here) == last)
+				count -= worker_wake(sched->workers[i]);
+}
+
+void sched_wake_one(struct sched *sched)
+{
+	if (idle_needs_wake(load(&sched->idle, seq_cst)))
+		wake_parked(sched, 1);
 }
 
 void worker_urge_peers(struct worker *worker)
@@ -85,10 +87,11 @@ void worker_post(struct worker *worker, struct job *job)
 	fetch(sub, &worker->posters, 1, release);
 }
 
-void sched_submit(struct sched *sched, struct job *job)
+void sched_submit_for(struct sched *sched, struct job *job, int workers)
 {
 	fetch(add, &sched->posters, 1, relaxed);
 	stack_push(&sched->submitted, &job->link);
-	sched_wake_one(sched);
+	if (idle_needs_wake(load(&sched->idle, seq_cst)))
+		wake_parked(sched, workers);
 	fetch(sub, &sched->posters, 1, release);
 }

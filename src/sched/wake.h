@@ -4,9 +4,15 @@
 
 #include "sched/sched.h"
 
-/* Any thread: mail @job to @worker, or to whichever worker comes first. */
+/* Any thread: mail @job to @worker. */
 void worker_post(struct worker *worker, struct job *job);
-void sched_submit(struct sched *sched, struct job *job);
+/* Or to whichever worker comes first. If one must be woken for it, so are up to @workers. */
+void sched_submit_for(struct sched *sched, struct job *job, int workers);
+
+static inline void sched_submit(struct sched *sched, struct job *job)
+{
+	sched_submit_for(sched, job, 1);
+}
 
 /* Returns sched.idle as it then is. */
 uint32_t worker_set_state(struct worker *worker, enum worker_state state);

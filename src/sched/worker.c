@@ -179,7 +179,8 @@ static void next_turn(struct worker *worker, uint64_t ready, uint64_t now_ns)
 	uint64_t later = group & -QUEUE_BIT(*last) << 1;
 
 	worker->current = *last = (uint8_t)__builtin_ctzll(later ?: group);
-	worker->slice_end_ns = ready == QUEUE_BIT(worker->current) ? 0 : (now_ns ?: clock_now()) + SLICE_NS;
+	worker->slice_end_ns =
+		ready == QUEUE_BIT(worker->current) ? 0 : (now_ns ?: clock_now()) + SLICE_NS;
 }
 
 /* @now_ns is 0 unless the clock has been read since the last callback. */
