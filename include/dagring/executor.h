@@ -21,8 +21,8 @@ struct dgr_executor_opts {
 	/* Workers are pinned to these in turn. NULL: only if they cover the whole mask. */
 	const int *cpus;
 	/* The longest that an idle worker, or a thread that waits for a run, spins before it
-	 * sleeps. Neither does while that is seen not to pay. 0: 150 µs. DGR_FOREVER suits
-	 * dedicated cores. */
+	 * sleeps. 0: 20 µs, which is about what a wake-up costs. DGR_FOREVER suits dedicated
+	 * cores. */
 	uint64_t spin_ns;
 	/* These two are registered on every ring: for IOSQE_FIXED_FILE, and for fixed reads and
 	 * writes. The buffers' memory is borrowed. */

@@ -1,5 +1,4 @@
-/* Quick actions run in the graph's own order, with no edge counted, until one does something else.
- */
+/* Quick actions stay on the fast branch of the dispatch loop, until one does something else. */
 #include "support/seeds.h"
 #include "support/test.h"
 
@@ -12,7 +11,7 @@ enum upset {
 	UPSET_CANCEL,
 	UPSET_FLAG,
 	UPSET_START,  /* another run lands in the queue */
-	UPSET_URGENT, /* and knocks */
+	UPSET_URGENT, /* and goes first */
 	UPSET_SLOW,
 	UPSET_BLOCK, /* until another worker has run all that does not wait for it */
 	UPSETS,
@@ -194,7 +193,7 @@ static void try_seed(uint64_t number, void *arg)
 	dgr_graph_free(graph);
 }
 
-static void test_any_action_may_break_the_order(void **state)
+static void test_any_action_may_leave_the_fast_branch(void **state)
 {
 	static struct scene scene;
 
@@ -218,7 +217,7 @@ static int64_t count_call(struct dgr_task *task, void *arg)
 	return 0;
 }
 
-static void test_falling_out_keeps_to_a_budget(void **state)
+static void test_the_slow_path_keeps_to_a_budget(void **state)
 {
 	for (int odd_one = 0; odd_one < 40; odd_one++) {
 		struct row row = { 0, odd_one };
@@ -247,7 +246,7 @@ static int64_t take_place(struct dgr_task *task, void *arg)
 	return scene->free_calls;
 }
 
-static void test_urgent_run_cuts_into_a_march(void **state)
+static void test_urgent_run_cuts_into_a_chain(void **state)
 {
 	static struct scene scene = { .upset = UPSET_URGENT };
 	struct dgr_graph *graph = chain_of(2, take_place, &scene);
@@ -281,8 +280,7 @@ static void start_meeting(struct dgr_run *run, int status, void *data)
 		      OPTS(run, .data = &scene->guests_ended, .done = tally_done), NULL);
 }
 
-/* The worker is still offering its slow work to others as the next run begins. */
-static void test_march_after_slow_work_strands_nothing(void **state)
+static void test_a_run_after_slow_work_strands_nothing(void **state)
 {
 	static struct scene scene;
 	struct dgr_graph *slow = chain_of(8, take_a_while, NULL);
@@ -330,7 +328,6 @@ static int64_t await_join(struct dgr_task *task, void *fan)
 	return 0;
 }
 
-/* Workers count their arrivals late, but never behind an action that the join does not wait for. */
 static void test_wide_join_waits_for_nothing_else(void **state)
 {
 	for (int bystander = 0; bystander <= FAN; bystander += 7) {
@@ -354,11 +351,11 @@ static void test_wide_join_waits_for_nothing_else(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		IN_EACH_MODE(test_any_action_may_break_the_order),
-		WITH_TWO_WORKERS(test_any_action_may_break_the_order),
-		EMBEDDED(test_falling_out_keeps_to_a_budget),
-		WITH_ONE_WORKER(test_urgent_run_cuts_into_a_march),
-		WITH_TWO_WORKERS(test_march_after_slow_work_strands_nothing),
+		IN_EACH_MODE(test_any_action_may_leave_the_fast_branch),
+		WITH_TWO_WORKERS(test_any_action_may_leave_the_fast_branch),
+		EMBEDDED(test_the_slow_path_keeps_to_a_budget),
+		WITH_ONE_WORKER(test_urgent_run_cuts_into_a_chain),
+		WITH_TWO_WORKERS(test_a_run_after_slow_work_strands_nothing),
 		WITH_TWO_WORKERS(test_wide_join_waits_for_nothing_else),
 	};
 
