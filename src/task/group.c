@@ -30,7 +30,7 @@ struct group *group_new(struct dgr_task *parent)
 /* The subtask's error, if it has one that counts. Relaxed: a cancel that it heeded came first. */
 static int error_of(const struct subtask *subtask)
 {
-	if (likely(subtask->result >= 0) ||
+	if (likely(subtask->result >= 0) || (subtask->detail && subtask->detail->release) ||
 	    subtask->serial < load(&subtask->group->ignored_below, relaxed))
 		return 0;
 	return (int)MAX(subtask->result, INT32_MIN);

@@ -29,6 +29,10 @@ struct subtask {
 struct subtask_detail {
 	uint64_t timeout_ns;
 	uint64_t ready_ns; /* 0 unless a tracer was attached */
+	/* Set if the detail is a wait's, and shared by the subtasks that it spawns. This is called
+	 * as each ends, and their errors are not their parent's. */
+	void (*release)(void *owner, void *arg);
+	void *owner;
 	char name[];
 };
 
@@ -58,6 +62,15 @@ struct group {
 	struct stack_node *first_ended, **last_ended;
 	struct wait_list tasks; /* those that have waited, and not ended */
 };
+
+/* For free(); or NULL if there is no memory. @name may be NULL. */
+struct subtask_detail *subtask_detail_new(const char *name);
+/*
+ * Spawn from a wait's hooks, or while reaping on the worker that gets its news. The subtask begins
+ * on @worker, unless it is stolen. If this returns 0, @detail's release will be called.
+ */
+int task_spawn_from_wait(struct dgr_task *task, dgr_action_fn *fn, void *arg,
+			 struct subtask_detail *detail, struct worker *worker);
 
 /* Returns NULL if there is no memory. */
 struct group *group_new(struct dgr_task *parent);

@@ -36,8 +36,12 @@ static inline void spare_put(struct spares *spares, void *block, size_t size)
 
 static inline void subtask_free(struct runner *runner, struct subtask *subtask)
 {
-	if (unlikely(subtask->detail))
-		free(subtask->detail);
+	struct subtask_detail *detail = subtask->detail;
+
+	if (unlikely(detail) && detail->release)
+		detail->release(detail->owner, subtask->arg);
+	else if (unlikely(detail))
+		free(detail);
 	spare_put(&runner->tasks.subtasks, subtask, sizeof(*subtask));
 }
 

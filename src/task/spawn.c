@@ -64,16 +64,67 @@ static void call(struct worker *worker, struct job *job, uint32_t arg)
 	}
 }
 
+struct subtask_detail *subtask_detail_new(const char *name)
+{
+	size_t size = strlen(name ?: "") + 1;
+	struct subtask_detail *detail = malloc(sizeof(*detail) + size);
+
+	if (!detail)
+		return NULL;
+	*detail = (struct subtask_detail){ 0 };
+	memcpy(detail->name, name ?: "", size);
+	return detail;
+}
+
 static int add_detail(struct subtask *subtask, const struct dgr_spawn_opts *opts)
 {
-	const char *name = opts->name ?: "";
-	size_t size = strlen(name) + 1;
-
-	if (!(subtask->detail = malloc(sizeof(*subtask->detail) + size)))
+	if (!(subtask->detail = subtask_detail_new(opts->name)))
 		return -ENOMEM;
 	subtask->detail->timeout_ns = opts->timeout_ns;
 	subtask->detail->ready_ns = probe_attached() ? clock_now() : 0;
-	memcpy(subtask->detail->name, name, size);
+	return 0;
+}
+
+/* It counts once group->spawned has been raised. Returns NULL if there is no memory. */
+ALWAYS_INLINE struct subtask *subtask_new(struct dgr_task *task, dgr_action_fn *fn, void *arg,
+					  const struct dgr_spawn_opts *opts)
+{
+	struct group *group = task->attempt.group ?: group_new(task);
+	struct subtask *subtask =
+		group ? spare_take(&task->runner->tasks.subtasks, sizeof(*subtask)) : NULL;
+
+	if (likely(subtask))
+		*subtask = (struct subtask){ .job.run = call,
+					     .group = group,
+					     .fn = fn,
+					     .arg = arg,
+					     .serial = group->spawned & INT64_MAX,
+					     .kept = opts->flags & DGR_SPAWN_KEEP,
+					     .reported = opts->result };
+	return subtask;
+}
+
+static void arrive(struct worker *worker, struct job *job, uint32_t arg)
+{
+	const struct dgr_run *run = container_of(job, struct subtask, job)->group->run;
+
+	if (arg == JOB_MAIL)
+		worker_queue(worker, woken_queue(run_class(run)), job, 0);
+	else
+		call(worker, job, arg);
+}
+
+int task_spawn_from_wait(struct dgr_task *task, dgr_action_fn *fn, void *arg,
+			 struct subtask_detail *detail, struct worker *worker)
+{
+	struct subtask *subtask = subtask_new(task, fn, arg, &(struct dgr_spawn_opts){ 0 });
+
+	if (!subtask)
+		return -ENOMEM;
+	subtask->job.run = arrive;
+	subtask->detail = detail;
+	subtask->group->spawned++;
+	worker_post(worker, &subtask->job);
 	return 0;
 }
 
@@ -90,19 +141,11 @@ int dgr_task_spawn(struct dgr_task *task, dgr_action_fn *fn, void *arg,
 		return err;
 
 	struct runner *runner = task->runner;
-	struct group *group = task->attempt.group ?: group_new(task);
-	struct subtask *subtask =
-		group ? spare_take(&runner->tasks.subtasks, sizeof(*subtask)) : NULL;
+	struct subtask *subtask = subtask_new(task, fn, arg, &opts);
+	struct group *group = task->attempt.group;
 
 	if (unlikely(!subtask))
 		return -ENOMEM;
-	*subtask = (struct subtask){ .job.run = call,
-				     .group = group,
-				     .fn = fn,
-				     .arg = arg,
-				     .serial = group->spawned & INT64_MAX,
-				     .kept = opts.flags & DGR_SPAWN_KEEP,
-				     .reported = opts.result };
 	/* Relaxed: the class only has to be about right. */
 	run_raise_class(task->run,
 			task->run->log_size + log2_of(group->spawned + 1 +
