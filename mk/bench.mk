@@ -60,6 +60,6 @@ $(BUILD)/tests/bench/tool_test: OWN_LIBS += -ljansson
 test-programs: $(RIGGED_BENCH) $(LINKED)
 
 .PHONY: bench bench-program bench-always
-bench-program: $(BENCH) $(LINKED) command
+bench-program: $(BENCH) $(LINKED) command $(BUILD)/examples/snapshot
 bench: bench-program
 	$(BENCH) $(BENCH_ARGS)

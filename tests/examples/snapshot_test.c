@@ -31,7 +31,7 @@ static void test_every_kind_of_entry_is_kept(void **state)
 		      "chmod 4751 src/tool; chmod 400 src/locked/file; chmod 555 src/locked src\n"
 		      "$user ./snapshot src/ out/ >said\n" SAME_TREE "same out\n"
 		      "diff -r --no-dereference -x pipe src out/tree\n"
-		      "grep '5 files .* 6 folders and 4 others' said; grep '^fsync ' said");
+		      "grep '5 files .* 6 folders and 4 others' said; grep '^verify ' said");
 }
 
 static void test_contents_match_their_checksums(void **state)

@@ -99,8 +99,8 @@ static int take(struct snapshot *snapshot, const char *destination)
 
 	dgr_executor_free(executor);
 	dgr_graph_free(graph);
-	dgr_graph_free(snapshot->file_steps);
-	dgr_graph_free(snapshot->folder_steps);
+	dgr_graph_free(snapshot->copy_steps);
+	dgr_graph_free(snapshot->check_steps);
 	staging_close(snapshot);
 close_signal_fd:
 	close(signal_fd);

@@ -1,10 +1,12 @@
 /*
  * The graph of a snapshot:
  *
- *   make a folder -> each entry in it -> finish the folder -> ... -> finish the root
- *                 -> write the checksums -> publish -> sync the parent folder
+ *   make a folder -> copy each entry in it -> flush to disk -> check each file -> finish its folder
+ *     -> ... -> finish the root -> write the checksums, and flush -> publish -> sync the parent
  *
- * Nothing is published unless every entry is on disk and has been read back.
+ * Nothing is published unless every entry is on disk and has been read back. Two flushes of the
+ * whole file system cost far less than one fsync for each file. Modes are set after the check,
+ * which they might forbid.
  */
 #include "snapshot.h"
 
@@ -20,33 +22,45 @@ static int add_after(struct dgr_graph *graph, int prerequisite, const char *name
 	return err < 0 ? err : action;
 }
 
-/* Adds @entry's actions after @begin, which makes the folder that it is in. */
-static int add_entry(struct dgr_graph *graph, struct entry *entry, int begin)
+static int add_pooled(struct dgr_graph *graph, int prerequisite, dgr_action_fn *fn,
+		      struct entry *entry)
+{
+	int action = add_after(graph, prerequisite, entry->path, fn, entry);
+	int err = action < 0 ? action : dgr_action_add_pool(graph, action, OPEN_POOL);
+
+	return err < 0 ? err : action;
+}
+
+/* Adds @entry's two actions: one between @begin, which makes its folder, and @flush; one after. */
+static int add_entry(struct dgr_graph *graph, struct entry *entry, int begin, int flush)
 {
 	mode_t mode = entry->stat.st_mode;
 	dgr_action_fn *fn = S_ISDIR(mode) ? make_folder : S_ISREG(mode) ? copy_file : copy_special;
 
-	entry->begin = entry->end = add_after(graph, begin, entry->path, fn, entry);
-	if (S_ISDIR(mode))
-		entry->end = add_after(graph, entry->begin, entry->path, finish_folder, entry);
-	return entry->end < 0 ? entry->end : dgr_action_add_pool(graph, entry->end, OPEN_POOL);
+	entry->begin = add_pooled(graph, begin, fn, entry);
+	entry->end = add_pooled(graph, flush, S_ISREG(mode) ? check_file : set_attributes, entry);
+	if (entry->begin < 0 || entry->end < 0)
+		return MIN(entry->begin, entry->end);
+	return dgr_graph_require(graph, flush, entry->begin);
 }
 
 static int add_all(struct dgr_graph *graph, struct snapshot *snapshot)
 {
 	struct entry *root = &snapshot->entries[0];
 	int last = dgr_graph_add(graph, "start", NULL, NULL);
-	int err = add_entry(graph, root, last);
+	int flush = add_after(graph, last, "flush", flush_all, NULL);
+	int err = add_entry(graph, root, last, flush);
 
 	for (size_t i = 1; !err && i < snapshot->count; i++) {
 		struct entry *entry = &snapshot->entries[i];
 		const struct entry *folder = &snapshot->entries[entry->parent];
 
-		err = add_entry(graph, entry, folder->begin);
+		err = add_entry(graph, entry, folder->begin, flush);
 		if (!err)
 			err = dgr_graph_require(graph, folder->end, entry->end);
 	}
 	last = add_after(graph, err ? err : root->end, "checksums", write_checksums, NULL);
+	last = add_after(graph, last, "flush again", flush_all, NULL);
 	last = add_after(graph, last, snapshot->destination, publish, NULL);
 	last = add_after(graph, last, "sync the parent folder", sync_parent, NULL);
 	return MIN(last, 0);

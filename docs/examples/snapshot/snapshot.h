@@ -26,7 +26,7 @@ struct entry {
 	size_t parent;
 	struct stat stat;
 	XXH128_hash_t checksum;
-	int begin, end; /* its first and last action; they differ for a folder */
+	int begin, end; /* its first and last action */
 };
 
 struct snapshot {
@@ -39,7 +39,7 @@ struct snapshot {
 	int source_fd, parent_fd, staging_fd, tree_fd;
 	bool published;
 
-	struct dgr_graph *file_steps, *folder_steps;
+	struct dgr_graph *copy_steps, *check_steps;
 };
 
 /* scan.c. Lists the source in @entries, or says why not. */
@@ -50,12 +50,12 @@ int plan(struct snapshot *snapshot, struct dgr_graph **out);
 
 /* steps.c. The callbacks take an entry as their argument. */
 int steps_build(struct snapshot *snapshot);
-dgr_action_fn make_folder, finish_folder, copy_file, copy_special;
+dgr_action_fn make_folder, copy_file, copy_special, check_file, set_attributes;
 
 /* staging.c. All but the first two are callbacks. */
 int staging_open(struct snapshot *snapshot, const char *destination);
 void staging_close(struct snapshot *snapshot);
-dgr_action_fn write_checksums, publish, sync_parent;
+dgr_action_fn flush_all, write_checksums, publish, sync_parent;
 
 /* summary.c. complain() prints an error about @path, and returns it. */
 int complain(const char *path, int64_t error);

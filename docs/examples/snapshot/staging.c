@@ -67,6 +67,20 @@ void staging_close(struct snapshot *snapshot)
 	free(snapshot->destination);
 }
 
+/* It reports any error that the file system has had in writing since the folder was opened. */
+static int64_t flush_blocking(struct dgr_task *task, void *arg)
+{
+	const struct snapshot *snapshot = dgr_task_data(task);
+
+	(void)arg;
+	return syncfs(snapshot->staging_fd) < 0 ? -errno : 0;
+}
+
+int64_t flush_all(struct dgr_task *task, void *arg)
+{
+	return dgr_task_blocking(task, flush_blocking, arg);
+}
+
 /* As in coreutils, a line whose name has a line break is escaped, and begins with a backslash. */
 static void print_checksum(FILE *file, const struct entry *entry)
 {
@@ -99,7 +113,7 @@ static int64_t write_checksums_blocking(struct dgr_task *task, void *arg)
 	for (size_t i = 0; i < snapshot->count; i++)
 		if (S_ISREG(snapshot->entries[i].stat.st_mode))
 			print_checksum(file, &snapshot->entries[i]);
-	if (fflush(file) != 0 || ferror(file) || fsync(fd) < 0 || fsync(snapshot->staging_fd) < 0)
+	if (fflush(file) != 0 || ferror(file))
 		err = -errno;
 	fclose(file);
 	return err;

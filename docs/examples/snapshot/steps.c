@@ -1,6 +1,7 @@
 /*
- * Copying one entry. Every file runs the same small child graph with data of its own, and so does
- * every folder. The parent action holds a pool slot meanwhile, which bounds descriptors and memory.
+ * Copying one entry. Every file runs the same two small child graphs with data of its own: one to
+ * copy it, and one to check the copy. The parent action holds a pool slot meanwhile, which bounds
+ * descriptors and memory.
  *
  * The kernel reads an operation's path and buffer after the callback has returned, so none of them
  * is on the stack: paths belong to the entries, and buffers come from dgr_task_alloc().
@@ -50,14 +51,20 @@ static int64_t open_source(struct dgr_task *task, void *arg)
 	return open_in(task, job->snapshot->source_fd, O_RDONLY);
 }
 
+static int64_t create_copy(struct dgr_task *task, void *arg)
+{
+	const struct job *job = dgr_task_data(task);
+
+	(void)arg;
+	return open_in(task, job->snapshot->tree_fd, O_WRONLY | O_CREAT | O_EXCL);
+}
+
 static int64_t open_copy(struct dgr_task *task, void *arg)
 {
 	const struct job *job = dgr_task_data(task);
-	bool folder = S_ISDIR(job->entry->stat.st_mode);
 
 	(void)arg;
-	return open_in(task, job->snapshot->tree_fd,
-		       folder ? O_RDONLY | O_DIRECTORY : O_RDWR | O_CREAT | O_EXCL);
+	return open_in(task, job->snapshot->tree_fd, O_RDONLY);
 }
 
 static int64_t read_chunk(struct dgr_task *task, struct job *job, int step, dgr_then_fn *then)
@@ -135,37 +142,36 @@ static int copy_attributes(const struct snapshot *snapshot, const struct entry *
 	return 0;
 }
 
-static int64_t set_attributes_blocking(struct dgr_task *task, void *arg)
+static int64_t set_attributes_blocking(struct dgr_task *task, void *entry)
+{
+	return copy_attributes(dgr_task_data(task), entry);
+}
+
+/* io_uring has no operation for these calls, so they go to the blocking pool. */
+int64_t set_attributes(struct dgr_task *task, void *entry)
+{
+	return dgr_task_blocking(task, set_attributes_blocking, entry);
+}
+
+static int64_t finish_copy_blocking(struct dgr_task *task, void *arg)
 {
 	const struct job *job = arg;
 	const struct stat *then = &job->entry->stat;
 	struct stat now;
 
-	if (S_ISREG(then->st_mode)) {
-		if (fstat(descriptor(task, SOURCE_FD), &now) < 0)
-			return -errno;
-		if (job->offset != then->st_size || now.st_ino != then->st_ino ||
-		    memcmp(&now.st_mtim, &then->st_mtim, sizeof(now.st_mtim)) != 0)
-			return SOURCE_CHANGED;
-		/* The file may end in a hole. */
-		if (ftruncate(descriptor(task, COPY_FD), job->offset) < 0)
-			return -errno;
-	}
-	return copy_attributes(job->snapshot, job->entry);
+	if (fstat(descriptor(task, SOURCE_FD), &now) < 0)
+		return -errno;
+	if (job->offset != then->st_size || now.st_ino != then->st_ino ||
+	    memcmp(&now.st_mtim, &then->st_mtim, sizeof(now.st_mtim)) != 0)
+		return SOURCE_CHANGED;
+	/* The file may end in a hole. */
+	return ftruncate(descriptor(task, COPY_FD), job->offset) < 0 ? -errno : 0;
 }
 
-/* io_uring has no operation for these calls, so they go to the side pool. */
-static int64_t set_attributes(struct dgr_task *task, void *arg)
+static int64_t finish_copy(struct dgr_task *task, void *arg)
 {
 	(void)arg;
-	return dgr_task_blocking(task, set_attributes_blocking, dgr_task_data(task));
-}
-
-static int64_t sync_copy(struct dgr_task *task, void *arg)
-{
-	(void)arg;
-	io_uring_prep_fsync(dgr_task_sqe(task), descriptor(task, COPY_FD), 0);
-	return DGR_PENDING;
+	return dgr_task_blocking(task, finish_copy_blocking, dgr_task_data(task));
 }
 
 /* Drops the copy from the page cache, so that verifying reads what the disk holds. */
@@ -213,20 +219,17 @@ struct step {
 	dgr_action_fn *fn;
 };
 
-static const struct step file_steps[] = {
-	[COPY_FD] = { "create", open_copy },
+static const struct step copy_steps[] = {
+	[COPY_FD] = { "create", create_copy },
 	[SOURCE_FD] = { "open", open_source },
 	{ "read, write", copy_data },
-	{ "attributes", set_attributes },
-	{ "fsync", sync_copy },
-	{ "evict", evict },
-	{ "verify", verify },
+	{ "finish", finish_copy },
 };
 
-static const struct step folder_steps[] = {
-	[COPY_FD] = { "open", open_copy },
-	{ "attributes", set_attributes },
-	{ "fsync", sync_copy },
+static const struct step check_steps[] = {
+	[COPY_FD] = { "open again", open_copy },
+	{ "evict", evict },
+	{ "verify", verify },
 };
 
 /* A chain of @steps, and then a close for each of the first @opens, however the chain ended. */
@@ -252,44 +255,47 @@ static int build(const struct step *steps, int count, intptr_t opens, struct dgr
 
 int steps_build(struct snapshot *snapshot)
 {
-	int err = build(file_steps, ARRAY_SIZE(file_steps), 2, &snapshot->file_steps);
+	int err = build(copy_steps, ARRAY_SIZE(copy_steps), 2, &snapshot->copy_steps);
 
-	return err ? err
-		   : build(folder_steps, ARRAY_SIZE(folder_steps), 1, &snapshot->folder_steps);
+	return err ? err : build(check_steps, ARRAY_SIZE(check_steps), 1, &snapshot->check_steps);
 }
 
 /* Memory from dgr_task_alloc() lasts until the task ends, which is after its children have. */
-static struct job *job_new(struct dgr_task *task, struct entry *entry, size_t chunk_size)
+static int64_t run_steps(struct dgr_task *task, struct entry *entry, const struct dgr_graph *steps)
 {
-	struct job *job = dgr_task_alloc(task, sizeof(*job) + chunk_size);
-
-	if (job) {
-		job->snapshot = dgr_task_data(task);
-		job->entry = entry;
-		job->chunk_size = chunk_size;
-	}
-	return job;
-}
-
-int64_t copy_file(struct dgr_task *task, void *arg)
-{
-	struct entry *entry = arg;
 	/* With a byte to spare, the read that takes in a small file also shows its end. */
-	struct job *job = job_new(task, entry, (size_t)MIN(entry->stat.st_size + 1, MAX_CHUNK));
+	size_t chunk_size = (size_t)MIN(entry->stat.st_size + 1, MAX_CHUNK);
+	struct job *job = dgr_task_alloc(task, sizeof(*job) + chunk_size);
 	const size_t alignment = _Alignof(XXH3_state_t);
 	char *hash = dgr_task_alloc(task, sizeof(XXH3_state_t) + alignment);
 
 	if (!job || !hash)
 		return -ENOMEM;
+	job->snapshot = dgr_task_data(task);
+	job->entry = entry;
+	job->chunk_size = chunk_size;
 	job->hash = (XXH3_state_t *)roundup((uintptr_t)hash, alignment);
-	return dgr_task_child(task, job->snapshot->file_steps, job);
+	return dgr_task_child(task, steps, job);
 }
 
-int64_t finish_folder(struct dgr_task *task, void *arg)
+int64_t copy_file(struct dgr_task *task, void *entry)
 {
-	struct job *job = job_new(task, arg, 0);
+	const struct snapshot *snapshot = dgr_task_data(task);
 
-	return job ? dgr_task_child(task, job->snapshot->folder_steps, job) : -ENOMEM;
+	return run_steps(task, entry, snapshot->copy_steps);
+}
+
+static int64_t file_checked(struct dgr_task *task, int64_t status, void *entry)
+{
+	return status ? status : set_attributes(task, entry);
+}
+
+int64_t check_file(struct dgr_task *task, void *entry)
+{
+	const struct snapshot *snapshot = dgr_task_data(task);
+
+	dgr_task_then(task, file_checked, entry);
+	return run_steps(task, entry, snapshot->check_steps);
 }
 
 int64_t make_folder(struct dgr_task *task, void *arg)
@@ -318,10 +324,10 @@ static int64_t copy_special_blocking(struct dgr_task *task, void *arg)
 			   entry->stat.st_rdev) < 0) {
 		return -errno;
 	}
-	return copy_attributes(snapshot, entry);
+	return 0;
 }
 
-/* A link, pipe, socket or device. It has no data, so its folder's fsync makes it durable. */
+/* A link, pipe, socket or device. It has no data to check. */
 int64_t copy_special(struct dgr_task *task, void *arg)
 {
 	return dgr_task_blocking(task, copy_special_blocking, arg);

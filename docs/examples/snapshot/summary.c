@@ -52,8 +52,7 @@ static void print_totals(const struct snapshot *snapshot, const struct dgr_total
 	printf("Copied, synced and verified %zu files (%.1f MB), %zu folders and %zu others into ",
 	       files, bytes / 1e6, folders, snapshot->count - files - folders);
 	print_name(stdout, snapshot->destination);
-	printf("\n%d actions ran in %.2f s; one after another they would add up to %.2f s.\n",
-	       totals->entries, (double)totals->wall_ns / 1e9, (double)totals->work_ns / 1e9);
+	printf("\n%d actions ran in %.2f s.\n", totals->entries, (double)totals->wall_ns / 1e9);
 }
 
 static int ascending(const void *a, const void *b)
@@ -62,8 +61,9 @@ static int ascending(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-/* One row for each step of copying a file. */
-static int print_latencies(const struct dgr_graph *steps, const struct dgr_report *report)
+/* One row for each step of one child graph. */
+static int print_latencies(const char *title, const struct dgr_graph *steps,
+			   const struct dgr_report *report)
 {
 	double *ms = calloc((size_t)dgr_report_totals(report)->entries, sizeof(*ms));
 	const struct dgr_entry *line;
@@ -80,8 +80,7 @@ static int print_latencies(const struct dgr_graph *steps, const struct dgr_repor
 		if (!count)
 			break;
 		if (!step)
-			printf("\n%-14s %10s %10s %10s\n", "For each file", "p50 ms", "p99 ms",
-			       "max ms");
+			printf("\n%-14s %10s %10s %10s\n", title, "p50 ms", "p99 ms", "max ms");
 		qsort(ms, count, sizeof(*ms), ascending);
 		printf("%-14s %10.3f %10.3f %10.3f\n", dgr_action_name(steps, step), ms[count / 2],
 		       ms[count * 99 / 100], ms[count - 1]);
@@ -106,7 +105,9 @@ int summarize(const struct snapshot *snapshot, const struct dgr_run *run)
 				: "no snapshot was taken");
 	} else {
 		print_totals(snapshot, dgr_report_totals(report));
-		err = print_latencies(snapshot->file_steps, report);
+		err = print_latencies("Copying a file", snapshot->copy_steps, report);
+		if (!err)
+			err = print_latencies("Checking it", snapshot->check_steps, report);
 	}
 	dgr_report_free(report);
 	return err;
