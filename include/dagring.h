@@ -18,10 +18,12 @@
 #define DAGRING_H
 
 #include <dagring/base.h>
+#include <dagring/channel.h>
 #include <dagring/executor.h>
 #include <dagring/graph.h>
 #include <dagring/inbox.h>
 #include <dagring/journal.h>
+#include <dagring/overload.h>
 #include <dagring/process.h>
 #include <dagring/report.h>
 #include <dagring/run.h>

@@ -88,7 +88,8 @@ struct dgr_run_opts {
  * Return: 0 if accepted. On error nothing has started and no callback fires.
  *   -EINVAL     @graph is not sealed
  *   -ENOENT     @graph names a pool that @executor lacks
- *   -ESHUTDOWN  @executor is being freed
+ *   -EAGAIN     @executor is at the limit that dgr_executor_limit_runs() set
+ *   -ESHUTDOWN  @executor is being shut down or freed
  */
 DGR_API int dgr_run_start(struct dgr_executor *executor, const struct dgr_graph *graph,
 			  const struct dgr_run_opts *opts, struct dgr_run **out);

@@ -48,7 +48,7 @@ DGR_API int dgr_task_spawn(struct dgr_task *task, dgr_action_fn *fn, void *arg,
  *
  * The completion is 0, or the first error since the last join. A failure does not cancel the other
  * subtasks. A cancel or a timeout of the task does, and the wait still lasts until they have ended.
- * Only dgr_task_timeout() ends it earlier, and leaves them running.
+ * Only dgr_task_timeout() and dgr_task_until_shutdown() end it earlier, and leave them running.
  */
 DGR_API int64_t dgr_task_join(struct dgr_task *task);
 
@@ -56,8 +56,8 @@ DGR_API int64_t dgr_task_join(struct dgr_task *task);
  * dgr_task_join_next() - Wait for the next subtask to end, of those spawned with DGR_SPAWN_KEEP.
  * @arg: NULL, or receives that subtask's argument. It must last until the completion.
  *
- * The completion is the subtask's result. Each is delivered once, in the order of ending. If
- * dgr_task_timeout() ends the wait, *@arg is NULL. Nothing else ends it early.
+ * The completion is the subtask's result. Each is delivered once, in the order of ending. The wait
+ * ends early as that of dgr_task_join() does, and then *@arg is NULL.
  *
  * Return: DGR_PENDING, or -ENODATA if dgr_task_kept() is 0.
  */

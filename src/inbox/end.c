@@ -22,6 +22,7 @@ void inbox_shard_closed(struct dgr_inbox *inbox)
 {
 	if (fetch(sub, &inbox->open_shards, 1, acq_rel) == 1) {
 		dgr_run_signal(inbox->end, CLOSED_EVENT);
+		dgr_run_signal(inbox->life, CLOSED_EVENT);
 		inbox_unref(inbox);
 	}
 }

@@ -3,11 +3,13 @@
  *
  * Two runs that only wait tie an inbox to its executor. Canceling the life run stops the inbox,
  * whether dgr_inbox_free() or dgr_executor_free() does that. The end run is what a caller waits
- * for, so waiting also works for the owner of an embedded executor.
+ * for, so waiting also works for the owner of an embedded executor. In a shutdown, the life run
+ * drains the inbox, and ends once that has closed.
  */
 #include "inbox/inbox.h"
 
 #include "base/opts.h"
+#include "run/external.h"
 #include <sys/random.h>
 
 #define XXH_INLINE_ALL
@@ -37,18 +39,43 @@ static void life_done(struct dgr_run *run, int status, void *data)
 	inbox_unref(inbox);
 }
 
-/* Make a sealed graph of one action, which first waits for @event if there is one. */
-static int graph_of_one(const char *name, dgr_action_fn *fn, const char *event,
-			struct dgr_graph **out)
+/* Draining would end a recovery, as if all that it should list had been listed. */
+static int64_t shut_down(struct dgr_task *task, void *arg)
+{
+	struct dgr_inbox *inbox = dgr_task_data(task);
+
+	(void)arg;
+	if (inbox_phase(inbox) == PHASE_RECOVERING) {
+		dgr_run_cancel(dgr_task_run(task));
+		return 0;
+	}
+	advance(inbox, PHASE_DRAINING);
+	for (uint32_t i = 0; i < inbox->shard_count; i++)
+		shard_wake(&inbox->shards[i]);
+	return 0;
+}
+
+/* Add an action that first waits for @event, if there is one. */
+static int add_action(struct dgr_graph *graph, const char *name, dgr_action_fn *fn,
+		      const char *event)
+{
+	int action = dgr_graph_add(graph, name, fn, NULL);
+
+	if (action < 0 || !event)
+		return MIN(action, 0);
+	return dgr_graph_set_external(graph, event) ?: dgr_graph_want(graph, action, event);
+}
+
+/* Make a sealed graph of such an action, and with @drains, of shut_down() too. */
+static int graph_of(const char *name, dgr_action_fn *fn, const char *event, bool drains,
+		    struct dgr_graph **out)
 {
 	int err = dgr_graph_new(out);
 
 	err = err ?: dgr_graph_set_name(*out, name);
-	err = err ?: dgr_graph_add(*out, name, fn, NULL);
-	if (event) {
-		err = err ?: dgr_graph_set_external(*out, event);
-		err = err ?: dgr_graph_want(*out, 0, event);
-	}
+	err = err ?: add_action(*out, name, fn, event);
+	if (drains)
+		err = err ?: add_action(*out, "shutdown", shut_down, SHUTDOWN_EVENT);
 	return err ?: dgr_graph_seal(*out);
 }
 
@@ -56,12 +83,14 @@ static int graph_of_one(const char *name, dgr_action_fn *fn, const char *event,
 static int start_waiting(struct dgr_inbox *inbox)
 {
 	struct dgr_run_opts life = { .sz = sizeof(life), .data = inbox, .done = life_done };
-	struct dgr_graph *graph = NULL;
-	int err = graph_of_one("inbox", NULL, CLOSED_EVENT, &graph);
+	struct dgr_graph *end_graph = NULL, *life_graph = NULL;
+	int err = graph_of("inbox", NULL, CLOSED_EVENT, false, &end_graph);
 
-	err = err ?: dgr_run_start(inbox->executor, graph, NULL, &inbox->end);
-	err = err ?: dgr_run_start(inbox->executor, graph, &life, &inbox->life);
-	dgr_graph_free(graph);
+	err = err ?: graph_of("inbox", NULL, CLOSED_EVENT, true, &life_graph);
+	err = err ?: dgr_run_start(inbox->executor, end_graph, NULL, &inbox->end);
+	err = err ?: dgr_run_start(inbox->executor, life_graph, &life, &inbox->life);
+	dgr_graph_free(end_graph);
+	dgr_graph_free(life_graph);
 	return err;
 }
 
@@ -74,7 +103,7 @@ static int set_up(struct dgr_inbox *inbox)
 		return -errno;
 	for (uint32_t i = 0; i < inbox->shard_count; i++)
 		err = err ?: shard_init(&inbox->shards[i], inbox);
-	err = err ?: graph_of_one("inbox step", item_step, NULL, &inbox->step_graph);
+	err = err ?: graph_of("inbox step", item_step, NULL, false, &inbox->step_graph);
 	return err ?: start_waiting(inbox);
 }
 

@@ -11,6 +11,7 @@
 #include "executor/executor.h"
 #include "inbox/inbox.h"
 #include "run/memory.h"
+#include <dagring/overload.h>
 
 static struct item *item_of(struct dgr_item *view)
 {
@@ -108,8 +109,7 @@ static int obstacle(const struct item *item)
 	const struct dgr_inbox *inbox = item->shard->inbox;
 
 	/* A closing executor may cancel an item's run before it cancels the inbox's life. */
-	if (inbox_phase(inbox) == PHASE_STOPPING ||
-	    load(&inbox->executor->engine->closing, relaxed))
+	if (inbox_phase(inbox) == PHASE_STOPPING || engine_is_closing(inbox->executor->engine))
 		return -ESHUTDOWN;
 	return load(&item->canceled, relaxed) ? -ECANCELED : 0;
 }
@@ -142,9 +142,10 @@ int64_t item_step(struct dgr_task *task, void *arg)
 	struct item *item = dgr_task_data(task);
 
 	(void)arg;
-	if (item->stage == STAGE_DELAY)
-		return dgr_task_sleep(task, item->delay_ns);
-	return dgr_task_blocking(task, prepare, item);
+	if (item->stage != STAGE_DELAY)
+		return dgr_task_blocking(task, prepare, item);
+	dgr_task_until_shutdown(task);
+	return dgr_task_sleep(task, item->delay_ns);
 }
 
 static int start_step(struct item *item, enum stage stage)

@@ -65,8 +65,11 @@ static void pass_stop_on(struct dgr_task *task)
 {
 	uint32_t stop = (task_stop(task) & STOP_ABORT) | (task_interrupt(task) ? STOP_CANCEL : 0);
 
-	if (child_of(task)->run)
-		run_stop(child_of(task)->run, stop, -ECANCELED, task_worker(task));
+	if (!child_of(task)->run)
+		return;
+	run_stop(child_of(task)->run, stop, -ECANCELED, task_worker(task));
+	if (engine_is_closing(task->run->engine))
+		run_notify(child_of(task)->run, task_worker(task));
 }
 
 static bool changed_anything(const struct dgr_run *run)

@@ -27,7 +27,12 @@ static bool has_better_claim(const struct heap_node *left, const struct heap_nod
 
 struct pool pool_make(uint32_t limit, uint32_t order, uint8_t kind)
 {
-	return (struct pool){ limit, order, kind, .waiting.before = goes_before };
+	return (struct pool){ .free = limit,
+			      .limit = limit,
+			      .most_waiters = UINT32_MAX,
+			      .order = order,
+			      .kind = kind,
+			      .waiting.before = goes_before };
 }
 
 void pools_init(struct pools *pools)
@@ -82,9 +87,43 @@ static void review(struct pools *pools, struct pool *pool)
 {
 	if (pool->open)
 		heap_remove(&pools->open, &pool->node);
-	pool->open = pool->free && pool->waiting.top;
+	pool->open = pool->free > 0 && pool->waiting.top;
 	if (pool->open)
 		heap_add(&pools->open, &pool->node);
+}
+
+static struct pool *find(const struct pools *pools, const char *name)
+{
+	int order = names_find(&pools->names, name);
+
+	return order < 0 ? NULL : pools->all.items[order];
+}
+
+int pools_resize(struct pools *pools, const char *name, uint32_t limit)
+{
+	lock_acquire(&pools->lock);
+
+	struct pool *pool = find(pools, name);
+
+	if (pool) {
+		pool->free += (int64_t)limit - pool->limit;
+		pool->limit = limit;
+		review(pools, pool);
+	}
+	lock_release(&pools->lock);
+	return pool ? 0 : -ENOENT;
+}
+
+int pools_limit_waiters(struct pools *pools, const char *name, uint32_t limit)
+{
+	lock_acquire(&pools->lock);
+
+	struct pool *pool = find(pools, name);
+
+	if (pool)
+		pool->most_waiters = limit;
+	lock_release(&pools->lock);
+	return pool ? 0 : -ENOENT;
 }
 
 static struct claim **recent_like(struct pools *pools, const struct claim *claim)
@@ -97,6 +136,7 @@ static struct claim **recent_like(struct pools *pools, const struct claim *claim
 static void wait_in(struct pools *pools, struct claim *claim, struct pool *pool)
 {
 	claim->pool = pool;
+	pool->waiters++;
 
 	struct claim **recent = recent_like(pools, claim);
 
@@ -113,6 +153,7 @@ static void stop_waiting(struct pools *pools, struct claim *claim)
 
 	if (*recent == claim)
 		*recent = NULL;
+	claim->pool->waiters--;
 	heap_remove(&claim->pool->waiting, &claim->node);
 	review(pools, claim->pool);
 	claim->pool = NULL;
@@ -158,12 +199,31 @@ bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals)
 	return fits;
 }
 
-void pools_claim(struct pools *pools, struct claim *claim)
+/* Those that the next grant will give a slot to do not count as waiting. */
+static bool may_wait(const struct claim *claim)
+{
+	for (uint32_t i = 0; i < claim->set.count && !claim->always_waits; i++) {
+		const struct pool *pool = pool_at(claim->set, i);
+
+		if (!(*claim->held & pool->kind) &&
+		    pool->waiters >= MAX(pool->free, 0) + pool->most_waiters)
+			return false;
+	}
+	return true;
+}
+
+bool pools_claim(struct pools *pools, struct claim *claim)
 {
 	lock_acquire(&pools->lock);
+
+	bool waits = may_wait(claim);
+
 	claim->arrival = pools->arrivals++;
-	wait_in(pools, claim, find_tightest(claim));
+	claim->pool = NULL;
+	if (waits)
+		wait_in(pools, claim, find_tightest(claim));
 	lock_release(&pools->lock);
+	return waits;
 }
 
 bool pools_withdraw(struct pools *pools, struct claim *claim)
@@ -211,7 +271,7 @@ struct claim *pools_grant(struct pools *pools)
 		struct pool *tightest = find_tightest(claim);
 
 		stop_waiting(pools, claim);
-		if (!tightest->free) {
+		if (tightest->free <= 0) {
 			wait_in(pools, claim, tightest);
 			continue;
 		}

@@ -17,7 +17,9 @@
 #define POOL_PERMITS 2U
 
 struct pool {
-	uint32_t free;
+	int64_t free; /* negative while it shrinks */
+	uint32_t limit;
+	uint32_t waiters, most_waiters;
 	uint32_t order; /* of creation; a permit has that of the pool that it is a slot of */
 	uint8_t kind;	/* POOL_SLOTS or POOL_PERMITS */
 	bool open;	/* it has room, and a claim waits for it */
@@ -50,13 +52,14 @@ struct seniority {
 	uint64_t round; /* 0 for a top-level run; otherwise it orders those of one age */
 };
 
-/* The claimant sets the first five members. */
+/* The claimant sets the first six members. */
 struct claim {
 	struct pool_set set;
 	uint8_t *held; /* the kinds that the claimant has; those are not claimed again */
 	struct seniority seniority;
 	uint64_t path_ns; /* longer goes first, among claims of equal seniority */
 	bool urgent;
+	bool always_waits; /* whatever the limit on waiters */
 
 	uint64_t arrival;
 	struct pool *pool; /* the one of its pools that it waits in, or NULL */
@@ -74,14 +77,17 @@ static inline struct pool *pool_at(struct pool_set set, uint32_t index)
 void pools_init(struct pools *pools);
 void pools_fini(struct pools *pools);
 int pools_add(struct pools *pools, const char *name, uint32_t limit);
+/* These two may return -ENOENT. pools_grant() must follow a resize. */
+int pools_resize(struct pools *pools, const char *name, uint32_t limit);
+int pools_limit_waiters(struct pools *pools, const char *name, uint32_t limit);
 /* Fill @table with the pools that @names names, or return -ENOENT. */
 int pools_find(struct pools *pools, const struct names *names, struct pool **table);
 struct pool pool_make(uint32_t limit, uint32_t order, uint8_t kind);
 
 /* Take all that @claim wants, but only if no claim waits and @rivals more would fit as well. */
 bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals);
-/* Wait in line. pools_grant() must follow. */
-void pools_claim(struct pools *pools, struct claim *claim);
+/* Wait in line, or return false if that is too long. pools_grant() must follow. */
+bool pools_claim(struct pools *pools, struct claim *claim);
 /* Returns false if the claim has been granted, or withdrawn before. */
 bool pools_withdraw(struct pools *pools, struct claim *claim);
 /* Give back the pools of @kinds that are @held. If true is returned, pools_grant() must follow. */

@@ -4,6 +4,7 @@
 #include "run/stop.h"
 #include "sched/embedded.h"
 #include "sched/threads.h"
+#include <dagring/overload.h>
 #include <limits.h>
 #include <sys/mman.h>
 
@@ -26,6 +27,8 @@ int engine_new(const struct dgr_executor_opts *opts, struct engine_jobs jobs, st
 	if (!engine)
 		return -ENOMEM;
 	atomic_init(&engine->refs, 1);
+	atomic_init(&engine->most_runs, DGR_NO_LIMIT);
+	atomic_init(&engine->abort_ns, DGR_FOREVER);
 	engine->jobs = jobs;
 	pools_init(&engine->pools);
 
@@ -62,49 +65,131 @@ void engine_count_finished(struct runner *runner)
 
 	/* Release: pairs with is_drained(). We may just miss the closing, so that looks again. */
 	store(&runner->runs_finished, load(&runner->runs_finished, relaxed) + 1, release);
-	if (unlikely(load(&engine->closing, relaxed))) {
+	if (engine_is_closing(engine)) {
 		fetch(add, &engine->drained, 1, seq_cst);
 		futex_wake(&engine->drained, INT_MAX);
 	}
 }
 
+/* Acquire: pairs with the release that counts each, so no more are seen to end than to start. */
+#define sum_of_runners(engine, counter)                                                            \
+	({                                                                                         \
+		uint64_t sum = 0;                                                                  \
+		for (uint32_t i = 0; i < (engine)->sched.count; i++)                               \
+			sum += load(&engine_runner(engine, i)->counter, acquire);                  \
+		sum;                                                                               \
+	})
+
+/* Relaxed: one word decides whether a run is counted, by a limit or by a shutdown. */
+int64_t engine_admit(struct engine *engine)
+{
+	uint32_t most = load(&engine->most_runs, relaxed);
+	uint64_t age = load(&engine->runs_started, relaxed);
+
+	do {
+		if (unlikely(age & ENGINE_CLOSING))
+			return -ESHUTDOWN;
+		if (most != DGR_NO_LIMIT && age >= sum_of_runners(engine, runs_ended) + most)
+			return -EAGAIN;
+	} while (!compare_exchange(&engine->runs_started, &age, age + 1, relaxed, relaxed));
+	return (int64_t)age;
+}
+
+static uint64_t runs_accepted(const struct engine *engine)
+{
+	return load(&engine->runs_started, relaxed) & ~ENGINE_CLOSING;
+}
+
 static bool is_drained(void *arg)
 {
 	const struct engine *engine = arg;
-	uint64_t finished = 0;
 
-	for (uint32_t i = 0; i < engine->sched.count; i++)
-		finished += load(&engine_runner(engine, i)->runs_finished, acquire);
-	return finished == engine->runs_accepted;
+	return sum_of_runners(engine, runs_finished) == runs_accepted(engine);
 }
 
-/* Only the first call acts: a thread that does not own an embedded engine may have tried before. */
-static void cancel_all(struct engine *engine)
+/* Refuse new runs. Stop the others as far as @stop, or with 0 only tell them. */
+static void stop_all(struct engine *engine, uint8_t stop)
 {
-	uint64_t started = fetch(or, &engine->runs_started, ENGINE_CLOSING, relaxed);
-
-	if (started & ENGINE_CLOSING)
-		return;
-	engine->runs_accepted = started;
-	/* A run that is listed after this has looked at its list sees the flag, and stops itself.
-	 */
+	fetch(or, &engine->runs_started, ENGINE_CLOSING, relaxed);
+	/* A run that is listed after this has looked at its list sees these, and stops itself. */
 	store(&engine->closing, true, seq_cst);
+	fetch(or, &engine->stop, stop, seq_cst);
 	for (uint32_t i = 0; i < engine->sched.count; i++) {
 		struct wait_list *runs = &engine_runner(engine, i)->runs;
 
 		lock_acquire(&runs->lock);
-		list_for_each(link, &runs->members)
-			run_stop(container_of(link, struct dgr_run, top.link), STOP_CANCEL,
-				 -ECANCELED, NULL);
+		list_for_each(link, &runs->members) {
+			struct dgr_run *run = container_of(link, struct dgr_run, top.link);
+
+			if (stop)
+				run_stop(run, stop, -ECANCELED, NULL);
+			else
+				run_notify(run, NULL);
+		}
 		lock_release(&runs->lock);
 	}
+}
+
+/* Relaxed: whoever misses the deadline looks again, and a second abort does no harm. */
+void engine_check_grace(struct engine *engine)
+{
+	if (load(&engine->stop, relaxed) != STOP_ABORT &&
+	    clock_now() >= load(&engine->abort_ns, relaxed) &&
+	    sum_of_runners(engine, runs_ended) != runs_accepted(engine))
+		stop_all(engine, STOP_ABORT);
+}
+
+static void await_drained(struct engine *engine)
+{
+	for (uint32_t seen; (seen = load(&engine->drained, seq_cst)), !is_drained(engine);) {
+		engine_check_grace(engine);
+		futex_wait(&engine->drained, seen, clock_after(DGR_MS));
+	}
+}
+
+static void end_grace(struct timer *timer, struct io *io)
+{
+	(void)io;
+	engine_check_grace(container_of(timer, struct engine, grace_timer));
+}
+
+/* Called as the embedded worker, which alone may add to its timers. */
+static bool is_drained_or_set_timer(void *arg)
+{
+	struct engine *engine = arg;
+	struct io *io = &engine->sched.workers[0]->io;
+	uint64_t abort_ns = load(&engine->abort_ns, relaxed);
+
+	timers_cancel(&io->timers, &engine->grace_timer);
+	engine_check_grace(engine);
+	if (is_drained(engine))
+		return true;
+	engine->grace_timer.fire = end_grace;
+	if (abort_ns != DGR_FOREVER && load(&engine->stop, relaxed) != STOP_ABORT)
+		io_add_timer(io, &engine->grace_timer, abort_ns);
+	return false;
+}
+
+int engine_shut_down(struct engine *engine, uint64_t grace_ns)
+{
+	uint64_t abort_ns = clock_after(grace_ns);
+
+	stop_all(engine, 0);
+	for (uint64_t seen_ns = load(&engine->abort_ns, relaxed);
+	     abort_ns < seen_ns &&
+	     !compare_exchange(&engine->abort_ns, &seen_ns, abort_ns, relaxed, relaxed);)
+		;
+	if (engine->sched.embedded)
+		sched_work_until(&engine->sched, is_drained_or_set_timer, engine);
+	await_drained(engine);
+	return load(&engine->stop, relaxed) == STOP_ABORT ? -ETIMEDOUT : 0;
 }
 
 bool engine_close(struct engine *engine)
 {
 	struct sched *sched = &engine->sched;
 
-	cancel_all(engine);
+	stop_all(engine, STOP_CANCEL);
 	if (sched->embedded) {
 		if (!sched_take_over(sched))
 			return false;
@@ -113,8 +198,7 @@ bool engine_close(struct engine *engine)
 			;
 		return true;
 	}
-	for (uint32_t seen; (seen = load(&engine->drained, seq_cst)), !is_drained(engine);)
-		futex_wait(&engine->drained, seen, clock_after(DGR_MS));
+	await_drained(engine);
 	sched_stop(sched);
 	return true;
 }

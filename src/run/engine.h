@@ -75,9 +75,14 @@ struct engine {
 	struct blocking_pool *blocking;
 	struct process_queue *processes;
 	bool *alive; /* on a page that a forked child sees as zeros */
+	_Atomic uint32_t most_runs;
+
+	/* Shutting down. */
 	_Atomic bool closing;
-	_Atomic uint32_t drained; /* a futex: changes when a run finishes while closing */
-	uint64_t runs_accepted;	  /* in all, once closing */
+	_Atomic uint8_t stop;	   /* how far every run is to be stopped */
+	_Atomic uint64_t abort_ns; /* when the grace period ends, or DGR_FOREVER */
+	_Atomic uint32_t drained;  /* a futex: changes when a run finishes while closing */
+	struct timer grace_timer;  /* for the owner of an embedded engine */
 	alignas(CACHE_LINE) struct pools pools;
 
 	alignas(CACHE_LINE) _Atomic uint64_t runs_started; /* under ENGINE_CLOSING */
@@ -87,6 +92,12 @@ struct engine {
 };
 
 int engine_new(const struct dgr_executor_opts *opts, struct engine_jobs jobs, struct engine **out);
+/* Count a new run, and return how many had started before it; or -EAGAIN or -ESHUTDOWN. */
+int64_t engine_admit(struct engine *engine);
+/* As dgr_executor_shutdown(), for a thread that is not working for the engine. */
+int engine_shut_down(struct engine *engine, uint64_t grace_ns);
+/* Abort every run if the grace period is over. */
+void engine_check_grace(struct engine *engine);
 /* Cancel every run, wait for them, and stop the workers. False if this thread may not. */
 bool engine_close(struct engine *engine);
 void engine_unref(struct engine *engine);
@@ -106,6 +117,12 @@ static inline struct runner *runner_of(struct worker *worker)
 static inline struct runner *engine_runner(const struct engine *engine, uint32_t index)
 {
 	return runner_of(engine->sched.workers[index]);
+}
+
+/* Relaxed: it is set before the locks of the lists of runs and tasks are taken, to spread it. */
+static inline bool engine_is_closing(const struct engine *engine)
+{
+	return unlikely(load(&engine->closing, relaxed));
 }
 
 static inline bool engine_is_forked(const struct engine *engine)

@@ -4,6 +4,9 @@
 
 #include "run/edges.h"
 
+/* A shutdown signals this in each top-level run that has it. It is for the library's own runs. */
+#define SHUTDOWN_EVENT "dagring: shutdown"
+
 /* Settle every external event that is still open. */
 void run_close_externals(struct dgr_run *run, bool signalled);
 /* Pass on what has been decided, if the run has begun. */

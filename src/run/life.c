@@ -15,12 +15,11 @@ int run_launch(struct dgr_run *run, uint64_t timeout_ns, struct dgr_run **out)
 {
 	struct engine *engine = run->engine;
 	struct sched *sched = &engine->sched;
-	/* Relaxed: one word decides whether engine_close() counts this run. */
-	uint64_t age = fetch(add, &engine->runs_started, 1, relaxed);
+	int64_t age = engine_admit(engine);
 
-	if (unlikely(age & ENGINE_CLOSING))
-		return -ESHUTDOWN;
-	run->top.age = age;
+	if (unlikely(age < 0))
+		return (int)age;
+	run->top.age = (uint64_t)age;
 	if (timeout_ns || run->detail || probe_attached() || probe_enabled(run))
 		run->top.start_ns = clock_now();
 	run->top.deadline_ns =
@@ -55,9 +54,11 @@ void run_enlist(struct runner *runner, struct dgr_run *run)
 {
 	run->top.home = runner;
 	wait_list_add(&runner->runs, &run->top.link);
-	/* Relaxed: engine_close() sets this and then takes the list's lock. */
-	if (unlikely(load(&run->engine->closing, relaxed)))
-		run_stop(run, STOP_CANCEL, -ECANCELED, &runner->worker);
+	if (engine_is_closing(run->engine)) {
+		/* Relaxed: whoever sets it then takes the list's lock. */
+		run_stop(run, load(&run->engine->stop, relaxed), -ECANCELED, &runner->worker);
+		run_notify(run, &runner->worker);
+	}
 	if (run->top.deadline_ns != DGR_FOREVER) {
 		run->top.timer.fire = time_out;
 		io_add_timer(&runner->worker.io, &run->top.timer, run->top.deadline_ns);

@@ -95,7 +95,7 @@ struct dgr_run {
 
 	/* See stop.h. */
 	_Atomic uint8_t stop, trouble;
-	uint8_t stop_noticed; /* under the lock of `tasks` */
+	uint8_t news_noticed; /* under the lock of `tasks` */
 	_Atomic bool notice_sent;
 	_Atomic int cause;
 	struct job notice;

@@ -15,6 +15,9 @@
 #define STOP_CANCEL (STOP_STARTS | STOP_INTERRUPTS)
 #define STOP_ABORT (STOP_CANCEL | STOP_CLEANUPS)
 
+/* Waiting tasks are told of this in the same way as of a stop, though it stops nothing. */
+#define NEWS_SHUTDOWN 16U
+
 /* The cause of a stop is the run's status, or this. */
 #define CAUSE_GOAL 1
 
@@ -36,6 +39,11 @@ static inline void run_check_timeout(struct dgr_run *root, uint64_t now_ns, stru
 {
 	if (unlikely(now_ns >= root->top.deadline_ns))
 		run_stop(root, STOP_CANCEL, -ETIMEDOUT, here);
+}
+
+static inline uint8_t run_news(const struct dgr_run *run, uint32_t stop)
+{
+	return (uint8_t)(stop | (engine_is_closing(run->engine) ? NEWS_SHUTDOWN : 0));
 }
 
 static inline uint32_t stop_for_cleanup(uint32_t stop)

@@ -2,6 +2,7 @@
 #include "run/external.h"
 #include "task/group.h"
 #include "task/wait.h"
+#include <dagring/overload.h>
 
 void *dgr_task_data(const struct dgr_task *task)
 {
@@ -53,11 +54,13 @@ bool dgr_task_canceled(const struct dgr_task *task)
 
 	if (root->top.deadline_ns != DGR_FOREVER)
 		run_check_timeout(root, clock_now(), NULL);
+	if (engine_is_closing(root->engine))
+		engine_check_grace(root->engine);
 	for (;; task = task->run->child.task) {
 		/* Only a task that has never waited can have its deadline left to work out. */
 		if (task_interrupt(task) || task_stop(task) & STOP_INTERRUPTS ||
 		    task_is_overdue((struct dgr_task *)task) ||
-		    (task->waiting && task_wait_is_overdue(task)) ||
+		    (task->waiting && task_wait_cutoff(task)) ||
 		    (task->subtask && is_canceled_from_above(task->subtask)))
 			return true;
 		if (!task->run->parent || action_is_cleanup(task->run, task->action))
@@ -92,6 +95,17 @@ void dgr_task_timeout(struct dgr_task *task, uint64_t timeout_ns)
 		return;
 	task->attempt.touched = true;
 	task->attempt.wait_deadline_ns = timeout_ns == DGR_FOREVER ? 0 : clock_after(timeout_ns);
+}
+
+void dgr_task_until_shutdown(struct dgr_task *task)
+{
+	if (!task->waiting)
+		task->attempt.touched = task->attempt.until_shutdown = true;
+}
+
+bool dgr_task_shutting_down(const struct dgr_task *task)
+{
+	return engine_is_closing(task->run->engine);
 }
 
 void dgr_task_unchanged(struct dgr_task *task)

@@ -349,6 +349,9 @@ void task_resume(struct batch *batch, struct dgr_task *task, int64_t result)
 
 	if (task->stage == STAGE_SETTLE) {
 		settle(batch, task);
+	} else if (task->stage == STAGE_RECORD && unlikely(result == -EAGAIN)) {
+		*result_slot(task) = result;
+		end(batch, task, DGR_STATE_FAILED);
 	} else if (task->stage != STAGE_CONTINUE) {
 		check_run_timeout(batch);
 		advance(batch, task);

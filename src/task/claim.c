@@ -36,7 +36,9 @@ void task_start_claim(struct dgr_task *task)
 	claim->seniority = run_seniority(run);
 	claim->path_ns = add_saturating(run->parent ? run->child.tail_ns : 0, own_ns);
 	claim->urgent = run_class(run) == CLASS_URGENT;
-	pools_claim(pools_of(task), claim);
+	claim->always_waits = run->shielded || action_is_cleanup(run, task->action);
+	if (!pools_claim(pools_of(task), claim))
+		task_wake(task, -EAGAIN, task_worker(task));
 }
 
 static void withdraw_if_stopped(struct dgr_task *task)
@@ -57,11 +59,10 @@ bool task_claim(struct dgr_task *task, uint32_t rivals)
 	return false;
 }
 
-void grant_claims(struct runner *runner)
+void grant_claims_of(struct engine *engine, struct worker *here)
 {
-	for (struct claim *claim = pools_grant(&runner->engine->pools), *next; claim;
-	     claim = next) {
+	for (struct claim *claim = pools_grant(&engine->pools), *next; claim; claim = next) {
 		next = claim->next_granted;
-		task_wake(task_of_state(claim), 0, &runner->worker);
+		task_wake(task_of_state(claim), 0, here);
 	}
 }

@@ -8,13 +8,18 @@
 bool task_claim_is_unsafe(const struct dgr_task *task);
 /*
  * Take them, if @rivals more would fit as well. Otherwise return false: the task waits in line,
- * until it has them or its run stops, and grant_claims() must follow.
+ * until it has them or its run stops, or gets -EAGAIN; and grant_claims() must follow.
  */
 bool task_claim(struct dgr_task *task, uint32_t rivals);
 /* The start of a wait for those that the task lacks. It uses the wait's first bytes as a claim. */
 void task_start_claim(struct dgr_task *task);
-/* Wake the tasks whose claims now fit. */
-void grant_claims(struct runner *runner);
+/* Wake the tasks whose claims now fit. @here is as for task_wake(). */
+void grant_claims_of(struct engine *engine, struct worker *here);
+
+static inline void grant_claims(struct runner *runner)
+{
+	grant_claims_of(runner->engine, &runner->worker);
+}
 
 /* Give back those of @kinds. If true is returned, grant_claims() must follow. */
 static inline bool task_release_pools(struct dgr_task *task, unsigned int kinds)

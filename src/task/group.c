@@ -18,7 +18,7 @@ struct group *group_new(struct dgr_task *parent)
 	atomic_init(&group->ignored_below, 0);
 	atomic_init(&group->pending, GROUP_BIAS);
 	group->spawned = group->kept = 0;
-	group->stop_noticed = 0;
+	group->news_noticed = 0;
 	group->awaits_next = false;
 	group->first_ended = NULL;
 	group->last_ended = &group->first_ended;
@@ -119,15 +119,16 @@ static void await_all(struct dgr_task *task)
 static void give_up_on_all(struct dgr_task *task)
 {
 	struct group *group = task->attempt.group;
+	int cutoff = task_wait_cutoff(task);
 
-	if (!group || !task_wait_is_overdue(task))
+	if (!group || !cutoff)
 		return;
 	/* Relaxed: this only decides who wakes the task. */
 	for (uint64_t pending = load(&group->pending, relaxed);
 	     pending && pending <= group->spawned;)
 		if (compare_exchange(&group->pending, &pending,
 				     pending + GROUP_BIAS - group->spawned, relaxed, relaxed)) {
-			task_wake(task, -ETIMEDOUT, task_worker(task));
+			task_wake(task, cutoff, task_worker(task));
 			return;
 		}
 }
@@ -161,8 +162,9 @@ static void await_next(struct dgr_task *task)
 static void give_up_on_next(struct dgr_task *task)
 {
 	struct group *group = task->attempt.group;
+	int cutoff = task_wait_cutoff(task);
 
-	if (!task_wait_is_overdue(task))
+	if (!cutoff)
 		return;
 	lock_acquire(&group->tasks.lock);
 
@@ -171,7 +173,7 @@ static void give_up_on_next(struct dgr_task *task)
 	group->awaits_next = false;
 	lock_release(&group->tasks.lock);
 	if (waits)
-		task_wake(task, -ETIMEDOUT, task_worker(task));
+		task_wake(task, cutoff, task_worker(task));
 }
 
 static int64_t finish_next(struct dgr_task *task, int64_t result)
@@ -249,6 +251,7 @@ bool group_close(struct dgr_task *task, int64_t *result)
 	task->attempt.wait = &ops;
 	task->attempt.then = NULL;
 	task->attempt.wait_deadline_ns = 0;
+	task->attempt.until_shutdown = false;
 	task_enter_phase(task, PROBE_WAIT);
 	task_wait(task);
 	return false;

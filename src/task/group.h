@@ -55,7 +55,7 @@ struct group {
 	/* The parent's. */
 	uint64_t spawned;
 	size_t kept;
-	uint8_t stop_noticed;
+	uint8_t news_noticed;
 
 	/* Under the lock of `tasks`. */
 	bool awaits_next;

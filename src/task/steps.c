@@ -58,14 +58,16 @@ void run_spread_stop(struct runner *runner, struct dgr_run *run)
 	store(&run->notice_sent, false, seq_cst);
 	lock_acquire(&run->tasks.lock);
 
-	uint8_t stop = load(&run->stop, seq_cst), noticed = run->stop_noticed;
+	uint8_t stop = load(&run->stop, seq_cst), noticed = run->news_noticed;
 
-	run->stop_noticed = stop;
-	if (stop != noticed)
+	run->news_noticed = run_news(run, stop);
+	if (run->news_noticed != noticed)
 		list_for_each(link, &run->tasks.members)
 			task_notify(container_of(link, struct dgr_task, link), &runner->worker);
 	lock_release(&run->tasks.lock);
-	if (!stop || noticed)
+	if (!run->parent && engine_is_closing(run->engine))
+		dgr_run_signal(run, SHUTDOWN_EVENT);
+	if (!stop || noticed & ~NEWS_SHUTDOWN)
 		return;
 	run_close_externals(run, false);
 	if (!run->parent && run_may_freeze(run))

@@ -30,7 +30,8 @@ struct attempt {
 	_Atomic int interrupt;	   /* 0, -ECANCELED or -ETIMEDOUT */
 	int fault;		   /* the attempt fails with this, whatever its callback returns */
 	bool touched;		   /* the callback did more than return a result */
-	bool wait_timed_out; /* the interrupt is for wait_deadline_ns, and ends with the wait */
+	bool until_shutdown;	   /* a shutdown ends the next or the present wait */
+	bool cut_off; /* the interrupt is only task_wait_cutoff(), and ends with the wait */
 	bool unchanged, no_retry, has_delay;
 };
 

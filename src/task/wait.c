@@ -37,9 +37,14 @@ uint64_t task_inherited_deadline(struct dgr_task *task)
 	return task->subtask ? MIN(own_ns, task->subtask->group->deadline_ns) : own_ns;
 }
 
-bool task_wait_is_overdue(const struct dgr_task *task)
+int task_wait_cutoff(const struct dgr_task *task)
 {
-	return task->attempt.wait_deadline_ns && clock_now() >= task->attempt.wait_deadline_ns;
+	const struct attempt *attempt = &task->attempt;
+
+	if (attempt->until_shutdown && engine_is_closing(task->run->engine))
+		return -ESHUTDOWN;
+	return attempt->wait_deadline_ns && clock_now() >= attempt->wait_deadline_ns ? -ETIMEDOUT
+										     : 0;
 }
 
 bool task_is_overdue(struct dgr_task *task)
@@ -53,7 +58,7 @@ int task_check_interrupt(struct dgr_task *task)
 {
 	int error = task_interrupt(task);
 
-	if ((error && !task->attempt.wait_timed_out) || task->stage != STAGE_CONTINUE)
+	if ((error && !task->attempt.cut_off) || task->stage != STAGE_CONTINUE)
 		return error;
 	if (task_stop(task) & STOP_INTERRUPTS ||
 	    (task->subtask && subtask_is_canceled(task->subtask)))
@@ -62,7 +67,7 @@ int task_check_interrupt(struct dgr_task *task)
 		error = -ETIMEDOUT;
 	else
 		return error;
-	task->attempt.wait_timed_out = false;
+	task->attempt.cut_off = false;
 	store(&task->attempt.interrupt, error, relaxed);
 	return error;
 }
@@ -88,22 +93,23 @@ static void pass_news_on(struct dgr_task *task)
 	if (!group)
 		return;
 
-	uint8_t stop = (uint8_t)task_stop(task);
-	bool cancels = task_interrupt(task) && !task->attempt.wait_timed_out &&
+	uint8_t news = run_news(task->run, task_stop(task));
+	bool cancels = task_interrupt(task) && !task->attempt.cut_off &&
 		       load(&group->canceled_below, relaxed) != group->spawned;
 
-	if (cancels || stop != group->stop_noticed)
+	if (cancels || news != group->news_noticed)
 		task_notify_subtasks(task, cancels, task_worker(task));
-	group->stop_noticed = stop;
+	group->news_noticed = news;
 }
 
 static void heed_news(struct dgr_task *task)
 {
 	const struct wait_ops *wait = task->attempt.wait;
+	int cutoff = task_check_interrupt(task) ? 0 : task_wait_cutoff(task);
 
-	if (!task_check_interrupt(task) && task_wait_is_overdue(task)) {
-		task->attempt.wait_timed_out = true;
-		store(&task->attempt.interrupt, -ETIMEDOUT, relaxed);
+	if (cutoff) {
+		task->attempt.cut_off = true;
+		store(&task->attempt.interrupt, cutoff, relaxed);
 	}
 	pass_news_on(task);
 	if (task_interrupt(task) && wait->interrupt)
@@ -191,7 +197,7 @@ static void start(struct dgr_task *task)
 {
 	uint64_t deadline_ns = task_interrupt(task) ? DGR_FOREVER : task_deadline(task);
 
-	if (task->attempt.wait_deadline_ns && !task->attempt.wait_timed_out)
+	if (task->attempt.wait_deadline_ns && !task->attempt.cut_off)
 		deadline_ns = MIN(deadline_ns, task->attempt.wait_deadline_ns);
 	task->waiting = true;
 	/* A stop is written and then the list is read, so this joins the list and then reads it. */
@@ -206,7 +212,7 @@ static void start(struct dgr_task *task)
 	}
 	if (task->attempt.wait->start)
 		task->attempt.wait->start(task);
-	if (unlikely(task_stop(task) || task_interrupt(task) ||
+	if (unlikely(run_news(task->run, task_stop(task)) || task_interrupt(task) ||
 		     (task->subtask && subtask_is_canceled(task->subtask))))
 		heed_news(task);
 	park(task);
@@ -227,11 +233,11 @@ void task_wait(struct dgr_task *task)
 	}
 }
 
-static void clear_wait_deadline(struct attempt *attempt)
+static void clear_cutoff(struct attempt *attempt)
 {
-	if (attempt->wait_timed_out)
+	if (attempt->cut_off)
 		store(&attempt->interrupt, 0, relaxed);
-	attempt->wait_timed_out = false;
+	attempt->cut_off = attempt->until_shutdown = false;
 	attempt->wait_deadline_ns = 0;
 }
 
@@ -259,13 +265,13 @@ int64_t task_end_wait(struct dgr_task *task)
 	if (unlikely(result == -ECANCELED) && !task_interrupt(task)) {
 		if (task_is_overdue(task))
 			store(&task->attempt.interrupt, -ETIMEDOUT, relaxed);
-		else if (task_wait_is_overdue(task))
-			result = -ETIMEDOUT;
+		else
+			result = task_wait_cutoff(task) ?: result;
 	}
 	/* A kernel thread that is canceled in a blocking call reports -EINTR. */
 	if (unlikely(result == -ECANCELED || result == -EINTR) && task_interrupt(task))
 		result = task_interrupt(task);
-	if (unlikely(task->attempt.wait_deadline_ns))
-		clear_wait_deadline(&task->attempt);
+	if (task->attempt.wait_deadline_ns || task->attempt.until_shutdown)
+		clear_cutoff(&task->attempt);
 	return result;
 }

@@ -17,7 +17,7 @@ struct wait_ops {
 	/* Try to end the wait early. It may be called again, as when a cancel becomes an abort, and
 	 * may race with the completion. */
 	void (*interrupt)(struct dgr_task *task);
-	/* The same, for all news: any kind of stop, a timeout, or task_notify(). */
+	/* The same, for all news: any kind of stop, a timeout, a shutdown, or task_notify(). */
 	void (*notice)(struct dgr_task *task);
 	/* The wait is not going to be started. Return false if it has to be, all the same. */
 	bool (*drop)(struct dgr_task *task);
@@ -74,8 +74,8 @@ uint64_t task_deadline(struct dgr_task *task);
 /* The earlier of that, and the deadlines of the tasks that it is a subtask of. */
 uint64_t task_inherited_deadline(struct dgr_task *task);
 bool task_is_overdue(struct dgr_task *task);
-/* Whether the time that dgr_task_timeout() gave the wait is up. */
-bool task_wait_is_overdue(const struct dgr_task *task);
+/* Why the wait alone must end now: -ESHUTDOWN, -ETIMEDOUT, or else 0. */
+int task_wait_cutoff(const struct dgr_task *task);
 /* Interrupt the attempt if a stop or its timeout calls for that. Returns task_interrupt(). */
 int task_check_interrupt(struct dgr_task *task);
 
