@@ -9,6 +9,9 @@
 
 /* Start no worker thread. The first thread to step or wait owns the executor and does its work. */
 #define DGR_EXECUTOR_EMBEDDED (1U << 0)
+/* Demand this back end, whatever DAGRING_BACKEND says. See dgr_executor_backend(). */
+#define DGR_EXECUTOR_IO_URING (1U << 1)
+#define DGR_EXECUTOR_EPOLL (1U << 2)
 
 struct dgr_executor_opts {
 	size_t sz;
@@ -39,7 +42,7 @@ struct dgr_executor_opts {
  * Thread safety: any thread. The calling thread's affinity mask is the one that counts.
  *
  * Return: 0, or the error of the step that failed, explained in @opts->error. Notably:
- *   -EPERM, -ENOSYS  io_uring is forbidden or absent
+ *   -EPERM, -ENOSYS  io_uring was demanded, and is forbidden or absent
  *   -ENOMEM          no memory, or none that may be locked
  */
 DGR_API int dgr_executor_new(const struct dgr_executor_opts *opts, struct dgr_executor **out);
@@ -54,6 +57,28 @@ DGR_API int dgr_executor_new(const struct dgr_executor_opts *opts, struct dgr_ex
  * From another, the call only cancels the runs and refuses new ones.
  */
 DGR_API void dgr_executor_free(struct dgr_executor *executor);
+
+/**
+ * dgr_executor_backend() - What carries out an executor's operations: "io_uring" or "epoll".
+ *
+ * It is io_uring unless that is forbidden, absent or older than Linux 6.1. A flag in the options
+ * demands either one, and so does its name in the environment variable DAGRING_BACKEND. Any other
+ * text there makes dgr_executor_new() fail with -EINVAL.
+ *
+ * Thread safety: any thread.
+ *
+ * Return: static text, or NULL if @executor is.
+ */
+DGR_API const char *dgr_executor_backend(const struct dgr_executor *executor);
+
+/**
+ * dgr_executor_backend_reason() - Why an executor has its back end, in a few words for a log.
+ *
+ * Thread safety: any thread.
+ *
+ * Return: static text, or NULL if @executor is.
+ */
+DGR_API const char *dgr_executor_backend_reason(const struct dgr_executor *executor);
 
 /**
  * dgr_executor_add_pool() - Let at most @limit of the actions that name @pool run at once.

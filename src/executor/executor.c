@@ -16,8 +16,10 @@ static int check_opts(const struct dgr_executor_opts *opts)
 {
 	const char *fault = NULL;
 
-	if (opts->flags & ~DGR_EXECUTOR_EMBEDDED)
+	if (opts->flags & ~(DGR_EXECUTOR_EMBEDDED | DGR_EXECUTOR_IO_URING | DGR_EXECUTOR_EPOLL))
 		fault = "an unknown flag is set";
+	else if (opts->flags & DGR_EXECUTOR_IO_URING && opts->flags & DGR_EXECUTOR_EPOLL)
+		fault = "both back ends are demanded";
 	else if (opts->flags & DGR_EXECUTOR_EMBEDDED && (opts->workers > 1 || opts->cpu_count))
 		fault = "an embedded executor has no workers to count or pin";
 	else if (opts->workers > DGR_MAX_WORKERS || opts->cpu_count > DGR_MAX_WORKERS)

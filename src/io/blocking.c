@@ -13,6 +13,7 @@ void blocking_init(struct blocking_pool *pool, uint32_t limit, const cpu_set_t *
 	*pool = (struct blocking_pool){ .lock = PTHREAD_MUTEX_INITIALIZER,
 					.wanted = PTHREAD_COND_INITIALIZER,
 					.limit = limit,
+					.name = "dagring/side",
 					.cpus = cpus,
 					.cpus_size = cpus_size };
 	list_init(&pool->jobs);
@@ -50,7 +51,7 @@ static void *serve(void *arg)
 {
 	struct blocking_pool *pool = arg;
 
-	pthread_setname_np(pthread_self(), "dagring/side");
+	pthread_setname_np(pthread_self(), pool->name);
 	sched_setaffinity(0, pool->cpus_size, pool->cpus);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->quit) {

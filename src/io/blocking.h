@@ -26,6 +26,7 @@ struct blocking_pool {
 	ARRAY(pthread_t) threads;
 	const cpu_set_t *cpus;
 	size_t cpus_size;
+	const char *name; /* of its threads */
 };
 
 void blocking_init(struct blocking_pool *pool, uint32_t limit, const cpu_set_t *cpus,

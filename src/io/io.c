@@ -18,8 +18,8 @@ static void close_descriptors(const struct io *io)
 			close(fds[i]);
 }
 
-int io_init(struct io *io, const struct io_backend *backend, const struct dgr_executor_opts *opts,
-	    const cpu_set_t *cpus, size_t cpus_size)
+int io_init(struct io *io, const struct io_backend *backend, const struct io *first,
+	    const struct dgr_executor_opts *opts, const cpu_set_t *cpus, size_t cpus_size)
 {
 	int err;
 
@@ -32,6 +32,7 @@ int io_init(struct io *io, const struct io_backend *backend, const struct dgr_ex
 		.poll_fd = -1,
 		.cpus = cpus,
 		.cpus_size = cpus_size,
+		.first = first ?: io,
 	};
 	timers_init(&io->timers);
 	if (io->wake_fd >= 0)

@@ -5,11 +5,13 @@
  * has exactly one last completion, and completes only inside io_reap().
  *
  * A busy worker does not read the clock to learn that a timer is due. A kernel timer, the alarm, is
- * set no later than the earliest, and raises the same flag in memory as a completion does.
+ * set no later than the earliest, and raises the same flag in memory as a completion does. A back
+ * end that has no such flag keeps a chore set instead, and the worker then does read the clock.
  */
 #ifndef IO_IO_H
 #define IO_IO_H
 
+#include "base/backend.h"
 #include "base/list.h"
 #include "io/timer.h"
 #include <dagring/executor.h>
@@ -22,9 +24,20 @@ struct io_op {
 	void (*done)(struct io *io, struct io_op *op, int result, uint32_t flags);
 
 	/* The back end's. */
-	struct list link;
+	union {
+		struct list link;
+		struct away *away;
+	};
 	int result; /* if it is known before the reap */
-	bool sent, canceled, cancel_sent;
+	bool canceled;
+	union {
+		struct {
+			bool sent, cancel_sent; /* io_uring */
+		};
+		struct {
+			uint8_t place, fd_kind; /* epoll */
+		};
+	};
 };
 
 /* An operation that is to be filled in only at the next flush, and may gather more until then. */
@@ -48,6 +61,8 @@ struct io_backend {
 	bool (*reap)(struct io *io);
 	/* Optional: have the kernel take the buffers of io/buffers.h from @ring. */
 	int (*add_buffer_ring)(struct io *io, struct io_uring_buf_ring *ring);
+	/* Only with IO_POLL: ask the kernel, and set IO_UNREAPED if anything has completed. */
+	void (*poll)(struct io *io);
 
 	/* The alarm has been set. Returns whether its ringing will raise the flag. */
 	bool (*hear_alarm)(struct io *io);
@@ -62,6 +77,7 @@ struct io_backend {
 #define IO_UNSENT 1U   /* flush */
 #define IO_UNREAPED 2U /* reap, though the flag may be down */
 #define IO_TIMERS 4U   /* fire what is due, and see that the alarm covers the rest */
+#define IO_POLL 128U   /* operations are waiting that will not raise the flag */
 
 struct io {
 	const _Atomic unsigned int *flag; /* not 0 when there may be something to reap */
@@ -83,11 +99,13 @@ struct io {
 
 	const cpu_set_t *cpus; /* the executor's */
 	size_t cpus_size;
+	const struct io *first; /* that of the executor's first worker, perhaps this */
+	enum backend_choice choice;
 };
 
 /* @cpus is borrowed. */
-int io_init(struct io *io, const struct io_backend *backend, const struct dgr_executor_opts *opts,
-	    const cpu_set_t *cpus, size_t cpus_size);
+int io_init(struct io *io, const struct io_backend *backend, const struct io *first,
+	    const struct dgr_executor_opts *opts, const cpu_set_t *cpus, size_t cpus_size);
 void io_fini(struct io *io);
 
 /* Forget the alarm if it has rung by @now_ns. */
@@ -178,6 +196,14 @@ static inline void io_flush(struct io *io)
 /* Relaxed: reaping orders what it finds. */
 static inline bool io_may_have_completions(const struct io *io)
 {
+	return load(io->flag, relaxed) || io->chores & (IO_UNREAPED | IO_POLL);
+}
+
+/* The same, for a worker that would otherwise spin or sleep. It may cost a system call. */
+static inline bool io_check_completions(struct io *io)
+{
+	if (io->chores & IO_POLL)
+		io->backend->poll(io);
 	return load(io->flag, relaxed) || io->chores & IO_UNREAPED;
 }
 

@@ -55,7 +55,7 @@ static void update_descriptor(struct worker *worker, bool idle)
 		io_clear_wake(io);
 	io->backend->clear_watched(io);
 	worker_set_state(worker, WORKER_PARKED);
-	if (worker_ready(worker) || worker_has_mail(worker) || io_may_have_completions(io) ||
+	if (worker_ready(worker) || worker_has_mail(worker) || io_check_completions(io) ||
 	    io_deadline(io) <= now_ns)
 		worker_wake(worker);
 }

@@ -93,9 +93,9 @@ uint64_t worker_prepare_sleep(struct worker *worker, uint64_t now_ns)
 	return MIN(io_deadline(&worker->io), worker->trim_ns ?: DGR_FOREVER);
 }
 
-static bool is_called(const struct worker *worker, uint64_t now_ns)
+static bool is_called(struct worker *worker, uint64_t now_ns)
 {
-	return worker_has_mail(worker) || io_may_have_completions(&worker->io) ||
+	return worker_has_mail(worker) || io_check_completions(&worker->io) ||
 	       io_deadline(&worker->io) <= now_ns || load(&worker->sched->quit, seq_cst);
 }
 

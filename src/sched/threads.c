@@ -2,7 +2,7 @@
 #include "sched/threads.h"
 #include "base/error.h"
 #include "base/thread.h"
-#include "io/ring.h"
+#include "io/choice.h"
 #include "sched/idle.h"
 #include "sched/wake.h"
 #include "sched/worker.h"
@@ -34,8 +34,8 @@ static int add_worker(struct sched *sched, const struct dgr_executor_opts *opts,
 	atomic_init(&worker->cpu, cpu_for(sched, opts, worker->index));
 	worker_init(worker, opts->workers > 1);
 
-	int err =
-		io_init(&worker->io, &ring_backend, opts, sched->cpus.set, sizeof(sched->cpus.set));
+	int err = io_open(&worker->io, sched->count ? &sched->workers[0]->io : NULL, opts,
+			  sched->cpus.set, sizeof(sched->cpus.set));
 
 	if (err)
 		arena_free(&sched->arena, worker);

@@ -247,9 +247,17 @@ static void register_resources(void **state)
 	assert_ok(close(file));
 }
 
+/* It has those of Linux 6.1, but for the ones that concern a ring or a driver. */
+static bool epoll_has(int opcode)
+{
+	return opcode <= IORING_OP_SOCKET && opcode != IORING_OP_ASYNC_CANCEL &&
+	       opcode != IORING_OP_MSG_RING;
+}
+
 static void test_each_allowed_opcode_works(void **state)
 {
-	struct io_uring_probe *probe = io_uring_get_probe();
+	bool on_epoll = !uses_io_uring();
+	struct io_uring_probe *probe = on_epoll ? NULL : io_uring_get_probe();
 
 	register_resources(state);
 	for (int opcode = 0; opcode < OPCODES; opcode++) {
@@ -258,8 +266,15 @@ static void test_each_allowed_opcode_works(void **state)
 
 		if (!(traits & OPCODE_ALLOWED))
 			continue;
-		if (!io_uring_opcode_supported(probe, opcode)) {
+		if (!on_epoll && !io_uring_opcode_supported(probe, opcode)) {
 			print_message("skipped opcode %d, which this kernel lacks\n", opcode);
+			continue;
+		}
+		if (on_epoll && !epoll_has(opcode)) {
+			struct io_uring_sqe sqe = { .opcode = opcode, .fd = NO_FD };
+
+			if (opcode_is_allowed(&sqe, has_one_worker(state)))
+				assert_int_equal(try_entry(state, sqe), -EOPNOTSUPP);
 			continue;
 		}
 		props_init(&props);

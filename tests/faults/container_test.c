@@ -68,13 +68,12 @@ static void assert_masks(int (*list)(pid_t *threads), const cpu_set_t *want)
 	}
 }
 
-static int64_t nop_on_a_kernel_thread(struct dgr_task *task, void *arg)
+static int64_t stat_on_a_helper(struct dgr_task *task, void *arg)
 {
-	struct io_uring_sqe *sqe = dgr_task_sqe(task);
+	static struct statx status;
 
 	(void)arg;
-	io_uring_prep_nop(sqe);
-	sqe->flags = IOSQE_ASYNC;
+	io_uring_prep_statx(dgr_task_sqe(task), AT_FDCWD, "/", 0, STATX_TYPE, &status);
 	return DGR_PENDING;
 }
 
@@ -86,8 +85,7 @@ static int use_a_narrow_mask(void *arg)
 	assert_ok(sched_setaffinity(0, sizeof(narrow), &narrow));
 	assert_int_equal(dgr_usable_cpus(), 1);
 	assert_int_equal(counters_of(new_executor(NULL)).workers, 1);
-	assert_ok(run_action(new_executor(OPTS(executor, .workers = 3)), nop_on_a_kernel_thread,
-			     NULL));
+	assert_ok(run_action(new_executor(OPTS(executor, .workers = 3)), stat_on_a_helper, NULL));
 	assert_masks(list_library_threads, &narrow);
 	assert_masks(list_io_threads, &narrow);
 	return 0;
@@ -281,6 +279,7 @@ static int be_denied(void *arg)
 	const struct denial *denial = arg;
 	struct dgr_executor *executor = NULL;
 
+	assert_ok(setenv("DAGRING_BACKEND", "io_uring", 1));
 	filter_system_calls(&denial->call, 1, SECCOMP_RET_ERRNO | denial->error, SECCOMP_RET_ALLOW);
 	assert_refused(OPTS(executor, .workers = 2), -denial->error, "seccomp");
 	if (dgr_executor_new(OPTS(executor, .flags = DGR_EXECUTOR_EMBEDDED), &executor) < 0)
@@ -301,6 +300,7 @@ static void test_seccomp_denial_names_the_cure(void **state)
 	};
 
 	(void)state;
+	need_io_uring();
 	for (size_t i = 0; i < ARRAY_SIZE(denials); i++)
 		assert_ok(in_child(be_denied, &denials[i]));
 }
@@ -323,6 +323,7 @@ static int lack_locked_memory(void *arg)
 static void test_lack_of_locked_memory_names_the_cure(void **state)
 {
 	(void)state;
+	need_io_uring();
 	assert_ok(in_child(lack_locked_memory, NULL));
 }
 

@@ -30,7 +30,8 @@ static struct dgr_executor *boot(uint64_t seed)
 
 	uint32_t entries = 1U << choose(5);
 
-	assert_ok(dgr_executor_new(OPTS(executor, .flags = DGR_EXECUTOR_EMBEDDED,
+	assert_ok(dgr_executor_new(OPTS(executor,
+					.flags = DGR_EXECUTOR_EMBEDDED | DGR_EXECUTOR_IO_URING,
 					.ring_entries = entries, .spin_ns = 2 * DGR_US),
 				   &executor));
 	return executor;

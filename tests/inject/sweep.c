@@ -17,7 +17,7 @@ void bear_refusal(const char *call, int error, int refusals)
 void assert_have_failed(const char *const *names)
 {
 	for (; *names; names++)
-		if (!has_ever_failed(*names))
+		if (!has_ever_failed(*names) && (uses_io_uring() || !strstr(*names, "io_uring")))
 			fail_msg("no scene made %s fail", *names);
 }
 

@@ -74,7 +74,6 @@ static void check(bool holds, const struct job *job, const char *fault)
 	_exit(1);
 }
 
-void __real_ring_submit(struct io *io, struct io_op *op);
 int __real_fdatasync(int fd);
 int __real_fsync(int fd);
 
@@ -89,13 +88,14 @@ static void note_written(struct io *io, struct io_op *op, int result, uint32_t f
 	writers_done(io, op, result, flags);
 }
 
-void __wrap_ring_submit(struct io *io, struct io_op *op)
+static void on_submit(struct io_op *op)
 {
 	if (!writers_done)
 		writers_done = op->done;
 	op->done = note_written;
-	__real_ring_submit(io, op);
 }
+
+WATCH_SUBMISSIONS(on_submit)
 
 int __wrap_fdatasync(int fd)
 {

@@ -1,6 +1,6 @@
 /*
  * The writer: group commit, bounded growth, and a rewrite that fails or is killed at each step.
- * The link wraps ring_submit(), through which only the journal passes here.
+ * The link wraps each back end's submit, through which only the journal passes here.
  */
 #include "io/io.h"
 #include "support/journals.h"
@@ -15,9 +15,7 @@ static atomic_int writes;
 static atomic_int rewrite_step; /* of the first rewrite, from 1 */
 static int fail_at, kill_at;
 
-void __real_ring_submit(struct io *io, struct io_op *op);
-
-void __wrap_ring_submit(struct io *io, struct io_op *op)
+static void on_submit(struct io_op *op)
 {
 	writes += op->sqe.opcode == IORING_OP_WRITE;
 	if (rewrite_step || op->sqe.opcode == IORING_OP_UNLINKAT)
@@ -26,8 +24,9 @@ void __wrap_ring_submit(struct io *io, struct io_op *op)
 		kill(getpid(), SIGKILL);
 	if (rewrite_step && rewrite_step == fail_at)
 		op->sqe.fd = -1;
-	__real_ring_submit(io, op);
 }
+
+WATCH_SUBMISSIONS(on_submit)
 
 /* @count journaled actions side by side. With @failing, one more that fails after them all. */
 static struct dgr_graph *wide_graph(int count, atomic_int *calls, bool failing)

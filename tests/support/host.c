@@ -62,7 +62,7 @@ static bool is_named(pid_t thread, const char *prefix)
 static bool is_io_thread(DIR *dir, int thread)
 {
 	(void)dir;
-	return is_named(thread, "iou-");
+	return is_named(thread, "iou-") || is_named(thread, "dagring/io");
 }
 
 static bool is_user_thread(DIR *dir, int thread)
@@ -72,8 +72,7 @@ static bool is_user_thread(DIR *dir, int thread)
 
 static bool is_library_thread(DIR *dir, int thread)
 {
-	(void)dir;
-	return is_named(thread, "dagring/");
+	return !is_io_thread(dir, thread) && is_named(thread, "dagring/");
 }
 
 int list_descriptors(int *descriptors)

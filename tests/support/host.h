@@ -9,7 +9,7 @@
 
 /* Each fills an array of MAX_LISTED, unless that is NULL, and returns how many there are. */
 int list_descriptors(int *descriptors);
-int list_threads(pid_t *threads);	  /* all but io_uring's kernel threads */
+int list_threads(pid_t *threads);	  /* all but the back end's helpers */
 int list_io_threads(pid_t *threads);	  /* only those */
 int list_library_threads(pid_t *threads); /* workers and the side pool */
 

@@ -20,6 +20,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "support/backends.h"
 #include "support/executors.h"
 #include "support/host.h"
 #include "support/play.h"

@@ -1,0 +1,102 @@
+/*
+ * Operations that another thread may end: those on a helper thread, and timeouts, since any worker
+ * may fire a timer. They come back through a stack, and raise the worker's flag.
+ */
+#include "base/clock.h"
+#include "io/epoll.h"
+
+static void give_back(struct away *away, int result)
+{
+	struct io *io = away->io;
+
+	away->result = result;
+	stack_push(&reactor_of(io)->returned, &away->link);
+	/* Sequentially consistent: the worker lowers the flag, and then takes the stack. */
+	if (!exchange(&reactor_of(io)->flag, 1, seq_cst))
+		io_wake(io);
+}
+
+static struct away *away_new(struct io *io, const struct call *call)
+{
+	struct away *away = call->op->away = malloc(sizeof(*away));
+
+	if (away)
+		*away = (struct away){ .call = *call, .io = io };
+	return away;
+}
+
+static void try_on_helper(struct blocking_job *job)
+{
+	struct away *away = container_of(job, struct away, job);
+
+	away->call.on_helper = true;
+	give_back(away, call_try(&away->call));
+}
+
+int away_offload(struct io *io, const struct call *call)
+{
+	struct away *away = away_new(io, call);
+
+	if (!away)
+		return -ENOMEM;
+	away->job.run = try_on_helper;
+
+	int err = blocking_submit(&reactor_of(io)->helpers, &away->job);
+
+	if (err)
+		free(away);
+	return err;
+}
+
+static void fire(struct timer *timer, struct io *io)
+{
+	(void)io;
+	give_back(container_of(timer, struct away, timer), -ETIME);
+}
+
+static uint64_t deadline_of(const struct __kernel_timespec *time, uint32_t flags)
+{
+	uint64_t ns = (uint64_t)time->tv_sec >= DGR_FOREVER / DGR_SECOND
+			      ? DGR_FOREVER
+			      : add_saturating((uint64_t)time->tv_sec * DGR_SECOND,
+					       (uint64_t)time->tv_nsec);
+
+	clockid_t clock = flags & IORING_TIMEOUT_REALTIME   ? CLOCK_REALTIME
+			  : flags & IORING_TIMEOUT_BOOTTIME ? CLOCK_BOOTTIME
+							    : CLOCK_MONOTONIC;
+
+	return clock_after(flags & IORING_TIMEOUT_ABS ? subtract_saturating(ns, clock_read(clock))
+						      : ns);
+}
+
+int away_time_out(struct io *io, const struct call *call)
+{
+	const struct __kernel_timespec *time = (void *)(uintptr_t)call->sqe->addr;
+	uint32_t flags = call->sqe->timeout_flags;
+
+	if (call->sqe->len != 1 || (flags & IORING_TIMEOUT_CLOCK_MASK) == IORING_TIMEOUT_CLOCK_MASK)
+		return -EINVAL;
+	if (!time)
+		return -EFAULT;
+	if (time->tv_sec < 0 || time->tv_nsec < 0)
+		return -EINVAL;
+
+	struct away *away = away_new(io, call);
+
+	if (!away)
+		return -ENOMEM;
+	away->timer = (struct timer){ .fire = fire };
+	io_add_timer(io, &away->timer, deadline_of(time, flags));
+	return 0;
+}
+
+bool away_withdraw(struct io *io, struct io_op *op)
+{
+	bool withdrawn = op->sqe.opcode == IORING_OP_TIMEOUT
+				 ? timers_cancel(&io->timers, &op->away->timer)
+				 : blocking_withdraw(&reactor_of(io)->helpers, &op->away->job);
+
+	if (withdrawn)
+		free(op->away);
+	return withdrawn;
+}

@@ -1,0 +1,139 @@
+/*
+ * Registered files and buffers, kept once for all workers. An entry that changes the files gets
+ * this far only if there is one worker, so they need no lock.
+ */
+#include "base/error.h"
+#include "io/epoll.h"
+#include <fcntl.h>
+#include <string.h>
+
+/* Above the standard streams, which a daemon may have closed and may yet reopen. */
+static int duplicate(int fd)
+{
+	return result_of(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
+static void replace(struct reactor_shared *shared, uint32_t slot, int fd)
+{
+	if (shared->files[slot] >= 0)
+		close(shared->files[slot]);
+	shared->files[slot] = fd;
+}
+
+static int copy_to_slot(struct reactor_shared *shared, uint32_t slot, int fd)
+{
+	if (fd != -1 && (fd = duplicate(fd)) < 0)
+		return fd;
+	replace(shared, slot, fd);
+	return 0;
+}
+
+int shared_new(const struct dgr_executor_opts *opts, struct reactor_shared **out)
+{
+	size_t buffers_size = opts->buffer_count * sizeof(struct iovec);
+	struct reactor_shared *shared =
+		calloc(1, sizeof(*shared) + buffers_size + opts->file_count * sizeof(int));
+	int err = 0;
+
+	if (!shared)
+		return -ENOMEM;
+	shared->users = 1;
+	list_init(&shared->claims);
+	shared->buffers = (struct iovec *)(shared + 1);
+	shared->buffer_count = opts->buffer_count;
+	if (buffers_size)
+		memcpy(shared->buffers, opts->buffers, buffers_size);
+	shared->files = (int *)(shared->buffers + shared->buffer_count);
+	for (uint32_t slot = 0; slot < opts->file_count && !err; slot++) {
+		shared->files[shared->file_count++] = -1;
+		err = copy_to_slot(shared, slot, opts->files[slot]);
+	}
+	if (err) {
+		shared_unref(shared);
+		return error_set(opts->error, err, "cannot register the files: %s",
+				 dgr_strerror(err));
+	}
+	*out = shared;
+	return 0;
+}
+
+void shared_unref(struct reactor_shared *shared)
+{
+	if (!shared || --shared->users)
+		return;
+	for (uint32_t slot = 0; slot < shared->file_count; slot++)
+		replace(shared, slot, -1);
+	free(shared);
+}
+
+int fixed_file(const struct reactor_shared *shared, int slot)
+{
+	return (uint32_t)slot < shared->file_count && shared->files[slot] >= 0 ? shared->files[slot]
+									       : -EBADF;
+}
+
+bool fixed_buffer_holds(const struct reactor_shared *shared, const struct io_uring_sqe *sqe)
+{
+	if (sqe->buf_index >= shared->buffer_count)
+		return false;
+
+	const struct iovec *buffer = &shared->buffers[sqe->buf_index];
+	uint64_t start = sqe->addr - (uintptr_t)buffer->iov_base;
+
+	return start <= buffer->iov_len && sqe->len <= buffer->iov_len - start;
+}
+
+static int free_slot(const struct reactor_shared *shared)
+{
+	for (uint32_t slot = 0; slot < shared->file_count; slot++)
+		if (shared->files[slot] < 0)
+			return (int)slot;
+	return -ENFILE;
+}
+
+int fixed_install(struct reactor_shared *shared, uint32_t file_index, int fd)
+{
+	bool allocates = file_index == IORING_FILE_INDEX_ALLOC && fd >= 0;
+	int slot = allocates			     ? free_slot(shared)
+		   : !shared->file_count	     ? -ENXIO
+		   : file_index > shared->file_count ? -EINVAL
+						     : (int)file_index - 1;
+
+	if (slot < 0) {
+		if (fd >= 0)
+			close(fd);
+		return slot;
+	}
+	if (fd < 0 && shared->files[slot] < 0)
+		return -EBADF;
+	replace(shared, (uint32_t)slot, fd);
+	return allocates ? slot : 0;
+}
+
+int call_files_update(struct call *call)
+{
+	struct reactor_shared *shared = call->reactor->shared;
+	const struct io_uring_sqe *sqe = call->sqe;
+	uint32_t first = (uint32_t)sqe->off, count = 0;
+	bool allocates = first == IORING_FILE_INDEX_ALLOC;
+	int *fds = (int *)(uintptr_t)sqe->addr, err = 0;
+
+	if (!sqe->len || !shared->file_count)
+		return sqe->len ? -ENXIO : -EINVAL;
+	if (!allocates && (uint64_t)first + sqe->len > shared->file_count)
+		return -EINVAL;
+	if (!fds)
+		return -EFAULT;
+	for (; count < sqe->len; count++) {
+		int slot = allocates ? free_slot(shared) : (int)(first + count);
+
+		if (!allocates && fds[count] == IORING_REGISTER_FILES_SKIP)
+			continue;
+		err = slot < 0 ? slot : copy_to_slot(shared, (uint32_t)slot, fds[count]);
+		if (err)
+			break;
+		if (allocates)
+			fds[count] = slot;
+	}
+	return count ? (int)count : err;
+}

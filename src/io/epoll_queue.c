@@ -1,0 +1,219 @@
+/*
+ * Submitting, canceling and reaping on the epoll back end: each operation's moves from place to
+ * place.
+ *
+ * The kernel raises no flag for epoll. So IO_POLL is set for as long as an operation waits for a
+ * descriptor, and the alarm is never heard: a busy worker then reads the clock after each callback,
+ * and asks the kernel once in a time slice.
+ */
+#include "io/epoll.h"
+#include <sys/epoll.h>
+
+#define EVENTS_AT_ONCE 128
+
+static struct io_op *op_at(struct list *link)
+{
+	return container_of(link, struct io_op, link);
+}
+
+static void count_waiting(struct io *io, int change)
+{
+	struct reactor *reactor = reactor_of(io);
+
+	reactor->waiting += (uint64_t)change;
+	io->chores = (io->chores & ~IO_POLL) | (reactor->waiting ? IO_POLL : 0);
+}
+
+static void stop_waiting(struct io *io, struct io_op *op)
+{
+	list_remove(&op->link);
+	count_waiting(io, -1);
+}
+
+static void end(struct io *io, struct io_op *op, int result)
+{
+	if (unlikely(op->sqe.file_index) && opcode_traits(&op->sqe) & OPCODE_HAS_SLOT &&
+	    op->sqe.opcode != IORING_OP_CLOSE && result >= 0)
+		result = fixed_install(reactor_of(io)->shared, op->sqe.file_index, result);
+	op->result = total_of(op, result);
+	op->place = OP_ENDED;
+	list_append(&reactor_of(io)->ended, &op->link);
+	io->chores |= IO_UNREAPED;
+}
+
+static void go_away(struct io *io, struct call *call)
+{
+	uint8_t opcode = call->sqe->opcode;
+	int err = opcode == IORING_OP_TIMEOUT ? away_time_out(io, call) : away_offload(io, call);
+
+	/* Better to block than to leak the descriptor. */
+	if (err && opcode == IORING_OP_CLOSE)
+		end(io, call->op, system_call(close, call->fd));
+	else if (err)
+		end(io, call->op, err);
+	else
+		call->op->place = OP_AWAY;
+}
+
+/* Act on what a try returned. The operation is in no list. */
+static void settle(struct io *io, struct call *call, int result)
+{
+	struct io_op *op = call->op;
+	struct list *list;
+
+	if (likely(result > CALL_OFFLOAD)) {
+		end(io, op, result);
+	} else if (op->canceled) {
+		end(io, op, -ECANCELED);
+	} else if (result == CALL_OFFLOAD) {
+		go_away(io, call);
+	} else if ((list = waiters_join(reactor_of(io), call, &result))) {
+		op->place = OP_WAITING;
+		list_append(list, &op->link);
+		count_waiting(io, 1);
+	} else {
+		end(io, op, result);
+	}
+}
+
+static int try(struct io *io, struct io_op *op, struct call *call)
+{
+	return call_prepare(call, reactor_of(io), op) ?: call_try(call);
+}
+
+void reactor_submit(struct io *io, struct io_op *op)
+{
+	op->result = 0;
+	op->place = OP_QUEUED;
+	op->fd_kind = FD_UNKNOWN;
+	list_append(&reactor_of(io)->queued, &op->link);
+}
+
+/* One that is still queued has its try, as it would in a ring. */
+void reactor_cancel(struct io *io, struct io_op *op)
+{
+	if (op->place == OP_WAITING)
+		stop_waiting(io, op);
+	else if (op->place != OP_AWAY || !away_withdraw(io, op))
+		return;
+	end(io, op, -ECANCELED);
+}
+
+void reactor_flush(struct io *io)
+{
+	struct call call;
+
+	list_for_each(link, &reactor_of(io)->queued) {
+		list_remove(link);
+		settle(io, &call, try(io, op_at(link), &call));
+	}
+}
+
+/* Once one reader or writer must go on waiting, so must those behind it. Polls differ. */
+static void retry_list(struct io *io, int fd, int which)
+{
+	struct call call;
+
+	list_for_each(link, &waiters_of(reactor_of(io), fd)->lists[which]) {
+		int result = try(io, op_at(link), &call);
+		bool stays = result == CALL_WAIT && call.wait_fd == fd;
+
+		if (!stays) {
+			stop_waiting(io, call.op);
+			settle(io, &call, result);
+		} else if (which != WAIT_POLL) {
+			return;
+		}
+	}
+}
+
+static void handle_event(struct io *io, int fd, uint32_t events)
+{
+	struct waiters *waiters = waiters_of(reactor_of(io), fd);
+	bool any_left = false;
+
+	if (events & ~(uint32_t)EPOLLOUT)
+		retry_list(io, fd, WAIT_READ);
+	if (events & ~(uint32_t)EPOLLIN)
+		retry_list(io, fd, WAIT_WRITE);
+	retry_list(io, fd, WAIT_POLL);
+	waiters->poll_events = 0;
+	list_for_each(link, &waiters->lists[WAIT_POLL])
+		waiters->poll_events |= poll_events_of(&op_at(link)->sqe);
+	for (int which = 0; which < WAIT_LISTS; which++)
+		any_left |= !list_empty(&waiters->lists[which]);
+
+	int err = any_left ? waiters_arm(reactor_of(io), fd) : 0;
+
+	for (int which = 0; err && which < WAIT_LISTS; which++) {
+		list_for_each(link, &waiters->lists[which]) {
+			stop_waiting(io, op_at(link));
+			end(io, op_at(link), err);
+		}
+	}
+}
+
+/* Only a sleep clears the wake-up, or else one could be lost just before it. */
+static int take_events(struct io *io, int timeout_ms)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	int count = epoll_wait(reactor_of(io)->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms);
+
+	for (int i = 0; i < count; i++) {
+		if (events[i].data.fd >= 0)
+			handle_event(io, events[i].data.fd, events[i].events);
+		else if (events[i].data.fd == EVENT_WAKE && timeout_ms)
+			io_clear_wake(io);
+	}
+	return count;
+}
+
+void reactor_poll(struct io *io)
+{
+	uint64_t batches = reactor_of(io)->waiting / EVENTS_AT_ONCE;
+
+	while (take_events(io, 0) == EVENTS_AT_ONCE && batches--)
+		;
+}
+
+void reactor_sleep(struct io *io)
+{
+	take_events(io, -1);
+}
+
+static void take_returned(struct io *io)
+{
+	struct reactor *reactor = reactor_of(io);
+
+	/* Sequentially consistent: pairs with give_back(). */
+	store(&reactor->flag, 0, seq_cst);
+	for (struct stack_node *link = stack_take(&reactor->returned), *next; link; link = next) {
+		struct away *away = container_of(link, struct away, link);
+
+		next = link->next;
+		settle(io, &away->call, away->result);
+		free(away);
+	}
+}
+
+bool reactor_reap(struct io *io)
+{
+	struct reactor *reactor = reactor_of(io);
+
+	if (load(&reactor->flag, relaxed))
+		take_returned(io);
+	if (reactor->waiting)
+		reactor_poll(io);
+
+	bool found = !list_empty(&reactor->ended);
+
+	/* What these calls submit is only queued, so the list runs out. */
+	while (!list_empty(&reactor->ended)) {
+		struct io_op *op = op_at(reactor->ended.next);
+
+		list_remove(&op->link);
+		io_complete(io, op, op->result, 0);
+	}
+	io->chores &= ~IO_UNREAPED;
+	return found;
+}

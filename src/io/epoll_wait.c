@@ -1,0 +1,81 @@
+/*
+ * The operations that wait for each descriptor, and its entry in the epoll set.
+ *
+ * A program may close a descriptor between operations, and get the same number for another file.
+ * Nothing tells us so. Each wait therefore arms its descriptor afresh, for one event. An event may
+ * be left from an operation that was canceled, and then costs a try that finds nothing.
+ */
+#include "io/epoll.h"
+#include <sys/epoll.h>
+
+/* The table grows by pages, since the lists' heads must not move. */
+#define PAGE_FDS 64
+
+struct waiters *waiters_of(const struct reactor *reactor, int fd)
+{
+	return &reactor->pages.items[fd / PAGE_FDS][fd % PAGE_FDS];
+}
+
+static bool make_page(struct reactor *reactor, size_t index)
+{
+	while (reactor->pages.count <= index) {
+		if (!array_reserve(&reactor->pages, 1))
+			return false;
+		*array_push(&reactor->pages) = NULL;
+	}
+	if (reactor->pages.items[index])
+		return true;
+
+	struct waiters *page = reactor->pages.items[index] = calloc(PAGE_FDS, sizeof(*page));
+
+	for (int i = 0; page && i < PAGE_FDS; i++)
+		for (int list = 0; list < WAIT_LISTS; list++)
+			list_init(&page[i].lists[list]);
+	return page;
+}
+
+static int arm(const struct reactor *reactor, int fd, uint32_t events)
+{
+	struct waiters *waiters = waiters_of(reactor, fd);
+	struct epoll_event event = { .events = events | EPOLLONESHOT, .data.fd = fd };
+
+	if (!list_empty(&waiters->lists[WAIT_READ]))
+		event.events |= EPOLLIN;
+	if (!list_empty(&waiters->lists[WAIT_WRITE]))
+		event.events |= EPOLLOUT;
+	if (!list_empty(&waiters->lists[WAIT_POLL]))
+		event.events |= waiters->poll_events;
+
+	int err = waiters->added
+			  ? system_call(epoll_ctl, reactor->epoll_fd, EPOLL_CTL_MOD, fd, &event)
+			  : -ENOENT;
+
+	if (err == -ENOENT)
+		err = system_call(epoll_ctl, reactor->epoll_fd, EPOLL_CTL_ADD, fd, &event);
+	waiters->added |= !err;
+	/* The file cannot be polled, so the event would never come. */
+	return err == -EPERM ? -EINVAL : err;
+}
+
+int waiters_arm(const struct reactor *reactor, int fd)
+{
+	return arm(reactor, fd, 0);
+}
+
+struct list *waiters_join(struct reactor *reactor, const struct call *call, int *err)
+{
+	*err = make_page(reactor, (size_t)call->wait_fd / PAGE_FDS)
+		       ? arm(reactor, call->wait_fd, call->wait_events)
+		       : -ENOMEM;
+	if (*err)
+		return NULL;
+
+	struct waiters *waiters = waiters_of(reactor, call->wait_fd);
+
+	if (call->sqe->opcode != IORING_OP_POLL_ADD)
+		return &waiters->lists[call->wait_events & POLLOUT ? WAIT_WRITE : WAIT_READ];
+	if (list_empty(&waiters->lists[WAIT_POLL]))
+		waiters->poll_events = 0;
+	waiters->poll_events |= call->wait_events;
+	return &waiters->lists[WAIT_POLL];
+}
