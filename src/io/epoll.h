@@ -42,6 +42,7 @@ enum { WAIT_READ, WAIT_WRITE, WAIT_POLL, WAIT_LISTS };
 struct waiters {
 	struct list lists[WAIT_LISTS];
 	uint32_t poll_events; /* all that the polls ask for, and perhaps more */
+	bool lasting;	      /* armed for every new event, and not for one */
 	bool added;	      /* to the epoll set, though it may have been closed since */
 };
 
@@ -172,7 +173,7 @@ bool away_withdraw(struct io *io, struct io_op *op);
 /* The list that @call should join, with its descriptor armed; or NULL, with the cause in @err. */
 struct list *waiters_join(struct reactor *reactor, const struct call *call, int *err);
 struct waiters *waiters_of(const struct reactor *reactor, int fd);
-/* Have the next event that any waiter wants reported. */
-int waiters_arm(const struct reactor *reactor, int fd);
+/* An event has been handled: have the next reported if there are still waiters, and not if not. */
+int waiters_rearm(const struct reactor *reactor, int fd);
 
 #endif

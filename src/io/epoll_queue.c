@@ -130,7 +130,6 @@ static void retry_list(struct io *io, int fd, int which)
 static void handle_event(struct io *io, int fd, uint32_t events)
 {
 	struct waiters *waiters = waiters_of(reactor_of(io), fd);
-	bool any_left = false;
 
 	if (events & ~(uint32_t)EPOLLOUT)
 		retry_list(io, fd, WAIT_READ);
@@ -140,10 +139,8 @@ static void handle_event(struct io *io, int fd, uint32_t events)
 	waiters->poll_events = 0;
 	list_for_each(link, &waiters->lists[WAIT_POLL])
 		waiters->poll_events |= poll_events_of(&op_at(link)->sqe);
-	for (int which = 0; which < WAIT_LISTS; which++)
-		any_left |= !list_empty(&waiters->lists[which]);
 
-	int err = any_left ? waiters_arm(reactor_of(io), fd) : 0;
+	int err = waiters_rearm(reactor_of(io), fd);
 
 	for (int which = 0; err && which < WAIT_LISTS; which++) {
 		list_for_each(link, &waiters->lists[which]) {

@@ -138,8 +138,10 @@ int call_splice(struct call *call)
 		result = call_when_ready(call, call->source_fd, POLLIN, splice_now);
 	else if (S_ISSOCK(to.st_mode) || S_ISCHR(to.st_mode))
 		result = call_when_ready(call, call->fd, POLLOUT, splice_now);
-	else if ((result = splice_now(call)) == -EAGAIN)
-		result = call_wait(call, call->source_fd, POLLIN);
-	return result == CALL_WAIT && call->sqe->splice_flags & SPLICE_F_NONBLOCK ? -EAGAIN
-										  : result;
+	else if ((result = splice_now(call)) == -EAGAIN) /* another has been quicker */
+		result = CALL_OFFLOAD;
+	if (result == CALL_WAIT && (call->sqe->splice_flags & SPLICE_F_NONBLOCK ||
+				    fcntl(call->wait_fd, F_GETFL) & O_NONBLOCK))
+		return -EAGAIN;
+	return result;
 }

@@ -4,6 +4,9 @@
  * A program may close a descriptor between operations, and get the same number for another file.
  * Nothing tells us so. Each wait therefore arms its descriptor afresh, for one event. An event may
  * be left from an operation that was canceled, and then costs a try that finds nothing.
+ *
+ * Those that go on waiting after an event are armed edge-triggered. The event may be one that lasts
+ * and is of no use to them, such as POLLERR for a queued timestamp, and would otherwise repeat.
  */
 #include "io/epoll.h"
 #include <sys/epoll.h>
@@ -37,7 +40,7 @@ static bool make_page(struct reactor *reactor, size_t index)
 static int arm(const struct reactor *reactor, int fd, uint32_t events)
 {
 	struct waiters *waiters = waiters_of(reactor, fd);
-	struct epoll_event event = { .events = events | EPOLLONESHOT, .data.fd = fd };
+	struct epoll_event event = { .events = events, .data.fd = fd };
 
 	if (!list_empty(&waiters->lists[WAIT_READ]))
 		event.events |= EPOLLIN;
@@ -53,19 +56,26 @@ static int arm(const struct reactor *reactor, int fd, uint32_t events)
 	if (err == -ENOENT)
 		err = system_call(epoll_ctl, reactor->epoll_fd, EPOLL_CTL_ADD, fd, &event);
 	waiters->added |= !err;
+	waiters->lasting = events & EPOLLET;
 	/* The file cannot be polled, so the event would never come. */
 	return err == -EPERM ? -EINVAL : err;
 }
 
-int waiters_arm(const struct reactor *reactor, int fd)
+int waiters_rearm(const struct reactor *reactor, int fd)
 {
-	return arm(reactor, fd, 0);
+	const struct waiters *waiters = waiters_of(reactor, fd);
+	bool any_left = false;
+
+	for (int list = 0; list < WAIT_LISTS; list++)
+		any_left |= !list_empty(&waiters->lists[list]);
+	return any_left == waiters->lasting ? 0
+					    : arm(reactor, fd, any_left ? EPOLLET : EPOLLONESHOT);
 }
 
 struct list *waiters_join(struct reactor *reactor, const struct call *call, int *err)
 {
 	*err = make_page(reactor, (size_t)call->wait_fd / PAGE_FDS)
-		       ? arm(reactor, call->wait_fd, call->wait_events)
+		       ? arm(reactor, call->wait_fd, call->wait_events | EPOLLONESHOT)
 		       : -ENOMEM;
 	if (*err)
 		return NULL;
