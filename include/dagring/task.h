@@ -110,6 +110,21 @@ DGR_API void dgr_task_retry_after(struct dgr_task *task, uint64_t delay_ns);
 DGR_API void *dgr_task_alloc(struct dgr_task *task, size_t size);
 
 /**
+ * dgr_task_alloc_aligned() - As dgr_task_alloc(), at a multiple of @alignment, as O_DIRECT needs.
+ *
+ * Return: the memory; or NULL if there is none, or @alignment is not a power of two.
+ */
+DGR_API void *dgr_task_alloc_aligned(struct dgr_task *task, size_t alignment, size_t size);
+
+/**
+ * dgr_task_free() - Give back memory from those two early, as a task that lives long must.
+ * @memory: NULL, or what one of them returned, and nothing uses any longer.
+ *
+ * Return: 0, or -EINVAL if it is another task's, such as the parent's.
+ */
+DGR_API int dgr_task_free(struct dgr_task *task, void *memory);
+
+/**
  * dgr_task_then() - Pass the next completion to @fn, with @arg, in place of ending the attempt.
  *
  * @fn receives every completion: -ECANCELED after a stop, -ETIMEDOUT after the action's own

@@ -1,46 +1,98 @@
 /* Each worker keeps SPARE_BYTES of records for reuse, whichever worker made them. */
 #include "task/memory.h"
 
-#define LEAST_MEMORY 256
-#define MOST_GROWTH 8192
+/* A first allocation of up to this size stays with the record, for the next task that has it. */
+#define SMALL_SIZE 96
 
+/* What lies before each allocation. A task's are in a list, newest first. */
 struct task_memory {
-	struct task_memory *older;
-	size_t size, used;
-	alignas(max_align_t) unsigned char bytes[];
+	alignas(max_align_t) struct task_memory *older;
+	struct task_memory **link; /* what points to this */
+	struct dgr_task *owner;	   /* NULL while it only stays with the record */
+	void *block;		   /* for free(); NULL if it is small, and begins here */
 };
+
+static void release(struct task_memory *memory)
+{
+	*memory->link = memory->older;
+	if (memory->older)
+		memory->older->link = memory->link;
+	free(memory->block ?: memory);
+}
+
+static struct task_memory *add_memory(struct dgr_task *task, size_t alignment, size_t size,
+				      bool small)
+{
+	char *block = malloc(sizeof(struct task_memory) +
+			     (small ? SMALL_SIZE : size + alignment - alignof(max_align_t)));
+
+	if (!block)
+		return NULL;
+
+	size_t padding = -(uintptr_t)(block + sizeof(struct task_memory)) & (alignment - 1);
+	struct task_memory *memory = (void *)(block + padding);
+
+	*memory = (struct task_memory){ task->memory, &task->memory, task, small ? NULL : block };
+	if (memory->older)
+		memory->older->link = &memory->older;
+	return task->memory = memory;
+}
+
+ALWAYS_INLINE void *allocate(struct dgr_task *task, size_t alignment, size_t size)
+{
+	struct task_memory *memory = task->memory;
+	bool small = size <= SMALL_SIZE && alignment == alignof(max_align_t);
+
+	if (memory && !memory->owner && small) {
+		memory->owner = task;
+	} else {
+		if (memory && !memory->owner)
+			release(memory);
+		if (size > PTRDIFF_MAX / 2 ||
+		    !(memory = add_memory(task, alignment, size, small && !task->memory)))
+			return NULL;
+	}
+	task->attempt.touched = true;
+	return __builtin_memset(memory + 1, 0, size);
+}
 
 void *dgr_task_alloc(struct dgr_task *task, size_t size)
 {
-	struct task_memory *memory = task->memory;
+	return allocate(task, alignof(max_align_t), size);
+}
 
-	if (size > PTRDIFF_MAX / 2)
+void *dgr_task_alloc_aligned(struct dgr_task *task, size_t alignment, size_t size)
+{
+	if (!alignment || alignment & (alignment - 1) || alignment > PTRDIFF_MAX / 2)
 		return NULL;
-	size = round_up(size, alignof(max_align_t));
-	if (!memory || memory->size - memory->used < size) {
-		size_t grown = memory ? MIN(2 * memory->size, MOST_GROWTH) : LEAST_MEMORY;
+	return allocate(task, MAX(alignment, alignof(max_align_t)), size);
+}
 
-		memory = malloc(sizeof(*memory) + MAX(size, grown));
-		if (!memory)
-			return NULL;
-		*memory = (struct task_memory){ .older = task->memory, .size = MAX(size, grown) };
-		task->memory = memory;
-	}
-	task->attempt.touched = true;
-	memory->used += size;
-	return __builtin_memset(memory->bytes + memory->used - size, 0, size);
+int dgr_task_free(struct dgr_task *task, void *allocation)
+{
+	if (!allocation)
+		return 0;
+
+	struct task_memory *memory = (struct task_memory *)allocation - 1;
+
+	if (memory->owner != task)
+		return -EINVAL;
+	release(memory);
+	return 0;
 }
 
 void task_clear_attempt(struct dgr_task *task)
 {
+	struct task_memory *memory;
+
 	task->attempt = (struct attempt){ 0 };
-	/* A first block of the least size stays with the record. */
-	for (struct task_memory *memory; (memory = task->memory); free(memory)) {
-		memory->used = 0;
-		if (!memory->older && memory->size == LEAST_MEMORY)
-			break;
+	/* Only the oldest can be small. */
+	while ((memory = task->memory) && memory->block) {
 		task->memory = memory->older;
+		free(memory->block);
 	}
+	if (memory)
+		*memory = (struct task_memory){ .link = &task->memory };
 }
 
 static void make_first_attempt(struct dgr_task *task)
