@@ -47,8 +47,8 @@ refresh_loader = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || $(LDCONFIG))
 install: install-library install-tools
 
 install-library: library
-	$(call put,include/dagring.h,$(includedir))
-	$(call put,$(HEADERS),$(includedir)/dagring)
+	$(call put,include/dagring.h include/dagring.hpp,$(includedir))
+	$(call put,$(HEADERS) include/dagring/task.hpp,$(includedir)/dagring)
 	$(call put,$(STATIC),$(libdir))
 	$(INSTALL_PROGRAM) $(SHARED) "$(DESTDIR)$(libdir)"
 	ln -sf $(notdir $(SHARED)) "$(DESTDIR)$(libdir)/$(SONAME)"
@@ -80,7 +80,7 @@ install-strip:
 remove = rm -f $(foreach name,$(1),"$(DESTDIR)$(2)/"$(name))
 
 uninstall:
-	$(call remove,dagring.h $(HEADERS:include/%=%),$(includedir))
+	$(call remove,dagring.h dagring.hpp dagring/task.hpp $(HEADERS:include/%=%),$(includedir))
 	$(call remove,libdagring.a libdagring.so $(SONAME) $(notdir $(SHARED)),$(libdir))
 	$(call remove,dagring.pc,$(pkgconfigdir))
 	$(call remove,$(CMAKE_FILES),$(cmakedir))
