@@ -5,11 +5,12 @@
 BENCH := $(BUILD)/dagring-bench
 TASKFLOW ?= $(BUILD)/taskflow/include
 
-BENCH_OBJECTS := $(call objects,$(wildcard bench/harness/*.c bench/graphs/*.c bench/rows/*.c))
-BENCH_LIBS = $(LIB_LIBS) -ljansson -lyaml -lm $(ALLOCATOR)
+BENCH_OBJECTS := $(call objects,$(wildcard bench/harness/*.c bench/graphs/*.c bench/rows/*.c) \
+	docs/examples/compress/compress.c)
+BENCH_LIBS = $(LIB_LIBS) -ljansson -lyaml -lzstd -lm $(ALLOCATOR)
 
 # Tables of contenders leave their last fields out.
-BENCH_FLAGS := -iquote bench -Wno-missing-field-initializers
+BENCH_FLAGS := -iquote bench -iquote docs/examples -Wno-missing-field-initializers
 $(BUILD)/obj/bench/%.o: OWN_FLAGS += $(BENCH_FLAGS)
 
 # The peers get the library's own level of optimization, and no assertions.

@@ -1,4 +1,5 @@
 // Taskflow as an engine: static tasks in a tf::Taskflow that is built once and run many times.
+// And its task groups.
 #include <dagring.h>
 #include <optional>
 #include <semaphore.h>
@@ -8,6 +9,7 @@
 
 extern "C" {
 #include "graphs/engine.h"
+#include "rows/dynamic.h"
 }
 
 static std::optional<tf::Executor> executor;
@@ -91,3 +93,30 @@ static void submit(void *flow, sem_t *done, bool)
 
 const engine taskflow_engine = { host, build, run, drain_and_drop, submit };
 const engine taskflow_corun_engine = { host_on_worker, build, corun, drop };
+
+static int64_t count_tasks(const tree *shape, int level)
+{
+	if (level <= 0)
+		return 1;
+
+	tf::TaskGroup group = executor->task_group();
+	int64_t counts[MOST_CHILDREN], sum = 1;
+
+	for (int i = 0; i < shape->children; i++)
+		group.silent_async([=, count = &counts[i]] {
+			*count = count_tasks(shape, child_level(shape, level, i));
+		});
+	group.corun();
+	for (int i = 0; i < shape->children; i++)
+		sum += counts[i];
+	return sum;
+}
+
+void taskflow_fan_out(const contender *self, const void *work)
+{
+	executor.emplace(self->n);
+	measure_fan_out(static_cast<const tree *>(work), [](const tree *shape) {
+		return executor->async([shape] { return count_tasks(shape, shape->levels); }).get();
+	});
+	executor.reset();
+}

@@ -1,15 +1,21 @@
 // oneTBB's flow graph as an engine: a continue_node for each action, in an arena of a fixed size.
+// And its task groups and pipeline.
 #include <dagring.h>
 #include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 #include <optional>
 #include <pthread.h>
 #include <semaphore.h>
+#include <unistd.h>
 #include <vector>
+#include <zstd.h>
 
 extern "C" {
 #include "graphs/engine.h"
+#include "rows/dynamic.h"
 }
 
 namespace flow = oneapi::tbb::flow;
@@ -150,3 +156,79 @@ static void submit(void *graph, sem_t *done, bool urgent)
 const engine tbb_engine = { host, build<plain>, run, drop };
 const engine tbb_light_engine = { host_on_deep_stack, build<light>, run, drop };
 const engine tbb_handoff_engine = { host_outside, build_inside, nullptr, drop, submit };
+
+static int64_t count_tasks(const tree *shape, int level)
+{
+	if (level <= 0)
+		return 1;
+
+	oneapi::tbb::task_group group;
+	int64_t counts[MOST_CHILDREN], sum = 1;
+
+	for (int i = 0; i < shape->children; i++)
+		group.run([=, count = &counts[i]] {
+			*count = count_tasks(shape, child_level(shape, level, i));
+		});
+	group.wait();
+	for (int i = 0; i < shape->children; i++)
+		sum += counts[i];
+	return sum;
+}
+
+void tbb_fan_out(const contender *self, const void *work)
+{
+	arena.emplace(self->n);
+	arena->execute([work] {
+		measure_fan_out(static_cast<const tree *>(work), [](const tree *shape) {
+			return count_tasks(shape, shape->levels);
+		});
+	});
+}
+
+struct block {
+	std::vector<char> plain, packed;
+	size_t size;
+};
+
+static void compress_in_pipeline(int input, int output, size_t block_size)
+{
+	using namespace oneapi::tbb;
+	// Blocks leave in order, so the one that is this many before has always been written.
+	static std::vector<block> blocks(4 * PIPELINE_WORKERS);
+	size_t count = 0;
+
+	auto read_block = [&](flow_control &control) {
+		block *next = &blocks[count++ % blocks.size()];
+
+		next->plain.resize(block_size);
+		next->packed.resize(ZSTD_compressBound(block_size));
+		next->size = static_cast<size_t>(must(read(input, next->plain.data(), block_size)));
+		if (!next->size)
+			control.stop();
+		return next;
+	};
+	auto compress = [](block *full) {
+		static thread_local ZSTD_CCtx *context = ZSTD_createCCtx();
+
+		full->size = ZSTD_compressCCtx(context, full->packed.data(), full->packed.size(),
+					       full->plain.data(), full->size, PIPELINE_LEVEL);
+		return full;
+	};
+	auto write_block = [&](block *done) {
+		must(write(output, done->packed.data(), done->size));
+	};
+
+	parallel_pipeline(
+		blocks.size(),
+		make_filter<void, block *>(filter_mode::serial_in_order, read_block) &
+			make_filter<block *, block *>(filter_mode::parallel, compress) &
+			make_filter<block *, void>(filter_mode::serial_in_order, write_block));
+}
+
+void tbb_pipeline(const contender *self, const void *work)
+{
+	arena.emplace(self->n);
+	arena->execute([work] {
+		measure_pipeline(*static_cast<const size_t *>(work), compress_in_pipeline);
+	});
+}

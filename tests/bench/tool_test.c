@@ -264,7 +264,7 @@ static void test_scheduling_rows_pass_their_checks(void **state)
 	expect(0, BENCH
 	       " -n 1 --graphs graphs 'uneven/tree-1000-*' 'uneven/costly-*' tiles/24x24 "
 	       "stages/64KiB 'branches/4x50us*' backlog/2-workers-urgent handoff/caller-sleeps "
-	       "unnamed/fan-16 build/costly");
+	       "unnamed/fan-16 build/costly fanout/binary pipeline/128KiB");
 	assert_printed("costly-costs");
 	assert_printed("lead in 5 cases");
 	assert_printed("4x50us-rare");
