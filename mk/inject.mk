@@ -8,10 +8,11 @@ wraps_in = $$($(NM) $(1) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 $(INJECT)/library-on-%.o: $(INJECT)/%.o $(LIB_OBJECTS)
 	$(PARTIAL_LINK) -o $@ $(LIB_OBJECTS) $(call wraps_in,$<)
 
-FAILURE_TESTS := $(addprefix $(BUILD)/tests/inject/,building_test running_test)
+FAILURE_TESTS := $(addprefix $(BUILD)/tests/inject/,building_test running_test subtasks_test)
 RING_TEST := $(BUILD)/tests/inject/ring_test
 
 $(FAILURE_TESTS): $(addprefix $(INJECT)/,sweep.o failures.o library-on-failures.o)
+$(BUILD)/tests/inject/subtasks_test: $(call objects,tests/model/family.c tests/model/plan.c)
 $(RING_TEST): $(addprefix $(INJECT)/,race.o stream.o kernel.o library-on-kernel.o) \
 	$(call objects,$(addprefix tests/model/,plan.c trial.c check.c))
 $(RING_TEST): OWN_LIBS = $(call wraps_in,$(INJECT)/ring_test.o)

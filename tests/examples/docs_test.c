@@ -39,9 +39,38 @@ static void test_programs_in_the_docs(void **state)
 	globfree(&programs);
 }
 
+/* The recipes that have no main() are one program, with a main() that checks them. */
+static void test_recipes(void **state)
+{
+	(void)state;
+	need_programs(COMPILER);
+	assert_script("awk '/^## Draining/ { exit } /^```/ { inside = !inside; next } inside' "
+		      "'" SOURCE_DIR "/docs/recipes.md' |\n"
+		      "  cat - '" SOURCE_DIR
+		      "/tests/examples/recipes_main.inc' >recipes.c\n" LINK_COMMAND
+		      " -Wall -Werror -I'" SOURCE_DIR "/include' recipes.c '" BUILD_DIR
+		      "/libdagring.a' -luring -o recipes\n"
+		      "./recipes");
+}
+
+static void test_cpp_in_the_guide(void **state)
+{
+	(void)state;
+	need_programs(COMPILER " g++");
+	assert_script("awk '/^```/ { inside = /cpp/; next } inside' '" SOURCE_DIR
+		      "/docs/guide.md' >guide.cpp\n" LINK_COMMAND
+		      " -std=c++20 -Wall -Werror -I'" SOURCE_DIR "/include' guide.cpp '" BUILD_DIR
+		      "/libdagring.a' -luring -lstdc++ -o guide\n"
+		      "./guide >said; printf '%s\\n' 'sum: 6' 'caught: no luck' | cmp - said");
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { scratch_test(test_programs_in_the_docs) };
+	const struct CMUnitTest tests[] = {
+		scratch_test(test_programs_in_the_docs),
+		scratch_test(test_recipes),
+		scratch_test(test_cpp_in_the_guide),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
