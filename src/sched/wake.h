@@ -45,12 +45,12 @@ static inline void worker_share(struct worker *worker)
 		worker_urge_peers(worker);
 }
 
-/* Queue @job on the calling worker; or with no memory for that, mail it there, to try again. */
+/* Queue @job on the calling worker; or with no memory for that, mail it to any, to try again. */
 static inline void worker_queue(struct worker *worker, uint32_t queue, struct job *job,
 				uint32_t arg)
 {
 	if (unlikely(!worker_push(worker, queue, job, arg)))
-		worker_post(worker, job);
+		sched_submit(worker->sched, job);
 }
 
 #endif

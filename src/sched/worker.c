@@ -122,6 +122,16 @@ static bool read_mail(struct worker *worker, struct stack *mailbox)
 	return oldest;
 }
 
+/* One job may mail another here, as a timeout does a stop, and a stop its run's tasks. */
+static bool empty_mailbox(struct worker *worker)
+{
+	bool found = false;
+
+	while (read_mail(worker, &worker->mailbox))
+		found = true;
+	return found;
+}
+
 /* Callbacks are about to run, and may keep the worker from its timers. */
 static void cover_timers(struct worker *worker, uint64_t now_ns)
 {
@@ -138,7 +148,7 @@ static bool look_up(struct worker *worker)
 	struct io *io = &worker->io;
 	bool found = read_mail(worker, &worker->sched->submitted);
 
-	found |= read_mail(worker, &worker->mailbox);
+	found |= empty_mailbox(worker);
 	if (should_seek_urgent(worker, worker_ready(worker)) && !steal_urgent(worker))
 		io->chores &= ~CHORE_SEEK_URGENT;
 
@@ -162,6 +172,7 @@ static bool look_up(struct worker *worker)
 		found |= io_reap(io);
 	}
 	io_expire(io, now_ns);
+	found |= empty_mailbox(worker);
 	if (io->chores & IO_TIMERS && worker_ready(worker))
 		cover_timers(worker, now_ns);
 	return found;
