@@ -69,8 +69,9 @@ struct worker {
 	bool has_peers;
 
 	/* Turns. */
-	uint8_t current;       /* the queue whose turn it is */
-	uint8_t last_turn[2];  /* among the woken queues, and among the released ones */
+	uint8_t current;      /* the queue whose turn it is */
+	uint8_t last_turn[2]; /* among the woken queues, and among the released ones */
+	bool woken_went_last;
 	uint64_t slice_end_ns; /* 0 if the turn began with nothing else waiting */
 	uint64_t now_ns;       /* when the clock was last read */
 	uint64_t ticked_at;    /* the progress at that moment */

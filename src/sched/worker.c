@@ -182,14 +182,27 @@ static bool look_up(struct worker *worker)
  * Round robin, with the woken queues and the released ones alternating: what has completed waits
  * for one turn of a backlog, however many classes have one.
  */
-static void next_turn(struct worker *worker, uint64_t ready, uint64_t now_ns)
+static uint8_t next_in_rotation(struct worker *worker, uint64_t ready)
 {
-	bool was_woken = QUEUE_BIT(worker->current) & WOKEN_QUEUES;
-	uint64_t group = (ready & (was_woken ? ~WOKEN_QUEUES : WOKEN_QUEUES)) ?: ready;
-	uint8_t *last = &worker->last_turn[!(group & WOKEN_QUEUES)];
+	uint64_t group =
+		(ready & (worker->woken_went_last ? ~WOKEN_QUEUES : WOKEN_QUEUES)) ?: ready;
+
+	worker->woken_went_last = group & WOKEN_QUEUES;
+
+	uint8_t *last = &worker->last_turn[!worker->woken_went_last];
 	uint64_t later = group & -QUEUE_BIT(*last) << 1;
 
-	worker->current = *last = (uint8_t)__builtin_ctzll(later ?: group);
+	return *last = (uint8_t)__builtin_ctzll(later ?: group);
+}
+
+/* The two urgent queues alternate outside the rotation, which goes on afterwards where it was. */
+static void next_turn(struct worker *worker, uint64_t ready, uint64_t now_ns)
+{
+	if (ready & URGENT_QUEUES)
+		worker->current =
+			(uint8_t)__builtin_ctzll((ready & ~QUEUE_BIT(worker->current)) ?: ready);
+	else
+		worker->current = next_in_rotation(worker, ready);
 	worker->slice_end_ns =
 		ready == QUEUE_BIT(worker->current) ? 0 : (now_ns ?: clock_now()) + SLICE_NS;
 }
