@@ -334,8 +334,9 @@ void batch_start_listed(struct batch *batch)
 
 		struct dgr_task *task = admit(batch, action);
 
+		/* As if it had been granted its pools: it must not hold them through a backlog. */
 		if (task && claim(batch, task))
-			task_queue(task, batch->queue_index);
+			task_queue(task, woken_queue(run_class(batch->run)));
 	}
 	if (batch->must_grant)
 		grant_claims(batch->runner);
