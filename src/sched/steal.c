@@ -38,9 +38,12 @@ static struct worker *nth_peer(const struct worker *worker, uint32_t n)
 
 bool steal_urgent(struct worker *thief)
 {
+	/* A theft that loses a race tries again: the victim will not say a second time what is
+	 * left. */
 	for (uint32_t n = 1; n < thief->sched->count; n++)
-		if (steal(thief, nth_peer(thief, n), URGENT_QUEUES))
-			return true;
+		while (worker_nonempty_queues(nth_peer(thief, n), URGENT_QUEUES))
+			if (steal(thief, nth_peer(thief, n), URGENT_QUEUES))
+				return true;
 	return false;
 }
 
