@@ -1,5 +1,5 @@
 /*
- * A mailbox: src/sched/mailbox.h.
+ * The lock-free stack of src/base/stack.h, as a mailbox.
  *
  * Two threads post two jobs each while two workers take. Every job must be taken once.
  *
