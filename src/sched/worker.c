@@ -50,6 +50,14 @@ void worker_hold_or_send(struct worker *worker, uintptr_t fn)
 	worker->io.chores |= CHORE_TIME_CALL;
 }
 
+/* What completes as it is sent, like a cached read, cannot be stolen while it is in the ring. */
+void worker_hold_or_reap(struct worker *worker, uintptr_t fn)
+{
+	worker_hold_or_send(worker, fn);
+	if (worker->has_peers && !worker->io.unsent && io_reap(&worker->io))
+		worker_share(worker);
+}
+
 /* Read the clock, and do the chores that need no more than that. */
 static uint64_t tick(struct worker *worker)
 {
@@ -63,12 +71,14 @@ static uint64_t tick(struct worker *worker)
 					  ? MAX(worker->debt_ns, took_ns)
 					  : subtract_saturating(worker->debt_ns, SYSTEM_CALL_NS);
 	}
-	if (!worker->io.unsent)
+	if (!worker->io.unsent) {
 		worker->send_ns = 0;
-	else if (!worker->send_ns)
+	} else if (!worker->send_ns) {
 		worker->send_ns = now_ns + WAKE_UP_NS;
-	else if (now_ns >= worker->send_ns)
+	} else if (now_ns >= worker->send_ns) {
 		send_entries(worker);
+		worker->reap_ns = 0;
+	}
 	worker->ticked_at = load(&worker->progress, relaxed);
 	return now_ns;
 }

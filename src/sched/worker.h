@@ -13,6 +13,7 @@ void worker_init(struct worker *worker, bool has_peers);
 void worker_work(struct worker *worker);
 bool worker_may_keep_turn(struct worker *worker, uint32_t queue);
 void worker_hold_or_send(struct worker *worker, uintptr_t fn);
+void worker_hold_or_reap(struct worker *worker, uintptr_t fn);
 
 /* The queues whose work competes with that of @queue. */
 static inline uint64_t rivals_of(uint32_t queue)
@@ -46,6 +47,10 @@ ALWAYS_INLINE void worker_count_item(struct worker *worker)
 /* Call this before any of the user's callbacks, so that entries are not left unsent behind it. */
 #define worker_before_call(worker, fn)                                                             \
 	(unlikely((worker)->io.unsent) ? worker_hold_or_send(worker, (uintptr_t)(fn)) : (void)0)
+
+/* The same for a task's own callback. It may reap, so never use it within a reap or from mail. */
+#define worker_before_task_call(worker, fn)                                                        \
+	(unlikely((worker)->io.unsent) ? worker_hold_or_reap(worker, (uintptr_t)(fn)) : (void)0)
 
 /* The @done of sched_work_until() may have come true for @arg. If so, take up no other work. */
 static inline void worker_reach(struct worker *worker, const void *arg)

@@ -242,7 +242,7 @@ void task_returned(struct batch *batch, struct dgr_task *task, uintptr_t fn, int
 
 static void before_call(struct dgr_task *task, uintptr_t fn)
 {
-	worker_before_call(task_worker(task), fn);
+	worker_before_task_call(task_worker(task), fn);
 	if (unlikely(task->watched))
 		stopwatch_enter_callback(task);
 }

@@ -47,7 +47,7 @@ ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, bool reads_c
 	task->run = run;
 	task->action = action;
 	store(&batch->states[action], DGR_STATE_RUNNING, relaxed);
-	worker_before_call(&runner->worker, node->fn);
+	worker_before_task_call(&runner->worker, node->fn);
 
 	int64_t result = node->fn(task, node->arg);
 

@@ -44,7 +44,7 @@ static void call(struct worker *worker, struct job *job, uint32_t arg)
 	struct dgr_task *task = task_first_free(runner);
 
 	(void)arg;
-	worker_before_call(worker, subtask->fn);
+	worker_before_task_call(worker, subtask->fn);
 	if (unlikely(!task || probe_attached() ||
 		     (subtask->detail && subtask->detail->timeout_ns))) {
 		call_slowly(runner, subtask);
