@@ -1,10 +1,10 @@
 # The dagring command, and what its tests need.
 
-COMMAND_SOURCES := $(wildcard src/cli/*.c)
+COMMAND_SOURCES := $(wildcard src/cli/*.c src/cli/*/*.c)
 COMMAND_OBJECTS := $(call objects,$(COMMAND_SOURCES))
 COMMAND_LIBS := -lyaml -ljansson
 
-$(COMMAND_OBJECTS): OWN_FLAGS := -DXXH_INLINE_ALL
+$(COMMAND_OBJECTS): OWN_FLAGS := -iquote src -DXXH_INLINE_ALL
 
 $(BUILD)/dagring: $(COMMAND_OBJECTS) $(STATIC)
 	$(LINK) -o $@ $^ $(COMMAND_LIBS) $(LIB_LIBS) $(ALLOCATOR)

@@ -6,7 +6,7 @@ FUZZ_SEEDS_plan := docs/examples/*.yaml tests/fuzz/plans/*
 FUZZ_SEEDS_journal := tests/journal/*.journal
 
 $(BUILD)/plan_fuzz: $(call objects,tests/fuzz/plan_fuzz.c \
-		$(filter-out src/cli/main.c src/cli/file.c,$(COMMAND_SOURCES))) $(STATIC)
+		$(filter-out %/file.c,$(wildcard src/cli/base/*.c src/cli/plan/*.c))) $(STATIC)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(COMMAND_LIBS) $(LIB_LIBS)
 
 $(BUILD)/journal_fuzz: $(call objects,tests/fuzz/journal_fuzz.c) $(LIB_OBJECTS)

@@ -1,8 +1,9 @@
 /* The dagring command. Every subcommand that takes a plan first checks all of it. */
-#include "doctor.h"
-#include "run.h"
-#include "selection.h"
-#include "text.h"
+#include "cli/base/text.h"
+#include "cli/plan/selection.h"
+#include "cli/run/command.h"
+#include "cli/run/doctor.h"
+#include "cli/run/run.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -21,7 +22,8 @@ static void fill_standard_descriptors(void)
 
 static struct step *build(struct plan *plan, const struct options *options)
 {
-	struct build_opts opts = { .journaled = options->journal != NULL };
+	struct build_opts opts = { .journaled = options->journal != NULL,
+				   .run_command = command_run };
 	struct step *whole = steps_build(plan, &opts);
 
 	if (!whole || !options->selection_size)

@@ -1,12 +1,12 @@
 /*
  * Feeds the plan reader arbitrary bytes, and builds and draws whatever it accepts. Nothing runs.
  *
- * This file stands in for src/cli/file.c, so no real file is opened. Form feeds divide the input
- * into files. The first is the plan, and a path that ends in a digit names that part.
+ * This file stands in for src/cli/plan/file.c, so no real file is opened. Form feeds divide the
+ * input into files. The first is the plan, and a path that ends in a digit names that part.
  */
-#include "cli/file.h"
-#include "cli/selection.h"
-#include "cli/step.h"
+#include "cli/plan/file.h"
+#include "cli/plan/selection.h"
+#include "cli/plan/step.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,0 @@
-/* dagring doctor. */
-#ifndef CLI_DOCTOR_H
-#define CLI_DOCTOR_H
-
-/* Returns the exit status: a failure only if plans cannot run here. */
-int doctor(void);
-
-#endif

@@ -1,0 +1,236 @@
+/* The keys of an action. Names of other actions, events, pools and files are checked later. */
+#include "cli/plan/action.h"
+
+#include "cli/base/number.h"
+#include "cli/plan/kinds.h"
+
+#include <string.h>
+
+/* An action, and what is needed only while it is read. */
+struct draft {
+	struct action action;
+	struct retry retry;
+	const struct node *kind;
+};
+
+static bool read_attempts(const struct pair *pair, void *out)
+{
+	int attempts;
+
+	if (!pair_integer(pair, 1, INT_MAX, &attempts))
+		return false;
+	*(uint64_t *)out = (uint64_t)attempts;
+	return true;
+}
+
+static bool read_factor(const struct pair *pair, void *out)
+{
+	return (pair->value->type == NODE_SCALAR && parse_real(pair->value->text, out) &&
+		*(double *)out >= 1) ||
+	       pair_expected(pair, "a number from 1");
+}
+
+static bool read_jitter(const struct pair *pair, void *out)
+{
+	return (pair->value->type == NODE_SCALAR && parse_real(pair->value->text, out) &&
+		*(double *)out <= 1) ||
+	       pair_expected(pair, "a number from 0 to 1");
+}
+
+static bool read_exit_code(const struct pair *pair, void *out)
+{
+	return pair_integer(pair, 0, 255, out);
+}
+
+static bool read_exit_codes(const struct pair *pair, void *out)
+{
+	for (size_t i = 0; i < list_size(pair->value); i++) {
+		struct pair item = { pair->source, pair->key, list_item(pair->value, i) };
+		int code;
+
+		if (!read_exit_code(&item, &code))
+			return false;
+		((uint64_t *)out)[code / 64] |= 1ULL << code % 64;
+	}
+	return true;
+}
+
+bool action_exit_is_permanent(const struct action *action, int code)
+{
+	return action->retry && code >= 0 &&
+	       (action->retry->permanent_exits[code / 64] >> code % 64 & 1);
+}
+
+static bool read_retry(const struct pair *pair, void *out)
+{
+	static const struct field fields[] = {
+		{ "attempts", read_attempts, offsetof(struct retry, opts.attempts), false },
+		{ "delay", read_duration, offsetof(struct retry, opts.delay_ns), false },
+		{ "factor", read_factor, offsetof(struct retry, opts.factor), false },
+		{ "max_delay", read_duration, offsetof(struct retry, opts.max_delay_ns), false },
+		{ "jitter", read_jitter, offsetof(struct retry, opts.jitter), false },
+		{ "permanent_exit", read_exit_codes, offsetof(struct retry, permanent_exits),
+		  false },
+		{ 0 },
+	};
+	struct retry *retry = out;
+
+	retry->opts.sz = sizeof(retry->opts);
+	if (pair->value->type != NODE_MAP)
+		return pair_expected(pair, "a map such as {attempts: 3, delay: 1s}");
+	return fields_read(pair, "'retry'", fields, retry) &&
+	       (retry->opts.attempts || !pair->value->count ||
+		source_error(pair->source, pair->key->at,
+			     "'retry' needs 'attempts': how many to make in total"));
+}
+
+static bool read_wave(const struct pair *pair, void *out)
+{
+	return pair_integer(pair, 0, INT_MAX, out);
+}
+
+static bool read_kind(const struct pair *pair, void *out)
+{
+	return read_text(pair, out) &&
+	       ((*pair->value->text && !strpbrk(pair->value->text, "/ ")) ||
+		pair_expected(pair, "a resource such as Deployment or deployments.apps"));
+}
+
+static bool read_resume(const struct pair *pair, void *out)
+{
+	static const char *const words[] = {
+		[RESUME_SKIP] = "skip", [RESUME_RERUN] = "rerun", [RESUME_ONLY] = "only"
+	};
+
+	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < ARRAY_SIZE(words); i++) {
+		if (strcmp(pair->value->text, words[i]) == 0) {
+			*(enum resume *)out = (enum resume)i;
+			return true;
+		}
+	}
+	return pair_expected(pair, "skip, rerun or only");
+}
+
+/*
+ * The keys that say what an action does may be null, as in generated JSON, but not left empty: that
+ * is a slip, and passing over it would drop work in silence.
+ */
+static bool read_work(const struct pair *pair, const char *wanted, field_reader *read, void *out)
+{
+	const struct node *value = pair->value;
+
+	if (value->type == NODE_SCALAR && !*value->text)
+		return pair_expected(pair, wanted);
+	return node_is_null(value) || read(pair, out);
+}
+
+static bool read_run(const struct pair *pair, void *out)
+{
+	const struct node *value = pair->value;
+
+	if (value->type == NODE_LIST && !value->count)
+		return source_error(pair->source, value->at, "'run' is an empty list");
+	return read_work(pair, "a command", read_list, out) &&
+	       (*list_item(value, 0)->text ||
+		source_error(pair->source, value->at, "the program's name is empty"));
+}
+
+static bool read_sleep(const struct pair *pair, void *out)
+{
+	struct action *action = out;
+
+	if (!node_is_null(pair->value))
+		action->sleep = pair->value;
+	return read_work(pair, "a duration", read_duration, &action->sleep_ns);
+}
+
+static bool read_plan(const struct pair *pair, void *out)
+{
+	return read_work(pair, "a file's path", read_text, out);
+}
+
+static bool read_for_each(const struct pair *pair, void *out)
+{
+	return read_work(pair, "a list of items", read_names, out);
+}
+
+#define IN_ACTION(member) offsetof(struct draft, action.member)
+
+static const struct field action_fields[] = {
+	{ "run", read_run, IN_ACTION(run), true },
+	{ "sleep", read_sleep, offsetof(struct draft, action), true },
+	{ "plan", read_plan, IN_ACTION(plan), true },
+	{ "for_each", read_for_each, IN_ACTION(for_each), true },
+	{ "require", read_names, IN_ACTION(clauses[REQUIRE]), false },
+	{ "require_any", read_names, IN_ACTION(clauses[REQUIRE_ANY]), false },
+	{ "require_in", read_names, IN_ACTION(clauses[REQUIRE_IN]), false },
+	{ "after", read_names, IN_ACTION(clauses[AFTER]), false },
+	{ "on_change", read_names, IN_ACTION(clauses[ON_CHANGE]), false },
+	{ "on_failure", read_names, IN_ACTION(clauses[ON_FAILURE]), false },
+	{ "wants", read_names, IN_ACTION(wants), false },
+	{ "emits", read_names, IN_ACTION(emits), false },
+	{ "wave", read_wave, IN_ACTION(wave), false },
+	{ "kind", read_kind, offsetof(struct draft, kind), false },
+	{ "cleanup", read_flag, IN_ACTION(cleanup), false },
+	{ "retry", read_retry, offsetof(struct draft, retry), false },
+	{ "timeout", read_duration, IN_ACTION(timeout_ns), false },
+	{ "unchanged_exit", read_exit_code, IN_ACTION(unchanged_exit), false },
+	{ "resume", read_resume, IN_ACTION(resume), false },
+	{ "pool", read_names, IN_ACTION(pool), false },
+	{ "cost", read_duration, IN_ACTION(cost_ns), false },
+	{ "env", read_env, IN_ACTION(env), false },
+	{ "dir", read_text, IN_ACTION(dir), false },
+	{ "summary", read_text, IN_ACTION(summary), false },
+	{ 0 },
+};
+
+static bool check_name(const struct pair *pair)
+{
+	if (!*pair->key->text)
+		return source_error(pair->source, pair->key->at, "an action's name is empty");
+	/* Otherwise "require: null" would silently be no requirement. */
+	return !node_is_null(pair->key) ||
+	       source_error(pair->source, pair->key->at,
+			    "'%s' means 'no value'; to use it as a name, quote it everywhere",
+			    pair->key->text);
+}
+
+static bool check_work(const struct source *source, const struct action *action)
+{
+	return !!action->run + !!action->sleep + !!action->plan <= 1 ||
+	       source_error(source, action->name->at,
+			    "'%s' may have only one of 'run', 'sleep' and 'plan'",
+			    action->name->text);
+}
+
+bool action_read(const struct pair *pair, struct arena *arena, struct action *action)
+{
+	struct draft draft = {
+		.action = { .name = pair->key, .wave = UNSET, .unchanged_exit = UNSET },
+	};
+	bool ok = check_name(pair);
+
+	if (!node_is_null(pair->value) && !fields_read(pair, "an action", action_fields, &draft)) {
+		if (pair->value->type != NODE_MAP)
+			source_hint(pair->source, "a command goes under the key 'run'");
+		ok = false;
+	}
+	*action = draft.action;
+	if (draft.retry.opts.attempts)
+		action->retry = arena_copy(arena, &draft.retry, sizeof(draft.retry));
+	if (draft.kind && action->wave == UNSET)
+		action->wave = kind_wave(draft.kind->text);
+	return check_work(pair->source, action) && ok;
+}
+
+void action_describe(const struct action *action, struct buffer *out)
+{
+	if (action->sleep)
+		buffer_printf(out, "sleep %s", action->sleep->text);
+	for (size_t i = 0; i < list_size(action->run); i++) {
+		const char *word = list_item(action->run, i)->text;
+		bool quoted = action->run->type == NODE_LIST && (!*word || strchr(word, ' '));
+
+		buffer_printf(out, quoted ? "%s'%s'" : "%s%s", i ? " " : "", word);
+	}
+}

@@ -1,0 +1,44 @@
+/* One action of a plan file, as it was written. */
+#ifndef CLI_PLAN_ACTION_H
+#define CLI_PLAN_ACTION_H
+
+#include "cli/plan/fields.h"
+
+#include <dagring.h>
+
+enum clause { REQUIRE, REQUIRE_ANY, REQUIRE_IN, AFTER, ON_CHANGE, ON_FAILURE, CLAUSE_COUNT };
+enum resume { RESUME_SKIP, RESUME_RERUN, RESUME_ONLY };
+
+#define UNSET (-1)
+
+struct retry {
+	struct dgr_retry_opts opts;
+	uint64_t permanent_exits[256 / 64]; /* one bit for each code */
+};
+
+/* A node is NULL where its key is absent. */
+struct action {
+	const struct node *name;
+	const struct node *run, *sleep, *plan;
+	const struct node *for_each;
+	const struct node *clauses[CLAUSE_COUNT];
+	const struct node *wants, *emits;
+	const struct node *env, *dir, *summary, *pool;
+	const struct retry *retry;
+	uint64_t sleep_ns, timeout_ns, cost_ns;
+	int wave;	    /* or UNSET */
+	int unchanged_exit; /* likewise */
+	enum resume resume;
+	bool cleanup;
+	struct plan_file *nested; /* what @plan names, once it is loaded */
+};
+
+/* Reads a pair of the "actions" map. Returns false after reporting errors. */
+bool action_read(const struct pair *pair, struct arena *arena, struct action *action);
+
+bool action_exit_is_permanent(const struct action *action, int code);
+
+/* Appends what the action does, not yet made visible. */
+void action_describe(const struct action *action, struct buffer *out);
+
+#endif

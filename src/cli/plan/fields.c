@@ -1,0 +1,166 @@
+/* The types of value that plans have. Reading goes on after an error, to report the next too. */
+#include "cli/plan/fields.h"
+
+#include "cli/base/number.h"
+#include "cli/base/spelling.h"
+
+#include <string.h>
+
+bool pair_expected(const struct pair *pair, const char *wanted)
+{
+	const struct node *value = pair->value;
+	const char *key = pair->key->text;
+
+	if (value->type != NODE_SCALAR)
+		return source_error(pair->source, value->at, "'%s' takes %s, not a %s", key, wanted,
+				    value->type == NODE_MAP ? "map" : "list");
+	if (!*value->text)
+		return source_error(pair->source, value->at, "'%s' takes %s, not an empty value",
+				    key, wanted);
+	return source_error(pair->source, value->at, "'%s' takes %s, not '%s'", key, wanted,
+			    value->text);
+}
+
+static bool unknown_key(const struct pair *pair, const char *what, const struct field *fields)
+{
+	const char *key = pair->key->text;
+	struct guess guess = { .word = key };
+	struct buffer known = { 0 };
+
+	source_error(pair->source, pair->key->at, "unknown key '%s' in %s", key, what);
+	if (source_gave_up(pair->source))
+		return false;
+	for (const struct field *field = fields; field->key; field++) {
+		guess_consider(&guess, field->key);
+		buffer_printf(&known, "%s%s", known.size ? ", " : "", field->key);
+	}
+	if (guess.best)
+		source_suggest(pair->source, guess.best);
+	else if (strchr(key, ':'))
+		source_hint(pair->source, "put a space after the ':'");
+	else
+		source_hint(pair->source, "the keys are %s", known.data);
+	buffer_fini(&known);
+	return false;
+}
+
+bool fields_read(const struct pair *pair, const char *what, const struct field *fields, void *out)
+{
+	const struct node *map = pair->value;
+	bool ok = true;
+
+	if (map->type != NODE_MAP)
+		return pair_expected(pair, "a map of keys and values");
+	for (size_t i = 0; i < map->count; i++) {
+		struct pair inner = { pair->source, node_key(map, i), node_value(map, i) };
+		const struct field *field = fields;
+
+		while (field->key && strcmp(field->key, inner.key->text) != 0)
+			field++;
+		if (!field->key)
+			ok &= strncmp(inner.key->text, "x-", 2) == 0 ||
+			      unknown_key(&inner, what, fields);
+		else if (field->reads_null || !node_is_null(inner.value))
+			ok &= field->read(&inner, (char *)out + field->offset);
+	}
+	return ok;
+}
+
+bool pair_integer(const struct pair *pair, int least, int most, int *out)
+{
+	char wanted[64];
+
+	if (pair->value->type == NODE_SCALAR && parse_integer(pair->value->text, least, most, out))
+		return true;
+	snprintf(wanted, sizeof(wanted), "a whole number from %d to %d", least, most);
+	return pair_expected(pair, wanted);
+}
+
+bool read_flag(const struct pair *pair, void *out)
+{
+	static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
+
+	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < ARRAY_SIZE(words); i++) {
+		if (strcasecmp(pair->value->text, words[i]) == 0) {
+			*(bool *)out = i % 2;
+			return true;
+		}
+	}
+	return pair_expected(pair, "true or false");
+}
+
+bool read_duration(const struct pair *pair, void *out)
+{
+	return (pair->value->type == NODE_SCALAR && parse_duration(pair->value->text, out)) ||
+	       pair_expected(pair, "a duration such as " DURATION_EXAMPLES);
+}
+
+static bool store(const struct pair *pair, void *out)
+{
+	*(const struct node **)out = pair->value;
+	return true;
+}
+
+static bool expect_text(const struct pair *pair, const struct node *node, const char *wanted)
+{
+	if (node->type == NODE_SCALAR)
+		return true;
+	pair_expected(&(struct pair){ pair->source, pair->key, node }, wanted);
+	source_hint(pair->source,
+		    "put quotes around text that starts with '{' or '[', or has ': '");
+	return false;
+}
+
+bool read_text(const struct pair *pair, void *out)
+{
+	return expect_text(pair, pair->value, "text") && store(pair, out);
+}
+
+bool read_list(const struct pair *pair, void *out)
+{
+	for (size_t i = 0; i < list_size(pair->value); i++)
+		if (!expect_text(pair, list_item(pair->value, i), "text or a list of text"))
+			return false;
+	return store(pair, out);
+}
+
+bool read_names(const struct pair *pair, void *out)
+{
+	const struct node *list = pair->value;
+
+	if (!read_list(pair, &list))
+		return false;
+	for (size_t i = 0; i < list_size(list); i++)
+		if (!*list_item(list, i)->text)
+			return source_error(pair->source, list_item(list, i)->at,
+					    "'%s' has an empty item", pair->key->text);
+	return store(pair, out);
+}
+
+bool read_map(const struct pair *pair, void *out)
+{
+	/* Some JSON writers cannot tell an empty map from an empty list. */
+	if (pair->value->type == NODE_MAP ||
+	    (pair->value->type == NODE_LIST && !pair->value->count))
+		return store(pair, out);
+	return pair_expected(pair, "a map of 'name: value' pairs");
+}
+
+bool read_env(const struct pair *pair, void *out)
+{
+	const struct node *map = pair->value;
+
+	if (!read_map(pair, &map))
+		return false;
+	for (size_t i = 0; i < map->count; i++) {
+		struct pair variable = { pair->source, node_key(map, i), node_value(map, i) };
+
+		if (!*variable.key->text || strchr(variable.key->text, '='))
+			return source_error(pair->source, variable.key->at,
+					    "'%s' cannot name a variable; write NAME: value",
+					    variable.key->text);
+		if (!expect_text(&variable, variable.value, "text"))
+			return false;
+	}
+	return store(pair, out);
+}

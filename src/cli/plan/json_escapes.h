@@ -1,0 +1,10 @@
+/* Letting libyaml read any JSON, so that a JSON plan gets the same errors, with the same lines. */
+#ifndef CLI_PLAN_JSON_ESCAPES_H
+#define CLI_PLAN_JSON_ESCAPES_H
+
+#include "cli/base/memory.h"
+
+/* If @text is JSON, respells the characters that YAML would refuse or misread. */
+void json_respell_for_yaml(struct buffer *text);
+
+#endif

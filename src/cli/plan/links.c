@@ -1,0 +1,119 @@
+/* Resolves the names of actions and events, and says where a cycle was written. */
+#include "cli/plan/links.h"
+
+#include <string.h>
+
+#define MAX_CYCLE_NOTES 8
+
+static void report_unknown(const struct source *source, const struct node *name,
+			   const struct table *known, const char *problem)
+{
+	source_error(source, name->at, "%s '%s'", problem, name->text);
+	if (source_gave_up(source))
+		return;
+
+	const char *nearest = table_nearest(known, name->text);
+
+	if (!nearest && strpbrk(name->text, ", "))
+		source_hint(source, "several names go in a list: [first, second]");
+	source_suggest(source, nearest);
+}
+
+static int find_action(const struct plan_file *file, const struct node *name)
+{
+	const struct action *action = table_get(&file->names, name->text);
+
+	if (!action)
+		report_unknown(&file->source, name, &file->names, "this file has no action named");
+	return action ? (int)(action - file->actions) : UNSET;
+}
+
+static void resolve_clause(struct plan_file *file, int action, enum clause clause)
+{
+	const struct node *names = file->actions[action].clauses[clause];
+
+	for (size_t i = 0; i < list_size(names); i++) {
+		const struct node *name = list_item(names, i);
+		struct link link = { action, find_action(file, name), clause, name->at };
+
+		if (clause == REQUIRE_IN)
+			link = (struct link){ link.target, action, REQUIRE, name->at };
+		BUFFER_PUSH(&file->links, link);
+	}
+}
+
+static void add_emitter(struct plan_file *file, int action, struct arena *arena)
+{
+	const struct node *events = file->actions[action].emits;
+
+	for (size_t i = 0; i < list_size(events); i++) {
+		void **first = table_at(&file->events, list_item(events, i)->text);
+
+		*first = arena_copy(arena, &(struct emitter){ action, *first },
+				    sizeof(struct emitter));
+	}
+}
+
+static void check_wants(const struct plan_file *file, const struct node *events)
+{
+	for (size_t i = 0; i < list_size(events); i++)
+		if (!table_get(&file->events, list_item(events, i)->text))
+			report_unknown(&file->source, list_item(events, i), &file->events,
+				       "no action in this file emits");
+}
+
+void links_resolve(struct plan_file *file, const struct node *goal, struct arena *arena)
+{
+	for (int action = 0; action < file->action_count; action++)
+		add_emitter(file, action, arena);
+	for (int action = 0; action < file->action_count; action++) {
+		for (enum clause clause = 0; clause < CLAUSE_COUNT; clause++)
+			resolve_clause(file, action, clause);
+		check_wants(file, file->actions[action].wants);
+	}
+	file->goal = goal ? find_action(file, goal) : UNSET;
+}
+
+/* Notes why @waiter waits for @target: by name, by an event, or else by their waves. */
+static void note_wait(const struct plan_file *file, int waiter, int target)
+{
+	const struct action *action = &file->actions[waiter], *other = &file->actions[target];
+	const struct link *links = BUFFER_ITEMS(&file->links, struct link);
+	const char *name = action->name->text, *other_name = other->name->text;
+
+	for (size_t i = 0; i < BUFFER_COUNT(&file->links, struct link); i++) {
+		if (links[i].action == waiter && links[i].target == target) {
+			source_note(&file->source, links[i].at, "'%s' waits for '%s'", name,
+				    other_name);
+			return;
+		}
+	}
+	for (size_t i = 0; i < list_size(action->wants); i++) {
+		const struct node *event = list_item(action->wants, i);
+		const struct emitter *emitter = table_get(&file->events, event->text);
+
+		while (emitter && emitter->action != target)
+			emitter = emitter->next;
+		if (emitter) {
+			source_note(&file->source, event->at, "'%s' wants an event that '%s' emits",
+				    name, other_name);
+			return;
+		}
+	}
+	source_note(&file->source, action->name->at, "'%s', in wave %d, waits for '%s', in wave %d",
+		    name, action->wave, other_name, other->wave);
+}
+
+void links_report_cycle(const struct plan_file *file, const int *actions, size_t count)
+{
+	const struct node *first = file->actions[actions[0]].name;
+	struct buffer path = { 0 };
+
+	for (size_t i = count; i > 0; i--)
+		buffer_printf(&path, "%s -> ", file->actions[actions[i % count]].name->text);
+	source_error(&file->source, first->at, "dependency cycle: %s%s", buffer_text(&path),
+		     first->text);
+	for (size_t i = count; i > 0 && count - i < MAX_CYCLE_NOTES; i--)
+		note_wait(file, actions[i % count], actions[i - 1]);
+	buffer_fini(&path);
+}

@@ -1,0 +1,255 @@
+/*
+ * Loads plan files, each once however often it is included, and measures what they expand to before
+ * anything is expanded. The recursion is bounded by MAX_PLAN_DEPTH.
+ */
+#include "cli/plan/plan.h"
+
+#include "cli/base/text.h"
+#include "cli/plan/file.h"
+#include "cli/plan/links.h"
+#include "cli/plan/pools.h"
+
+#include <string.h>
+
+/* The keys of a file. */
+struct top_level {
+	const struct node *actions, *pools, *env, *goal;
+	bool stop_on_error;
+};
+
+/* The "plan" key through which a file is reached. */
+struct inclusion {
+	struct plan_file *file;
+	const struct node *path;
+	const struct inclusion *outer;
+	size_t depth;
+};
+
+static struct plan_file *load_file(struct plan *plan, const char *path,
+				   const struct inclusion *from);
+
+static bool too_deep(const struct inclusion *from)
+{
+	return source_error(&from->file->source, from->path->at,
+			    "plans nest deeper than the limit of %d", MAX_PLAN_DEPTH);
+}
+
+static void load_nested(struct plan *plan, struct plan_file *file, struct action *action,
+			const struct inclusion *outer)
+{
+	struct inclusion from = { file, action->plan, outer, outer ? outer->depth + 1 : 1 };
+	const char *name = action->plan->text, *path = file->source.path;
+	const char *slash = strrchr(path, '/');
+
+	if (from.depth == MAX_PLAN_DEPTH) {
+		too_deep(&from);
+		return;
+	}
+	if (name[0] == '/')
+		path = name;
+	else if (slash && !file_is_stream(path))
+		path = arena_printf(&plan->arena, "%.*s/%s", (int)(slash - path), path, name);
+	else
+		path = strcmp(name, "-") == 0 ? "./-" : name;
+	action->nested = load_file(plan, path, &from);
+	if (action->nested && from.depth + action->nested->depth > MAX_PLAN_DEPTH)
+		too_deep(&from);
+}
+
+static void check_items(const struct source *source, const struct node *items)
+{
+	struct table seen = { 0 };
+
+	for (size_t i = 0; i < list_size(items); i++) {
+		const struct node *item = list_item(items, i);
+
+		if (table_add(&seen, item->text, item))
+			source_error(source, item->at, "duplicate item '%s'", item->text);
+	}
+	table_fini(&seen);
+}
+
+static bool too_many(const struct plan_file *file, const struct node *name, int limit,
+		     const char *things)
+{
+	return source_error(&file->source, name->at, "here the plan passes the limit of %d %s",
+			    limit, things);
+}
+
+/* Adds an action to its file's totals. Those of a nested file are within the limits already. */
+static bool measure(struct plan_file *file, const struct action *action)
+{
+	const struct plan_file *nested = action->nested;
+	size_t items = list_size(action->for_each), copies = action->for_each ? items : 1;
+
+	file->total_actions += 1 + items + (nested ? copies * nested->total_actions : 0);
+	file->total_links +=
+		list_size(action->wants) + list_size(action->emits) +
+		copies * (list_size(action->pool) + (nested ? nested->total_links : 0));
+	for (int clause = 0; clause < CLAUSE_COUNT; clause++)
+		file->total_links += list_size(action->clauses[clause]);
+	if (file->total_actions > MAX_ACTIONS)
+		return too_many(file, action->name, MAX_ACTIONS, "actions");
+	return file->total_links <= MAX_LINKS ||
+	       too_many(file, action->name, MAX_LINKS, "dependencies");
+}
+
+/* Returns false if the file is over a limit, and was not read to its end. */
+static bool read_actions(struct plan *plan, struct plan_file *file, const struct node *map,
+			 const struct inclusion *from)
+{
+	size_t depth = 0;
+
+	if (map->count > MAX_ACTIONS)
+		return too_many(file, node_key(map, MAX_ACTIONS), MAX_ACTIONS, "actions");
+	file->actions = arena_alloc(&plan->arena, map->count * sizeof(*file->actions));
+	for (size_t i = 0; i < map->count; i++) {
+		struct pair pair = { &file->source, node_key(map, i), node_value(map, i) };
+		struct action *action = &file->actions[file->action_count++];
+
+		if (action_read(&pair, &plan->arena, action) && action->plan)
+			load_nested(plan, file, action, from);
+		if (!measure(file, action))
+			return false;
+		if (action->nested)
+			depth = MAX(depth, action->nested->depth);
+		check_items(&file->source, action->for_each);
+		table_add(&file->names, pair.key->text, action);
+	}
+	file->depth = depth + 1;
+	return true;
+}
+
+static bool read_action_map(const struct pair *pair, void *out)
+{
+	if (!node_is_null(pair->value))
+		return read_map(pair, out);
+
+	static const struct node none = { .type = NODE_MAP };
+
+	*(const struct node **)out = &none;
+	return true;
+}
+
+static bool read_file(struct plan *plan, struct plan_file *file, const struct inclusion *from)
+{
+	static const struct field fields[] = {
+		{ "actions", read_action_map, offsetof(struct top_level, actions), true },
+		{ "pools", read_map, offsetof(struct top_level, pools), false },
+		{ "env", read_env, offsetof(struct top_level, env), false },
+		{ "stop_on_error", read_flag, offsetof(struct top_level, stop_on_error), false },
+		{ "goal", read_text, offsetof(struct top_level, goal), false },
+		{ 0 },
+	};
+	const struct source *source = &file->source;
+	const struct node *root = document_parse(&file->source, &plan->arena);
+	struct top_level top = { 0 };
+
+	if (!root)
+		return false;
+	if (root->type != NODE_MAP)
+		return source_error(source, root->at, "a plan is a map with the key 'actions'");
+	if (fields_read(&(struct pair){ source, NULL, root }, "a plan", fields, &top) &&
+	    !top.actions)
+		source_error(source, root->at, "the plan has no 'actions'");
+	file->env = top.env;
+	file->stop_on_error = top.stop_on_error;
+	pools_declare(plan, source, top.pools);
+	if (!top.actions || !read_actions(plan, file, top.actions, from))
+		return false;
+	links_resolve(file, top.goal, &plan->arena);
+	return true;
+}
+
+static struct plan_file *unreadable(struct plan *plan, const char *path, int err,
+				    const struct inclusion *from)
+{
+	struct buffer message = { 0 };
+
+	buffer_puts(&message, "cannot read the plan '");
+	text_add_visible(&message, path);
+	if (err == -EFBIG)
+		buffer_printf(&message, "': it is over the limit of %zu MiB", MAX_FILE_SIZE / MIB);
+	else
+		buffer_printf(&message, "': %s", strerror(-err));
+	if (from) {
+		source_error(&from->file->source, from->path->at, "%s", message.data);
+	} else {
+		fprintf(plan->diagnostics.out, "dagring: %s\n", message.data);
+		plan->diagnostics.errors++;
+	}
+	buffer_fini(&message);
+	return NULL;
+}
+
+/* A file that has no depth is either still being read, or was given up with an error. */
+static struct plan_file *load_again(struct plan_file *file, const struct inclusion *from)
+{
+	const struct inclusion *start = from;
+
+	if (file->depth)
+		return file;
+	while (start && start->file != file)
+		start = start->outer;
+	if (!start)
+		return NULL;
+	source_error(&from->file->source, from->path->at, "the plan '%s' includes itself",
+		     file->source.path);
+	while (from != start) {
+		from = from->outer;
+		source_note(&from->file->source, from->path->at, "by way of this");
+	}
+	return NULL;
+}
+
+static struct plan_file *load_file(struct plan *plan, const char *path,
+				   const struct inclusion *from)
+{
+	const char *directory = file_directory(&plan->arena, path);
+
+	if (!directory)
+		return unreadable(plan, path, -errno, from);
+
+	const char *identity = arena_printf(&plan->arena, "%s/%s", directory, basename(path));
+	struct plan_file *file = table_get(&plan->files_by_path, identity);
+
+	if (file)
+		return load_again(file, from);
+	file = arena_alloc(&plan->arena, sizeof(*file));
+	file->source = (struct source){ .path = path, .diagnostics = &plan->diagnostics };
+	file->directory = directory;
+	BUFFER_PUSH(&plan->files, file);
+	table_add(&plan->files_by_path, identity, file);
+
+	int err = file_read(path, &file->source.text);
+
+	if (err < 0)
+		return unreadable(plan, path, err, from);
+	return read_file(plan, file, from) ? file : NULL;
+}
+
+bool plan_load(struct plan *plan, const char *path, FILE *errors)
+{
+	*plan = (struct plan){ .diagnostics.out = errors };
+	plan->root = load_file(plan, path, NULL);
+	if (plan->root)
+		pools_check_uses(plan);
+	return !plan->diagnostics.errors && pools_sort(plan);
+}
+
+void plan_fini(struct plan *plan)
+{
+	for (size_t i = 0; i < BUFFER_COUNT(&plan->files, struct plan_file *); i++) {
+		struct plan_file *file = BUFFER_ITEMS(&plan->files, struct plan_file *)[i];
+
+		buffer_fini(&file->source.text);
+		buffer_fini(&file->links);
+		table_fini(&file->names);
+		table_fini(&file->events);
+	}
+	buffer_fini(&plan->files);
+	table_fini(&plan->files_by_path);
+	buffer_fini(&plan->pools);
+	table_fini(&plan->pools_by_name);
+	arena_fini(&plan->arena);
+}

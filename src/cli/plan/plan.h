@@ -1,0 +1,65 @@
+/* A plan: a file and all the files that it includes, read and with every name resolved. */
+#ifndef CLI_PLAN_PLAN_H
+#define CLI_PLAN_PLAN_H
+
+#include "cli/base/table.h"
+#include "cli/plan/action.h"
+
+#define MAX_PLAN_DEPTH 64
+/* Both count what for_each and nested plans expand to. */
+#define MAX_ACTIONS 1000000
+#define MAX_LINKS 10000000
+
+/* @action waits for @target. Both are indexes in a file, and REQUIRE_IN has become REQUIRE. */
+struct link {
+	int action;
+	int target;
+	enum clause clause;
+	struct place at;
+};
+
+struct emitter {
+	int action;
+	struct emitter *next;
+};
+
+struct plan_file {
+	struct source source;
+	const char *directory; /* absolute */
+	const struct node *env;
+	bool stop_on_error;
+	int goal; /* or UNSET */
+	struct action *actions;
+	int action_count;
+	struct table names;  /* to struct action */
+	struct table events; /* to struct emitter */
+	struct buffer links; /* of struct link */
+	/* Measures of the file with all that it includes. The depth is 0 while it is being read. */
+	size_t depth, total_actions, total_links;
+};
+
+/* One name means one pool, in whichever files it appears. */
+struct pool {
+	const struct node *name;
+	const struct source *source;
+	int limit;
+	/* See pools.h. */
+	struct pool_order *successors;
+	size_t predecessors;
+};
+
+struct plan {
+	struct plan_file *root;
+	struct arena arena;
+	struct diagnostics diagnostics;
+	struct buffer files; /* of pointers to struct plan_file */
+	struct table files_by_path;
+	struct buffer pools; /* of pointers to struct pool */
+	struct table pools_by_name;
+};
+
+/* Returns false after writing errors to @errors. Either way, end with plan_fini(). */
+bool plan_load(struct plan *plan, const char *path, FILE *errors);
+void plan_fini(struct plan *plan);
+
+#endif

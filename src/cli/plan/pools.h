@@ -1,0 +1,28 @@
+/*
+ * The pools of a plan.
+ *
+ * A nested plan runs while its parent holds slots, and the library rules out deadlock by letting it
+ * take only pools that were added later than those. So the pools are added in an order that suits
+ * every nesting, and a plan that has no such order is refused.
+ */
+#ifndef CLI_PLAN_POOLS_H
+#define CLI_PLAN_POOLS_H
+
+#include "cli/plan/plan.h"
+
+/* Bounds the commands that run at once. No plan can declare this name. */
+#define JOBS_POOL "--jobs"
+
+/* Reads a file's "pools" map, which may be NULL. */
+void pools_declare(struct plan *plan, const struct source *source, const struct node *map);
+
+/* Reports each use of a pool that no file declares. */
+void pools_check_uses(struct plan *plan);
+
+/* Orders plan->pools. Returns false after reporting an error. */
+bool pools_sort(struct plan *plan);
+
+/* Adds the plan's pools to an executor, then JOBS_POOL. */
+int pools_add(const struct plan *plan, struct dgr_executor *executor, int jobs);
+
+#endif

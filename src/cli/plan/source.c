@@ -1,0 +1,142 @@
+/* Errors in a compiler's form. All that is printed is made visible first. */
+#include "cli/plan/source.h"
+
+#include "cli/base/text.h"
+
+#include <string.h>
+
+#define MAX_ERRORS 20
+#define MAX_MESSAGE 1000
+#define EXCERPT_REACH 60 /* characters on either side of the caret */
+
+bool source_gave_up(const struct source *source)
+{
+	return source->diagnostics->errors > MAX_ERRORS;
+}
+
+static bool starts_character(char byte)
+{
+	return (byte & 0xc0) != 0x80;
+}
+
+static bool ends_line(const char *at)
+{
+	return *at == '\n' || (*at == '\r' && at[1] != '\n');
+}
+
+struct place source_place_of(const struct source *source, size_t offset)
+{
+	struct place place = { 1, 1 };
+
+	for (size_t i = 0; i < MIN(offset, source->text.size); i++) {
+		if (ends_line(source->text.data + i))
+			place = (struct place){ place.line + 1, 1 };
+		else
+			place.column += starts_character(source->text.data[i]);
+	}
+	return place;
+}
+
+const char *source_line(const struct source *source, uint32_t line, size_t *size)
+{
+	const char *at = source->text.data, *end = at + source->text.size;
+
+	for (; line > 1 && at < end; at++)
+		line -= ends_line(at);
+	*size = strcspn(at, "\r\n");
+	return at;
+}
+
+static const char *skip_characters(const char *at, const char *end, size_t count)
+{
+	for (; count && at < end; count--)
+		do
+			at++;
+		while (at < end && !starts_character(*at));
+	return at;
+}
+
+static void show_excerpt(const struct source *source, struct place at)
+{
+	size_t size, before = MIN(at.column - 1, EXCERPT_REACH);
+	const char *line = source_line(source, at.line, &size), *end = line + size;
+
+	/* A file with NULs is UTF-16, or no text at all. */
+	if (!size || memchr(source->text.data, '\0', source->text.size))
+		return;
+
+	const char *first = skip_characters(line, end, at.column - 1 - before);
+	const char *caret = skip_characters(first, end, before);
+	const char *last = skip_characters(caret, end, EXCERPT_REACH);
+	struct buffer text = { 0 };
+
+	buffer_puts(&text, first > line ? "..." : "");
+	text_add_visible_bytes(&text, first, (size_t)(caret - first));
+
+	int indent = (int)text_width(text.data);
+
+	text_add_visible_bytes(&text, caret, (size_t)(last - caret));
+	fprintf(source->diagnostics->out, "%7u | %s%s\n        | %*s^\n", at.line, text.data,
+		last < end ? "..." : "", indent, "");
+	if (strstr(text.data, "\u00a0"))
+		source_hint(source, "this line has a no-break space, which YAML takes for text");
+	buffer_fini(&text);
+}
+
+static void show(const struct source *source, const struct place *at, const char *label,
+		 const char *format, va_list arguments)
+{
+	struct buffer raw = { 0 }, visible = { 0 }, line = { 0 };
+
+	if (source_gave_up(source))
+		return;
+	if (at)
+		buffer_printf(&raw, "%s:%u:%u: ", source->path, at->line, at->column);
+	buffer_puts(&raw, label);
+	buffer_vprintf(&raw, format, arguments);
+	text_add_visible(&visible, raw.data);
+	text_add_fitted(&line, visible.data, MAX_MESSAGE);
+	fprintf(source->diagnostics->out, "%s\n", line.data);
+	if (at)
+		show_excerpt(source, *at);
+	buffer_fini(&raw);
+	buffer_fini(&visible);
+	buffer_fini(&line);
+}
+
+bool source_error(const struct source *source, struct place at, const char *format, ...)
+{
+	va_list arguments;
+
+	if (source->diagnostics->errors++ == MAX_ERRORS)
+		fputs("dagring: too many errors; the rest are not shown\n",
+		      source->diagnostics->out);
+	va_start(arguments, format);
+	show(source, &at, "error: ", format, arguments);
+	va_end(arguments);
+	return false;
+}
+
+void source_note(const struct source *source, struct place at, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	show(source, &at, "note: ", format, arguments);
+	va_end(arguments);
+}
+
+void source_hint(const struct source *source, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	show(source, NULL, "   hint: ", format, arguments);
+	va_end(arguments);
+}
+
+void source_suggest(const struct source *source, const char *word)
+{
+	if (word)
+		source_hint(source, "did you mean '%s'?", word);
+}

@@ -1,0 +1,175 @@
+/* Finds out what the host allows by trying it, where that is harmless, and otherwise by asking. */
+#include "cli/run/doctor.h"
+
+#include "cli/base/memory.h"
+#include "cli/base/text.h"
+
+#include <dagring.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define LOW_LOCKED_MEMORY MIB
+#define LOW_DESCRIPTORS 256
+#define MOST_CPUS 8192
+
+enum health { FINE, LIMITED, BROKEN };
+
+/* Prints a finding, with its cure unless all is fine. Returns whether plans can still run. */
+PRINTF_LIKE(4)
+static bool find(const char *topic, enum health health, const char *cure, const char *format, ...)
+{
+	static const char *const marks[] = {
+		[FINE] = "ok", [LIMITED] = "limited", [BROKEN] = "BROKEN"
+	};
+	va_list arguments;
+
+	printf("%-8s %-14s ", marks[health], topic);
+	va_start(arguments, format);
+	vprintf(format, arguments);
+	va_end(arguments);
+	putchar('\n');
+	if (health != FINE && cure)
+		printf("%-23s cure: %s\n", "", cure);
+	return health != BROKEN;
+}
+
+static void check_kernel(void)
+{
+	struct utsname host = { 0 };
+
+	uname(&host);
+	find("kernel", strverscmp(host.release, "6.1") >= 0 ? FINE : LIMITED,
+	     "use Linux 6.1 or later", "%s %s on %s", host.sysname, host.release, host.machine);
+}
+
+/* The library's refusal names its own cause and cure. */
+static bool check_executor(void)
+{
+	struct dgr_error error = { "" };
+	struct dgr_executor_opts opts = { .sz = sizeof(opts), .workers = 1, .error = &error };
+	struct dgr_executor *executor = NULL;
+	int err = dgr_executor_new(&opts, &executor);
+
+	dgr_executor_free(executor);
+	return find("io_uring", err < 0 ? BROKEN : FINE, NULL, "%s",
+		    err < 0 ? error.text : "an executor starts");
+}
+
+static void check_ring_features(void)
+{
+	static const struct {
+		unsigned int setup, feature;
+		const char *name;
+	} wanted[] = {
+		{ 0, IORING_FEAT_NODROP, "no dropped completions" },
+		{ 0, IORING_FEAT_FAST_POLL, "fast poll" },
+		{ IORING_SETUP_SINGLE_ISSUER, 0, "single issuer" },
+		{ IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, 0,
+		  "deferred task work" },
+	};
+	struct buffer list = { 0 };
+	enum health health = FINE;
+
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		struct io_uring_params params = { .flags = wanted[i].setup };
+		struct io_uring ring;
+		bool made = io_uring_queue_init_params(1, &ring, &params) == 0;
+		bool present = made && (params.features & wanted[i].feature) == wanted[i].feature;
+
+		if (made)
+			io_uring_queue_exit(&ring);
+		if (!present)
+			health = LIMITED;
+		buffer_printf(&list, "%s%s%s", i ? ", " : "", present ? "" : "LACKS ",
+			      wanted[i].name);
+	}
+	find("ring features", health, "use Linux 6.1 or later", "%s", list.data);
+	buffer_fini(&list);
+}
+
+static bool check_processes(void)
+{
+	int fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+
+	if (fd < 0)
+		return find("processes", BROKEN, "allow pidfd_open in the seccomp profile",
+			    "pidfd_open: %s", strerror(errno));
+	close(fd);
+	if (access("/bin/sh", X_OK) < 0)
+		return find("processes", LIMITED, "install a shell, or give each 'run' as a list",
+			    "/bin/sh: %s", strerror(errno));
+	return find("processes", FINE, NULL, "pidfds work, and /bin/sh is there");
+}
+
+static void check_cpus(void)
+{
+	cpu_set_t mask[MOST_CPUS / CPU_SETSIZE] = { 0 };
+	int usable = dgr_usable_cpus();
+	long online = sysconf(_SC_NPROCESSORS_ONLN);
+
+	sched_getaffinity(0, sizeof(mask), mask);
+
+	int allowed = CPU_COUNT_S(sizeof(mask), mask);
+	bool quota = usable < allowed;
+
+	find("CPUs", usable < online ? LIMITED : FINE,
+	     quota ? "for more, raise the cgroup's cpu.max (docker --cpus, systemd CPUQuota=)"
+		   : "for more, widen the affinity mask (taskset, docker --cpuset-cpus)",
+	     "%d usable: %ld online, %d in the affinity mask, %s", usable, online, allowed,
+	     quota ? "and a quota that allows fewer" : "no tighter quota");
+}
+
+static void check_limit(const char *topic, __rlimit_resource_t resource, rlim_t low, rlim_t unit,
+			const char *unit_name, const char *cure)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(resource, &limit);
+	if (limit.rlim_cur == RLIM_INFINITY)
+		find(topic, FINE, NULL, "no limit");
+	else
+		find(topic, limit.rlim_cur < low ? LIMITED : FINE, cure, "up to %llu%s",
+		     (unsigned long long)(limit.rlim_cur / unit), unit_name);
+}
+
+static void check_tracing(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+	if (!(sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN)))
+		find("tracing", LIMITED, "run dagring-trace as root; plans need no rights",
+		     "attaching probes needs CAP_SYS_ADMIN, which this process lacks");
+	else if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+		find("tracing", LIMITED, "mount /sys, and use a kernel with CONFIG_DEBUG_INFO_BTF",
+		     "the kernel's type information cannot be read");
+	else
+		find("tracing", FINE, NULL,
+		     "CAP_SYS_ADMIN and the kernel's type information are there");
+}
+
+int doctor(void)
+{
+	check_kernel();
+
+	bool usable = check_executor();
+
+	if (usable)
+		check_ring_features();
+	usable &= check_processes();
+	check_cpus();
+	check_limit("locked memory", RLIMIT_MEMLOCK, LOW_LOCKED_MEMORY, 1024, " KiB",
+		    "raise it for rings and fixed buffers (ulimit -l, systemd LimitMEMLOCK=)");
+	check_limit("descriptors", RLIMIT_NOFILE, LOW_DESCRIPTORS, 1, "",
+		    "raise it, or commands take turns (ulimit -n, systemd LimitNOFILE=)");
+	check_tracing();
+	puts(usable ? "\nPlans can run here." : "\nPlans cannot run here.");
+	return usable ? EXIT_SUCCESS : EXIT_FAILURE;
+}

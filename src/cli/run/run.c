@@ -1,0 +1,302 @@
+/*
+ * One run, on an embedded executor: a single thread polls the executor, the signals and the output.
+ *
+ * Whatever goes wrong once the run has started, it is canceled and waited for, so that cleanups run
+ * and no command is left behind.
+ */
+#include "cli/run/run.h"
+
+#include "cli/base/number.h"
+#include "cli/base/text.h"
+#include "cli/plan/pools.h"
+#include "cli/run/artifacts.h"
+#include "cli/run/command.h"
+#include "cli/run/signals.h"
+#include "cli/show/report_json.h"
+#include "cli/show/summary.h"
+#include "cli/show/timeline.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* After a signal or a timeout, how long a reader that takes nothing may keep us from exiting. */
+#define PATIENCE_MS 2000
+/* Small, so that output and signals are seen to between commands. */
+#define STEP_BUDGET 16
+
+struct session {
+	struct command_context context; /* first: the session is the run's data */
+	const struct options *options;
+	struct dgr_executor *executor;
+	struct dgr_journal *journal;
+	struct dgr_run *run;
+	struct artifacts artifacts;
+	struct console console;
+	struct timeline timeline;
+	int signal_fd;
+	int signal; /* the first that came, or 0 */
+};
+
+static void observe(enum dgr_moment moment, const struct dgr_record *record, void *data)
+{
+	struct session *session = data;
+
+	console_observe(&session->console, moment, record);
+	if (session->options->artifacts[ARTIFACT_TIMELINE])
+		timeline_observe(&session->timeline, moment, record);
+}
+
+static bool open_executor(struct session *session, const struct plan *plan)
+{
+	struct dgr_error error = { "" };
+	struct dgr_executor_opts opts = { .sz = sizeof(opts),
+					  .flags = DGR_EXECUTOR_EMBEDDED,
+					  .spin_ns = 1, /* the CPUs are for the commands */
+					  .error = &error };
+	int err = dgr_executor_new(&opts, &session->executor);
+
+	if (err == 0)
+		err = pools_add(plan, session->executor,
+				session->options->jobs ?: dgr_usable_cpus() + 2);
+	if (err < 0)
+		complain("%s; 'dagring doctor' says more",
+			 *error.text ? error.text : dgr_strerror(err));
+	return err >= 0;
+}
+
+static bool open_journal(struct session *session)
+{
+	const struct options *options = session->options;
+	struct dgr_error error = { "" };
+	struct dgr_journal_opts opts = {
+		.sz = sizeof(opts),
+		.flags = (options->dry_run ? DGR_JOURNAL_READ_ONLY : 0) |
+			 (options->selection_size ? DGR_JOURNAL_PARTIAL : 0),
+		.identity = options->journal_id,
+		.error = &error,
+	};
+	int err =
+		options->journal ? dgr_journal_open(options->journal, &opts, &session->journal) : 0;
+
+	if (err < 0)
+		complain("cannot use the journal '%s': %s", options->journal, error.text);
+	return err >= 0;
+}
+
+static void announce(struct console *console, const char *lead, const char *subject,
+		     const char *end)
+{
+	struct buffer *out = console_lines(console);
+
+	buffer_puts(out, lead);
+	text_add_visible(out, subject);
+	buffer_puts(out, end);
+}
+
+static int start(struct session *session, const struct step *root)
+{
+	const struct options *options = session->options;
+	struct console *console = &session->console;
+	struct dgr_run_opts opts = {
+		.sz = sizeof(opts),
+		.data = session,
+		.flags = (options->stop_on_error ? DGR_RUN_STOP_ON_ERROR : 0) |
+			 (options->dry_run ? DGR_RUN_DRY : 0),
+		.timeout_ns = options->timeout_ns,
+		.orphan_timeout_ns = options->orphan_timeout_ns,
+		.observer = observe,
+		.journal = session->journal,
+	};
+
+	console_init(console, session->artifacts.uses_stdout ? STDERR_FILENO : STDOUT_FILENO, root);
+	console->quiet = options->quiet;
+	console->dry_run = options->dry_run;
+	console->live &= !options->quiet && !options->dry_run;
+	console->resuming = session->journal && dgr_journal_unfinished(session->journal);
+	if (console->resuming)
+		announce(console, "Resuming the unfinished run in ", options->journal, "\n");
+	session->context = (struct command_context){ console, options->grace_ns };
+	session->signal_fd = signals_open();
+	if (session->signal_fd < 0)
+		return session->signal_fd;
+	return dgr_run_start(session->executor, root->graph, &opts, &session->run);
+}
+
+static void take_signals(struct session *session)
+{
+	for (int number; (number = signals_next(session->signal_fd));) {
+		if (session->signal) {
+			session->console.phase = "aborting";
+			announce(&session->console, "Aborting on SIG", sigabbrev_np(number), "\n");
+			dgr_run_abort(session->run);
+			continue;
+		}
+		signals_absorb_echo(number);
+		session->signal = number;
+		session->console.phase = "canceling";
+		announce(&session->console, "Canceling on SIG", sigabbrev_np(number),
+			 "; a second signal aborts\n");
+		dgr_run_cancel(session->run);
+	}
+}
+
+/* Commands wait for a slow reader, by way of their pipes, but a signal or a timeout does not. */
+static bool must_wait_for_reader(const struct session *session)
+{
+	const struct console *console = &session->console;
+	uint64_t timeout_ns = session->options->timeout_ns;
+
+	return console_is_congested(console) && !session->signal &&
+	       !(timeout_ns && now_ns() - console->start_ns >= timeout_ns) &&
+	       !console_has_overdue(console);
+}
+
+static void run_to_end(struct session *session)
+{
+	struct console *console = &session->console;
+	int executor_fd = dgr_executor_fd(session->executor);
+
+	while (dgr_run_poll(session->run) == -EINPROGRESS) {
+		console_refresh(console);
+		if (console->sink.error)
+			dgr_run_cancel(session->run);
+
+		bool waiting = must_wait_for_reader(session);
+		struct pollfd fds[] = {
+			{ .fd = session->signal_fd, .events = POLLIN },
+			{ .fd = waiting ? -1 : executor_fd, .events = POLLIN },
+			{ .fd = sink_pending(&console->sink) ? console->sink.fd : -1,
+			  .events = POLLOUT },
+		};
+
+		poll(fds, ARRAY_SIZE(fds), waiting || console->live ? REFRESH_MS : -1);
+		if (fds[0].revents)
+			take_signals(session);
+		console->hurried = console_is_congested(console);
+		if (fds[1].revents)
+			dgr_executor_step(session->executor, STEP_BUDGET);
+	}
+}
+
+static enum ending ending_of(const struct session *session, const struct dgr_totals *totals)
+{
+	const struct options *options = session->options;
+	bool orphaned = totals->status == DGR_ORPHANED;
+
+	/* The orphan timeout hides why the run stopped, but it says when. */
+	if (totals->status == -ETIMEDOUT ||
+	    (orphaned && options->timeout_ns &&
+	     totals->wall_ns >= options->timeout_ns + options->orphan_timeout_ns))
+		return ENDING_TIMEOUT;
+	if (totals->status == -ECANCELED || (orphaned && session->signal))
+		return ENDING_CANCELED;
+	return totals->status ? ENDING_FAILED : ENDING_SUCCEEDED;
+}
+
+/* Writes the artifacts that are on standard output, or else all the others. */
+static bool write_artifacts(struct session *session, const struct dgr_report *report,
+			    enum ending ending, bool on_stdout)
+{
+	bool ok = true;
+
+	for (enum artifact_kind kind = 0; kind < ARTIFACT_COUNT; kind++) {
+		FILE *file = session->artifacts.files[kind];
+
+		if (!file || (file == stdout) != on_stdout)
+			continue;
+		if (kind == ARTIFACT_REPORT)
+			report_write_json(report, ending, session->options->dry_run, file);
+		else if (kind == ARTIFACT_TIMELINE)
+			timeline_write(&session->timeline, dgr_report_totals(report), file);
+		else if (dgr_report_write_dot(report, file) == -ENOMEM)
+			out_of_memory();
+		ok &= artifact_close(&session->artifacts, kind, session->options->artifacts[kind]);
+	}
+	return ok;
+}
+
+static int exit_status(const struct session *session, enum ending ending, bool written)
+{
+	int error = session->console.sink.error;
+
+	if (ending == ENDING_TIMEOUT)
+		return EXIT_TIMEOUT;
+	if (session->signal)
+		return EXIT_SIGNALED + session->signal;
+	if (error == EPIPE)
+		return EXIT_SIGNALED + SIGPIPE;
+	if (error)
+		complain("cannot write the output: %s", strerror(error));
+	return ending == ENDING_SUCCEEDED && written && !error ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool is_journal_error(int status)
+{
+	return status && status != DGR_FAILED && status != DGR_ORPHANED && status != -ECANCELED &&
+	       status != -ETIMEDOUT;
+}
+
+static int conclude(struct session *session)
+{
+	struct dgr_report *report;
+
+	if (dgr_report_new(session->run, &report) < 0)
+		out_of_memory();
+
+	const struct dgr_totals *totals = dgr_report_totals(report);
+	enum ending ending = ending_of(session, totals);
+
+	/* Orphans end here. Only then may a signal end us, while we wait for a reader. */
+	dgr_executor_free(session->executor);
+	session->executor = NULL;
+	summary_print(&session->console, report, ending);
+	sink_flush(&session->console.sink);
+
+	bool written = write_artifacts(session, report, ending, false);
+	int late_signal = signals_close(session->signal_fd);
+
+	session->signal = session->signal ?: late_signal;
+	console_fini(&session->console,
+		     session->signal || ending == ENDING_TIMEOUT ? PATIENCE_MS : -1);
+	written &= write_artifacts(session, report, ending, true);
+	if (is_journal_error(totals->status))
+		complain("cannot write the journal '%s': %s", session->options->journal,
+			 dgr_strerror(totals->status));
+	dgr_report_free(report);
+	return exit_status(session, ending, written);
+}
+
+static int run_session(struct session *session, const struct plan *plan, const struct step *root)
+{
+	if (!open_executor(session, plan))
+		return EXIT_FAILURE;
+	if (!open_journal(session) || !artifacts_open(&session->artifacts, session->options, plan))
+		return EXIT_USAGE;
+
+	int err = start(session, root);
+
+	if (err < 0) {
+		console_fini(&session->console, 0);
+		complain("cannot start the run: %s", dgr_strerror(err));
+		return EXIT_FAILURE;
+	}
+	run_to_end(session);
+	return conclude(session);
+}
+
+int run_plan(const struct options *options, const struct plan *plan, struct step *root)
+{
+	struct session session = { .options = options };
+	int status = run_session(&session, plan, root);
+
+	for (enum artifact_kind kind = 0; kind < ARTIFACT_COUNT; kind++)
+		artifact_close(&session.artifacts, kind, options->artifacts[kind]);
+	dgr_run_free(session.run);
+	dgr_executor_free(session.executor);
+	dgr_journal_free(session.journal);
+	timeline_fini(&session.timeline);
+	return status;
+}

@@ -1,0 +1,11 @@
+/* dagring run. */
+#ifndef CLI_RUN_RUN_H
+#define CLI_RUN_RUN_H
+
+#include "cli/plan/step.h"
+#include "cli/run/options.h"
+
+/* Returns the exit status. */
+int run_plan(const struct options *options, const struct plan *plan, struct step *root);
+
+#endif

@@ -1,0 +1,372 @@
+/* Follows a run through the library's observer. Memory per running command is bounded. */
+#include "cli/show/console.h"
+
+#include "cli/base/number.h"
+#include "cli/base/text.h"
+#include "cli/show/outcome.h"
+#include "cli/show/view.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LONGEST_LINE MIB
+#define TAIL_SIZE 2048
+#define CONGESTED_BACKLOG MIB
+#define MAX_BACKLOG (16 * MIB)
+
+void console_init(struct console *console, int fd, const struct step *root)
+{
+	const char *term = getenv("TERM"), *no_color = getenv("NO_COLOR");
+
+	*console = (struct console){ .root = root, .terminal = isatty(fd), .start_ns = now_ns() };
+	console->live = console->terminal && !(term && strcmp(term, "dumb") == 0);
+	console->color = console->live && !(no_color && *no_color);
+	console->running.previous = console->running.next = &console->running;
+	console->running_parents.previous = console->running_parents.next =
+		&console->running_parents;
+	sink_init(&console->sink, fd);
+}
+
+struct buffer *console_lines(struct console *console)
+{
+	if (console->view_shown)
+		view_erase(&console->sink.backlog);
+	console->view_shown = false;
+	return &console->sink.backlog;
+}
+
+void console_paint(const struct console *console, struct buffer *out, enum color color,
+		   const char *text)
+{
+	text_add_painted(out, console->color ? color : PLAIN, text);
+}
+
+void console_add_output(struct console *console, const char *line, size_t size)
+{
+	struct buffer *out = console_lines(console);
+
+	if (console->terminal)
+		text_add_output(out, line, size, console->color);
+	else
+		buffer_add(out, line, size);
+	buffer_add(out, "\n", 1);
+}
+
+static void print_output(struct console *console, const struct activity *activity, const char *line,
+			 size_t size)
+{
+	struct buffer *out = console_lines(console);
+
+	if (console->hurried && sink_pending(&console->sink) > MAX_BACKLOG) {
+		console->dropped_lines++;
+		return;
+	}
+	buffer_add(out, "[", 1);
+	console_paint(console, out, CYAN, activity->name.data);
+	buffer_add(out, "] ", 2);
+	console_add_output(console, line, size);
+}
+
+static void print_partial(struct console *console, struct activity *activity, size_t size)
+{
+	print_output(console, activity, activity->partial.data, size);
+	buffer_drop_front(&activity->partial, size);
+}
+
+/* A line that is too long is printed in parts, which are cut between characters. */
+static void hold_partial(struct console *console, struct activity *activity, const char *bytes,
+			 size_t size)
+{
+	buffer_add(&activity->partial, bytes, size);
+	while (activity->partial.size > LONGEST_LINE) {
+		size_t cut = LONGEST_LINE;
+
+		while (cut > LONGEST_LINE - 3 && (activity->partial.data[cut] & 0xc0) == 0x80)
+			cut--;
+		print_partial(console, activity, cut);
+	}
+}
+
+static void keep_tail(struct buffer *tail, const char *bytes, size_t size)
+{
+	size_t kept = MIN(size, TAIL_SIZE);
+
+	buffer_add(tail, bytes + size - kept, kept);
+	buffer_drop_front(tail, MAX(tail->size, TAIL_SIZE) - TAIL_SIZE);
+}
+
+void console_output(struct console *console, struct step *step, const char *bytes, size_t size)
+{
+	struct activity *activity = step->activity;
+	const char *end = bytes + size;
+
+	keep_tail(&activity->tail, bytes, size);
+	for (const char *stop; (stop = memchr(bytes, '\n', (size_t)(end - bytes)));
+	     bytes = stop + 1) {
+		if (activity->partial.size) {
+			hold_partial(console, activity, bytes, (size_t)(stop - bytes));
+			print_partial(console, activity, activity->partial.size);
+		} else {
+			print_output(console, activity, bytes, (size_t)(stop - bytes));
+		}
+	}
+	hold_partial(console, activity, bytes, (size_t)(end - bytes));
+}
+
+static void add_name(struct buffer *out, const struct step *step)
+{
+	if (step->parent->action) {
+		add_name(out, step->parent);
+		buffer_puts(out, "/");
+	}
+	text_add_visible(out, step->item ?: step->action->name->text);
+}
+
+/* Appends "word name (detail)". */
+static void add_status(struct console *console, enum color color, const char *word,
+		       const struct step *step, const struct buffer *detail)
+{
+	struct buffer *out = console_lines(console);
+
+	console_paint(console, out, color, word);
+	buffer_repeat(out, ' ', strlen("succeeded ") - strlen(word));
+	add_name(out, step);
+	if (detail->size) {
+		buffer_puts(out, " (");
+		text_add_visible(out, detail->data);
+		buffer_puts(out, ")");
+	}
+}
+
+/* Frees the detail. */
+static void print_status(struct console *console, enum color color, const char *word,
+			 const struct step *step, struct buffer *detail)
+{
+	if (!console->quiet) {
+		add_status(console, color, word, step, detail);
+		buffer_puts(console_lines(console), "\n");
+	}
+	buffer_fini(detail);
+}
+
+/* When a journal is resumed, says why the step was not restored. */
+static void add_reason(const struct console *console, const struct dgr_record *record,
+		       struct buffer *detail)
+{
+	char reason[512];
+
+	if (!console->resuming || step_of(record)->graph)
+		return;
+
+	int verdict = dgr_journal_explain(record->run, record->action, reason, sizeof(reason));
+
+	if (verdict > DGR_VERDICT_NEW)
+		buffer_puts(detail, reason);
+}
+
+/* A parent that ends without running its children accounts for them all. */
+static void count_end(struct step *step, const struct dgr_record *record)
+{
+	uint32_t leaves = step->leaves - step->leaves_ended;
+	bool started = !step->graph && !record->resumed && record->attempts;
+
+	step->failed = record->state == DGR_STATE_FAILED;
+	for (; step; step = step->parent) {
+		step->leaves_ended += leaves;
+		step->some_restored |= record->resumed;
+		step->some_started |= started;
+	}
+}
+
+/* Another attempt at a parent runs its children again. */
+static void forget_progress(struct step *step)
+{
+	step->leaves_ended = 0;
+	for (size_t i = 0; i < step->child_count; i++)
+		forget_progress(&step->children[i]);
+}
+
+static void begin_attempt(struct console *console, const struct dgr_record *record)
+{
+	struct step *step = step_of(record);
+	struct activity *activity = allocate(1, sizeof(*activity));
+	struct activity *head = step->graph ? &console->running_parents : &console->running;
+	struct buffer detail = { 0 };
+
+	*activity = (struct activity){ .step = step,
+				       .previous = head->previous,
+				       .next = head,
+				       .attempt_start_ns = now_ns(),
+				       .attempt = record->attempts };
+	head->previous->next = activity;
+	head->previous = activity;
+	console->running_count += !step->graph;
+	step->activity = activity;
+	add_name(&activity->name, step);
+	if (console->dry_run || step->graph)
+		return;
+	add_reason(console, record, &detail);
+	if (!console->live || detail.size)
+		print_status(console, PLAIN, "started", step, &detail);
+}
+
+static void end_attempt(struct console *console, struct step *step, bool failed)
+{
+	struct activity *activity = step->activity;
+
+	if (!activity)
+		return;
+	if (activity->partial.size)
+		print_partial(console, activity, activity->partial.size);
+	buffer_fini(&step->tail);
+	if (failed)
+		step->tail = activity->tail;
+	else
+		buffer_fini(&activity->tail);
+	activity->previous->next = activity->next;
+	activity->next->previous = activity->previous;
+	console->running_count -= !step->graph;
+	buffer_fini(&activity->name);
+	buffer_fini(&activity->partial);
+	free(activity);
+	step->activity = NULL;
+}
+
+static void print_retry(struct console *console, const struct dgr_record *record)
+{
+	struct step *step = step_of(record);
+	struct buffer detail = { 0 };
+
+	buffer_printf(&detail, "attempt %u of %d: ", record->attempts,
+		      (int)step->action->retry->opts.attempts);
+	outcome_add_error(&detail, record);
+	print_status(console, YELLOW, "retrying", step, &detail);
+	for (struct step *above = step->parent; above; above = above->parent)
+		above->leaves_ended -= step->leaves_ended;
+	forget_progress(step);
+}
+
+/* A script's later lines are set beneath its first. */
+static void print_preview(struct console *console, const struct dgr_record *record)
+{
+	struct buffer *out = console_lines(console), reason = { 0 }, work = { 0 };
+	const char *lead = ": ";
+
+	add_reason(console, record, &reason);
+	add_status(console, GREEN, "would run", step_of(record), &reason);
+	action_describe(step_of(record)->action, &work);
+	for (const char *line = buffer_text(&work); *line; line += *line == '\n') {
+		size_t size = strcspn(line, "\n");
+
+		buffer_puts(out, lead);
+		text_add_visible_bytes(out, line, size);
+		lead = "\n              ";
+		line += size;
+	}
+	buffer_puts(out, "\n");
+	buffer_fini(&reason);
+	buffer_fini(&work);
+}
+
+static void print_success(struct console *console, const struct dgr_record *record)
+{
+	const struct step *step = step_of(record);
+	struct buffer detail = { 0 };
+
+	if (outcome_was_restored(record)) {
+		print_status(console, DIM, "restored", step, &detail);
+	} else if (!console->dry_run) {
+		buffer_puts(&detail, format_duration(outcome_duration_ns(record)).text);
+		buffer_puts(&detail, record->changed ? "" : ", unchanged");
+		print_status(console, GREEN, "succeeded", step, &detail);
+	} else if (!step->graph && !console->quiet) {
+		print_preview(console, record);
+	}
+}
+
+static void print_end(struct console *console, const struct dgr_record *record)
+{
+	struct step *step = step_of(record);
+	struct buffer detail = { 0 };
+
+	count_end(step, record);
+	if (record->state == DGR_STATE_SUCCEEDED) {
+		print_success(console, record);
+	} else if (record->state == DGR_STATE_FAILED) {
+		console->failures += !step->graph;
+		outcome_add_error(&detail, record);
+		print_status(console, RED, "failed", step, &detail);
+	} else {
+		print_status(console, record->state == DGR_STATE_SKIPPED ? DIM : YELLOW,
+			     dgr_state_name(record->state), step, &detail);
+	}
+}
+
+void console_observe(struct console *console, enum dgr_moment moment,
+		     const struct dgr_record *record)
+{
+	if (moment == DGR_MOMENT_STARTED) {
+		begin_attempt(console, record);
+	} else if (moment == DGR_MOMENT_RETRYING) {
+		end_attempt(console, step_of(record), true);
+		print_retry(console, record);
+	} else if (moment == DGR_MOMENT_ENDED) {
+		end_attempt(console, step_of(record), record->state == DGR_STATE_FAILED);
+		print_end(console, record);
+	}
+}
+
+void console_refresh(struct console *console)
+{
+	/* A view behind a backlog would be out of date before it was seen. */
+	if (console->live && !console_is_congested(console) &&
+	    (!console->view_shown ||
+	     (!sink_pending(&console->sink) && now_ns() >= console->view_due_ns))) {
+		view_draw(console, console_lines(console));
+		console->view_shown = true;
+		console->view_due_ns = now_ns() + REFRESH_MS * DGR_MS;
+	}
+	sink_flush(&console->sink);
+}
+
+bool console_is_congested(const struct console *console)
+{
+	return sink_pending(&console->sink) > CONGESTED_BACKLOG;
+}
+
+static bool has_overdue(const struct activity *head)
+{
+	uint64_t now = now_ns();
+
+	for (const struct activity *activity = head->next; activity != head;
+	     activity = activity->next) {
+		uint64_t timeout_ns = activity->step->action->timeout_ns;
+
+		if (timeout_ns && step_does_work(activity->step) &&
+		    now - activity->attempt_start_ns >= timeout_ns)
+			return true;
+	}
+	return false;
+}
+
+bool console_has_overdue(const struct console *console)
+{
+	return has_overdue(&console->running) || has_overdue(&console->running_parents);
+}
+
+static void end_orphans(struct console *console, struct activity *head)
+{
+	for (struct activity *activity = head->next, *next; activity != head; activity = next) {
+		next = activity->next;
+		end_attempt(console, activity->step, false);
+	}
+}
+
+void console_fini(struct console *console, int patience_ms)
+{
+	end_orphans(console, &console->running);
+	end_orphans(console, &console->running_parents);
+	console_lines(console);
+	sink_fini(&console->sink, patience_ms);
+}

@@ -1,0 +1,21 @@
+/* What became of a step, in the words that the lines, the summary and the JSON report share. */
+#ifndef CLI_SHOW_OUTCOME_H
+#define CLI_SHOW_OUTCOME_H
+
+#include "cli/plan/step.h"
+
+/* How a run ended, as a whole. */
+enum ending { ENDING_SUCCEEDED, ENDING_FAILED, ENDING_CANCELED, ENDING_TIMEOUT };
+
+/* A parent counts as restored when something below it was, and nothing ran. */
+bool outcome_was_restored(const struct dgr_record *record);
+
+uint64_t outcome_duration_ns(const struct dgr_record *record);
+
+/* Appends why an attempt failed, not yet made visible. */
+void outcome_add_error(struct buffer *out, const struct dgr_record *record);
+
+/* Appends why an entry did not succeed, likewise; nothing if it did. */
+void outcome_add_cause(struct buffer *out, const struct dgr_report *report, int index);
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * The format wants the events of one "thread" to nest or not to overlap at all. So an attempt takes
+ * a vacant lane for as long as it runs, and there are as many lanes as ever ran at once.
+ */
+#include "cli/show/timeline.h"
+
+#include "cli/base/number.h"
+#include "cli/show/json_out.h"
+
+struct span {
+	const char *name;
+	uint64_t start_ns, end_ns;
+	size_t lane;
+	uint32_t attempt;
+	enum dgr_state state;
+	bool parent;
+};
+
+static void open_span(struct timeline *timeline, const struct dgr_record *record)
+{
+	struct step *step = step_of(record);
+	struct span span = { .start_ns = now_ns(),
+			     .attempt = record->attempts,
+			     .state = DGR_STATE_RUNNING,
+			     .parent = step->graph != NULL };
+	struct lanes *lanes = &timeline->lanes[span.parent];
+	size_t size = (size_t)dgr_run_path(record->run, record->action, NULL, 0) + 1;
+	char *name = arena_alloc(&timeline->names, size);
+
+	dgr_run_path(record->run, record->action, name, size);
+	span.name = name;
+	if (lanes->vacant.size) {
+		lanes->vacant.size -= sizeof(size_t);
+		span.lane =
+			BUFFER_ITEMS(&lanes->vacant, size_t)[BUFFER_COUNT(&lanes->vacant, size_t)];
+	} else {
+		span.lane = ++lanes->count;
+	}
+	BUFFER_PUSH(&timeline->spans, span);
+	step->open_span = BUFFER_COUNT(&timeline->spans, struct span);
+}
+
+static void close_span(struct timeline *timeline, struct step *step, enum dgr_state state)
+{
+	if (!step->open_span)
+		return;
+
+	struct span *span = &BUFFER_ITEMS(&timeline->spans, struct span)[step->open_span - 1];
+
+	span->end_ns = now_ns();
+	span->state = state;
+	BUFFER_PUSH(&timeline->lanes[span->parent].vacant, span->lane);
+	step->open_span = 0;
+}
+
+void timeline_observe(struct timeline *timeline, enum dgr_moment moment,
+		      const struct dgr_record *record)
+{
+	if (moment == DGR_MOMENT_STARTED)
+		open_span(timeline, record);
+	else if (moment == DGR_MOMENT_RETRYING)
+		close_span(timeline, step_of(record), DGR_STATE_FAILED);
+	else if (moment == DGR_MOMENT_ENDED)
+		close_span(timeline, step_of(record), record->state);
+}
+
+static json_t *label(const char *what, bool parent, size_t lane, json_t *name)
+{
+	return json_pack("{ss ss si sI s{so}}", "name", what, "ph", "M", "pid", 1 + parent, "tid",
+			 (json_int_t)lane, "args", "name", name);
+}
+
+static json_t *event(const struct span *span, const struct dgr_totals *totals)
+{
+	uint64_t end_ns = span->end_ns ? span->end_ns - totals->start_ns : totals->wall_ns;
+	json_int_t start_us = (json_int_t)((span->start_ns - totals->start_ns) / DGR_US);
+	json_int_t end_us = (json_int_t)(end_ns / DGR_US);
+	const char *state = dgr_state_name(span->state);
+
+	return json_pack("{so ss ss sI sI si sI s{ss sI}}", "name", json_text(span->name), "cat",
+			 state, "ph", "X", "ts", start_us, "dur", MAX(end_us - start_us, 0), "pid",
+			 1 + span->parent, "tid", (json_int_t)span->lane, "args", "state", state,
+			 "attempt", (json_int_t)span->attempt);
+}
+
+void timeline_write(const struct timeline *timeline, const struct dgr_totals *totals, FILE *file)
+{
+	json_write(file, "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [\n",
+		   label("process_name", false, 0, json_string("actions")));
+	if (timeline->lanes[true].count)
+		json_write(
+			file, ",\n",
+			label("process_name", true, 0, json_string("for_each and nested plans")));
+	for (size_t parent = 0; parent < ARRAY_SIZE(timeline->lanes); parent++)
+		for (size_t lane = 1; lane <= timeline->lanes[parent].count; lane++)
+			json_write(file, ",\n",
+				   label("thread_name", parent, lane, json_string("lane")));
+	for (size_t i = 0; i < BUFFER_COUNT(&timeline->spans, struct span); i++)
+		json_write(file, ",\n",
+			   event(&BUFFER_ITEMS(&timeline->spans, struct span)[i], totals));
+	fputs("\n]}\n", file);
+}
+
+void timeline_fini(struct timeline *timeline)
+{
+	buffer_fini(&timeline->spans);
+	for (size_t i = 0; i < ARRAY_SIZE(timeline->lanes); i++)
+		buffer_fini(&timeline->lanes[i].vacant);
+	arena_fini(&timeline->names);
+}

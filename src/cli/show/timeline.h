@@ -1,0 +1,23 @@
+/* --timeline: every attempt of a run, in the trace-event format that Perfetto reads. */
+#ifndef CLI_SHOW_TIMELINE_H
+#define CLI_SHOW_TIMELINE_H
+
+#include "cli/plan/step.h"
+
+/* Zero is empty. */
+struct timeline {
+	struct buffer spans;
+	/* Parents and leaves are kept apart. A lane holds one attempt at a time. */
+	struct lanes {
+		size_t count;
+		struct buffer vacant;
+	} lanes[2];
+	struct arena names;
+};
+
+void timeline_observe(struct timeline *timeline, enum dgr_moment moment,
+		      const struct dgr_record *record);
+void timeline_write(const struct timeline *timeline, const struct dgr_totals *totals, FILE *file);
+void timeline_fini(struct timeline *timeline);
+
+#endif

@@ -1,0 +1,10 @@
+/* The live view: a progress bar and what is running, below all other output. */
+#ifndef CLI_SHOW_VIEW_H
+#define CLI_SHOW_VIEW_H
+
+#include "cli/show/console.h"
+
+void view_draw(const struct console *console, struct buffer *out);
+void view_erase(struct buffer *out);
+
+#endif
