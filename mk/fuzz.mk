@@ -5,7 +5,12 @@ FUZZ_SECONDS ?= 60
 FUZZ_SEEDS_plan := docs/examples/*.yaml tests/fuzz/plans/*
 FUZZ_SEEDS_journal := tests/journal/*.journal
 
-$(BUILD)/plan_fuzz: $(call objects,tests/fuzz/plan_fuzz.c \
+PLAN_FUZZ_OBJECT := $(call objects,tests/fuzz/plan_fuzz.c)
+$(PLAN_FUZZ_OBJECT): OWN_FLAGS += $(COMMAND_FLAGS)
+# The linters learn its flags from its rule.
+everything: $(PLAN_FUZZ_OBJECT)
+
+$(BUILD)/plan_fuzz: $(PLAN_FUZZ_OBJECT) $(call objects, \
 		$(filter-out %/file.c,$(wildcard src/cli/base/*.c src/cli/plan/*.c))) $(STATIC)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(COMMAND_LIBS) $(LIB_LIBS)
 

@@ -6,7 +6,6 @@
 #include "cli/run/run.h"
 
 #include <fcntl.h>
-#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +35,7 @@ static struct step *build(struct plan *plan, const struct options *options)
 static int print_verdict(const struct plan *plan)
 {
 	size_t actions = plan->root->total_actions;
-	size_t files = BUFFER_COUNT(&plan->files, struct plan_file *);
+	size_t files = plan->files->len;
 
 	printf("The plan is valid: %zu action%s in %zu file%s.\n", actions, plural(actions), files,
 	       plural(files));
@@ -67,8 +66,6 @@ int main(int argc, char **argv)
 	struct options options;
 
 	fill_standard_descriptors();
-	/* For the widths of characters: plans are UTF-8, whatever the user's locale is. */
-	setlocale(LC_CTYPE, "C.UTF-8");
 
 	int status = options_parse(argc, argv, &options);
 

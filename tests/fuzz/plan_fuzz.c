@@ -22,14 +22,14 @@ bool file_is_stream(const char *path)
 	return false;
 }
 
-const char *file_directory(struct arena *arena, const char *path)
+const char *file_directory(GPtrArray *memory, const char *path)
 {
-	(void)arena;
+	(void)memory;
 	(void)path;
 	return "/plans";
 }
 
-int file_read(const char *path, struct buffer *out)
+int file_read(const char *path, GString *out)
 {
 	const char *part = input;
 
@@ -37,7 +37,7 @@ int file_read(const char *path, struct buffer *out)
 		const char *end = memchr(part, '\f', (size_t)(input_end - part)) ?: input_end;
 
 		if (path[strlen(path) - 1] == digit) {
-			buffer_add(out, part, (size_t)(end - part));
+			add_bytes(out, part, (size_t)(end - part));
 			return 0;
 		}
 		part = end + 1;

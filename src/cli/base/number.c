@@ -1,7 +1,7 @@
 /* All numbers are decimal: 010 is ten. */
 #include "cli/base/number.h"
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 
 #include <dagring.h>
 #include <inttypes.h>
@@ -54,7 +54,7 @@ static const char *scan_unit(const char *text, double *out_ns)
 	} units[] = { { "ns", 1 },   { "us", 1e3 },   { "ms", 1e6 },   { "s", 1e9 },
 		      { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
 
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
 		size_t length = strlen(units[i].name);
 
 		if (strncmp(text, units[i].name, length) == 0) {

@@ -1,28 +1,18 @@
-/* A hash table from borrowed strings to pointers. Zero is empty, and nothing is ever removed. */
+/* GLib's hash tables, from borrowed strings to pointers other than NULL. */
 #ifndef CLI_BASE_TABLE_H
 #define CLI_BASE_TABLE_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "cli/base/common.h"
 
-struct table {
-	struct table_slot *slots;
-	size_t capacity;
-	size_t count;
-};
-
-/* The value of @key, or NULL. */
-void *table_get(const struct table *table, const char *key);
-
-/* Where @key's value is kept, until the next addition. A new key's value is NULL. */
-void **table_at(struct table *table, const char *key);
+static inline GHashTable *table_new(void)
+{
+	return g_hash_table_new(g_str_hash, g_str_equal);
+}
 
 /* Adds @key, unless it has a value already: then that is returned, else NULL. */
-void *table_add(struct table *table, const char *key, const void *value);
+void *table_add(GHashTable *table, const char *key, const void *value);
 
 /* The key that @word may be a misspelling of, or NULL. It reads the whole table. */
-const char *table_nearest(const struct table *table, const char *word);
-
-void table_fini(struct table *table);
+const char *table_nearest(GHashTable *table, const char *word);
 
 #endif

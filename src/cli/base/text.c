@@ -3,31 +3,21 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <wchar.h>
 
 #define ESCAPE '\033'
 
 size_t text_decode(const char *bytes, size_t size, uint32_t *character)
 {
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	uint32_t value = (unsigned char)bytes[0];
-	size_t length = value >= 0xf0 ? 4 : value >= 0xe0 ? 3 : 2;
-
-	*character = value;
-	if (value < 0x80)
+	*character = (unsigned char)*bytes;
+	if (*character < 0x80)
 		return 1;
-	if (value < 0xc0 || value > 0xf4 || length > size)
+
+	gunichar decoded = g_utf8_get_char_validated(bytes, (gssize)size);
+
+	if (!g_unichar_validate(decoded))
 		return 0;
-	value &= 0x7fU >> length;
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		value = value << 6 | (bytes[i] & 0x3f);
-	}
-	if (value < least[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-		return 0;
-	*character = value;
-	return length;
+	*character = decoded;
+	return (size_t)g_unichar_to_utf8(decoded, NULL);
 }
 
 /* Line separators and the marks that reorder text count too. */
@@ -37,7 +27,7 @@ static bool is_control(uint32_t c)
 	       (c >= 0x2066 && c <= 0x2069);
 }
 
-void text_add_visible_bytes(struct buffer *out, const char *bytes, size_t size)
+void text_add_visible_bytes(GString *out, const char *bytes, size_t size)
 {
 	size_t added = 0;
 
@@ -49,18 +39,18 @@ void text_add_visible_bytes(struct buffer *out, const char *bytes, size_t size)
 			at += length;
 			continue;
 		}
-		buffer_add(out, bytes + added, at - added);
+		add_bytes(out, bytes + added, at - added);
 		if (c == '\n' || c == '\t')
-			buffer_puts(out, c == '\n' ? "\\n" : "\\t");
+			g_string_append(out, c == '\n' ? "\\n" : "\\t");
 		else
-			buffer_printf(out, length > 1 ? "\\u%04x" : "\\x%02x", c);
+			g_string_append_printf(out, length > 1 ? "\\u%04x" : "\\x%02x", c);
 		at += MAX(length, 1);
 		added = at;
 	}
-	buffer_add(out, bytes + added, size - added);
+	add_bytes(out, bytes + added, size - added);
 }
 
-void text_add_visible(struct buffer *out, const char *text)
+void text_add_visible(GString *out, const char *text)
 {
 	text_add_visible_bytes(out, text, strlen(text));
 }
@@ -77,7 +67,7 @@ static size_t sequence_length(const char *bytes, size_t size)
 	return at < size && bytes[at] >= '@' && bytes[at] <= '~' ? at + 1 : 0;
 }
 
-void text_add_output(struct buffer *out, const char *line, size_t size, bool color)
+void text_add_output(GString *out, const char *line, size_t size, bool color)
 {
 	bool colored = false;
 
@@ -94,11 +84,11 @@ void text_add_output(struct buffer *out, const char *line, size_t size, bool col
 		if (length) {
 			if (color && strspn(at + 2, "0123456789;:") == length - 3 &&
 			    at[length - 1] == 'm') {
-				buffer_add(out, at, length);
+				add_bytes(out, at, length);
 				colored = true;
 			}
 		} else if (*at == '\t') {
-			buffer_add(out, at, ++length);
+			add_bytes(out, at, ++length);
 		} else {
 			do
 				length++;
@@ -108,15 +98,15 @@ void text_add_output(struct buffer *out, const char *line, size_t size, bool col
 		at += length;
 	}
 	if (colored)
-		buffer_puts(out, "\033[0m");
+		g_string_append(out, "\033[0m");
 }
 
-void text_add_painted(struct buffer *out, enum color color, const char *text)
+void text_add_painted(GString *out, enum color color, const char *text)
 {
 	if (color == PLAIN)
-		buffer_puts(out, text);
+		g_string_append(out, text);
 	else
-		buffer_printf(out, "\033[%dm%s\033[0m", color, text);
+		g_string_append_printf(out, "\033[%dm%s\033[0m", color, text);
 }
 
 /* Steps over one character, and returns its width. */
@@ -124,10 +114,9 @@ static size_t advance(const char **text)
 {
 	uint32_t c;
 	size_t length = text_decode(*text, strnlen(*text, 4), &c);
-	int width = wcwidth((wchar_t)c);
 
 	*text += MAX(length, 1);
-	return width < 0 ? 1 : (size_t)width;
+	return g_unichar_iszerowidth(c) ? 0 : g_unichar_iswide(c) ? 2 : 1;
 }
 
 size_t text_width(const char *text)
@@ -139,12 +128,12 @@ size_t text_width(const char *text)
 	return width;
 }
 
-void text_add_fitted(struct buffer *out, const char *text, size_t columns)
+void text_add_fitted(GString *out, const char *text, size_t columns)
 {
 	size_t left = text_width(text);
 
 	if (left <= columns) {
-		buffer_puts(out, text);
+		g_string_append(out, text);
 		return;
 	}
 
@@ -153,11 +142,11 @@ void text_add_fitted(struct buffer *out, const char *text, size_t columns)
 
 	for (const char *next = text; (used += advance(&next)) <= room / 2;)
 		at = next;
-	buffer_add(out, text, (size_t)(at - text));
-	buffer_repeat(out, '.', dots);
+	add_bytes(out, text, (size_t)(at - text));
+	add_repeated(out, '.', dots);
 	while (left > room - room / 2)
 		left -= advance(&text);
-	buffer_puts(out, text);
+	g_string_append(out, text);
 }
 
 const char *plural(size_t count)
@@ -167,14 +156,13 @@ const char *plural(size_t count)
 
 void complain(const char *format, ...)
 {
-	struct buffer raw = { 0 }, line = { 0 };
+	LOCAL_STRING(raw);
+	LOCAL_STRING(line);
 	va_list arguments;
 
 	va_start(arguments, format);
-	buffer_vprintf(&raw, format, arguments);
+	g_string_append_vprintf(raw, format, arguments);
 	va_end(arguments);
-	text_add_visible(&line, raw.data);
-	fprintf(stderr, "dagring: %s\n", line.data);
-	buffer_fini(&raw);
-	buffer_fini(&line);
+	text_add_visible(line, raw->str);
+	fprintf(stderr, "dagring: %s\n", line->str);
 }

@@ -2,7 +2,7 @@
 #ifndef CLI_BASE_TEXT_H
 #define CLI_BASE_TEXT_H
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,22 +11,22 @@
 size_t text_decode(const char *bytes, size_t size, uint32_t *character);
 
 /* Appends text with its control characters and stray bytes spelt out, as \x1b. */
-void text_add_visible(struct buffer *out, const char *text);
-void text_add_visible_bytes(struct buffer *out, const char *bytes, size_t size);
+void text_add_visible(GString *out, const char *text);
+void text_add_visible_bytes(GString *out, const char *bytes, size_t size);
 
 /* Appends a line of a command's output as a terminal should get it: tabs stay, colours stay if
  * @color, and nothing that could move the cursor or change a mode does. */
-void text_add_output(struct buffer *out, const char *line, size_t size, bool color);
+void text_add_output(GString *out, const char *line, size_t size, bool color);
 
 enum color { PLAIN = 0, BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
 
-void text_add_painted(struct buffer *out, enum color color, const char *text);
+void text_add_painted(GString *out, enum color color, const char *text);
 
 /* How many columns visible text takes. */
 size_t text_width(const char *text);
 
 /* Appends visible text, with "..." in place of its middle if it is wider than @columns. */
-void text_add_fitted(struct buffer *out, const char *text, size_t columns);
+void text_add_fitted(GString *out, const char *text, size_t columns);
 
 /* "s" unless @count is one. */
 const char *plural(size_t count);

@@ -102,7 +102,7 @@ static bool read_resume(const struct pair *pair, void *out)
 		[RESUME_SKIP] = "skip", [RESUME_RERUN] = "rerun", [RESUME_ONLY] = "only"
 	};
 
-	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < ARRAY_SIZE(words); i++) {
+	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < G_N_ELEMENTS(words); i++) {
 		if (strcmp(pair->value->text, words[i]) == 0) {
 			*(enum resume *)out = (enum resume)i;
 			return true;
@@ -203,7 +203,7 @@ static bool check_work(const struct source *source, const struct action *action)
 			    action->name->text);
 }
 
-bool action_read(const struct pair *pair, struct arena *arena, struct action *action)
+bool action_read(const struct pair *pair, GPtrArray *memory, struct action *action)
 {
 	struct draft draft = {
 		.action = { .name = pair->key, .wave = UNSET, .unchanged_exit = UNSET },
@@ -217,20 +217,20 @@ bool action_read(const struct pair *pair, struct arena *arena, struct action *ac
 	}
 	*action = draft.action;
 	if (draft.retry.opts.attempts)
-		action->retry = arena_copy(arena, &draft.retry, sizeof(draft.retry));
+		action->retry = own(memory, g_memdup2(&draft.retry, sizeof(draft.retry)));
 	if (draft.kind && action->wave == UNSET)
 		action->wave = kind_wave(draft.kind->text);
 	return check_work(pair->source, action) && ok;
 }
 
-void action_describe(const struct action *action, struct buffer *out)
+void action_describe(const struct action *action, GString *out)
 {
 	if (action->sleep)
-		buffer_printf(out, "sleep %s", action->sleep->text);
+		g_string_append_printf(out, "sleep %s", action->sleep->text);
 	for (size_t i = 0; i < list_size(action->run); i++) {
 		const char *word = list_item(action->run, i)->text;
 		bool quoted = action->run->type == NODE_LIST && (!*word || strchr(word, ' '));
 
-		buffer_printf(out, quoted ? "%s'%s'" : "%s%s", i ? " " : "", word);
+		g_string_append_printf(out, quoted ? "%s'%s'" : "%s%s", i ? " " : "", word);
 	}
 }

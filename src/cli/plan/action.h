@@ -34,11 +34,11 @@ struct action {
 };
 
 /* Reads a pair of the "actions" map. Returns false after reporting errors. */
-bool action_read(const struct pair *pair, struct arena *arena, struct action *action);
+bool action_read(const struct pair *pair, GPtrArray *memory, struct action *action);
 
 bool action_exit_is_permanent(const struct action *action, int code);
 
 /* Appends what the action does, not yet made visible. */
-void action_describe(const struct action *action, struct buffer *out);
+void action_describe(const struct action *action, GString *out);
 
 #endif

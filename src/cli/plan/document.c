@@ -25,9 +25,9 @@ struct open_node {
 
 struct parser {
 	const struct source *source;
-	struct arena *arena;
-	struct table anchors;
-	struct buffer stack; /* the items of all the open nodes */
+	GPtrArray *memory;
+	GHashTable *anchors;
+	GPtrArray *stack; /* the items of all the open nodes */
 	struct open_node open[MAX_DOCUMENT_DEPTH];
 	size_t depth;
 	size_t expanded_size;
@@ -47,18 +47,17 @@ static struct place place_of(yaml_mark_t mark)
 
 static const char *keep(struct parser *parser, const yaml_char_t *text)
 {
-	return text ? arena_text(parser->arena, (const char *)text, strlen((const char *)text))
-		    : NULL;
+	return text ? own(parser->memory, g_strdup((const char *)text)) : NULL;
 }
 
 /* Hands a complete node to the one that contains it. */
 static bool attach(struct parser *parser, const struct node *node, const char *anchor)
 {
 	if (anchor)
-		*table_at(&parser->anchors, anchor) = (void *)node;
+		g_hash_table_insert(parser->anchors, (void *)anchor, (void *)node);
 	if (parser->depth) {
 		parser->open[parser->depth - 1].node->expanded_size += node->expanded_size;
-		BUFFER_PUSH(&parser->stack, node);
+		g_ptr_array_add(parser->stack, (void *)node);
 	} else if (!node_is_null(node)) {
 		if (parser->root)
 			return source_error(
@@ -83,7 +82,7 @@ static struct node *new_node(struct parser *parser, enum node_type type, const y
 			     const yaml_char_t *tag, size_t size)
 {
 	static const char standard[] = "tag:yaml.org,2002:";
-	struct node *node = arena_alloc(parser->arena, sizeof(*node));
+	struct node *node = own(parser->memory, g_malloc0(sizeof(*node)));
 
 	node->type = type;
 	node->at = place_of(event->start_mark);
@@ -114,13 +113,13 @@ static bool add_scalar(struct parser *parser, const yaml_event_t *event)
 static bool add_alias(struct parser *parser, const yaml_event_t *event)
 {
 	const char *name = (const char *)event->data.alias.anchor;
-	const struct node *node = table_get(&parser->anchors, name);
+	const struct node *node = g_hash_table_lookup(parser->anchors, name);
 	struct place at = place_of(event->start_mark);
 
 	if (node)
 		return count_size(parser, node->expanded_size, at) && attach(parser, node, NULL);
 	source_error(parser->source, at, "no anchor '&%s' ends before this alias", name);
-	source_suggest(parser->source, table_nearest(&parser->anchors, name));
+	source_suggest(parser->source, table_nearest(parser->anchors, name));
 	return false;
 }
 
@@ -136,8 +135,7 @@ static bool open_node(struct parser *parser, enum node_type type, const yaml_eve
 				    "lists and maps nest deeper than the limit of %d",
 				    MAX_DOCUMENT_DEPTH);
 	parser->open[parser->depth++] =
-		(struct open_node){ node, keep(parser, anchor),
-				    BUFFER_COUNT(&parser->stack, struct node *) };
+		(struct open_node){ node, keep(parser, anchor), parser->stack->len };
 	return true;
 }
 
@@ -146,9 +144,15 @@ static bool is_merge_key(const struct node *key)
 	return key->plain && strcmp(key->text, "<<") == 0;
 }
 
+static void add_pair(GPtrArray *pairs, const struct node *map, size_t index)
+{
+	g_ptr_array_add(pairs, (void *)node_key(map, index));
+	g_ptr_array_add(pairs, (void *)node_value(map, index));
+}
+
 /* Adds the pairs of a merge's maps whose keys are not yet @seen. */
-static bool merge(const struct source *source, const struct node *value, struct table *seen,
-		  struct buffer *pairs)
+static bool merge(const struct source *source, const struct node *value, GHashTable *seen,
+		  GPtrArray *pairs)
 {
 	bool several = value->type == NODE_LIST;
 
@@ -159,12 +163,12 @@ static bool merge(const struct source *source, const struct node *value, struct 
 			return source_error(source, map->at, "'<<' merges maps, and this is none");
 		for (size_t i = 0; i < map->count; i++)
 			if (!table_add(seen, node_key(map, i)->text, node_key(map, i)))
-				buffer_add(pairs, &map->items[2 * i], 2 * sizeof(*map->items));
+				add_pair(pairs, map, i);
 	}
 	return true;
 }
 
-static bool check_key(const struct source *source, const struct node *key, struct table *seen)
+static bool check_key(const struct source *source, const struct node *key, GHashTable *seen)
 {
 	if (key->type != NODE_SCALAR) {
 		source_error(source, key->at, "a key must be text, not a list or a map");
@@ -184,27 +188,25 @@ static bool check_key(const struct source *source, const struct node *key, struc
 /* Gives a map its final pairs. Its own keys beat merged ones, and an earlier merge a later one. */
 static bool finish_map(struct parser *parser, struct node *map)
 {
-	struct table seen = { 0 };
-	struct buffer pairs = { 0 };
+	g_autoptr(GHashTable) seen = table_new();
+	GPtrArray *pairs = g_ptr_array_sized_new(2 * map->count);
 	bool ok = true;
 
 	for (size_t i = 0; ok && i < map->count; i++)
-		ok = check_key(parser->source, node_key(map, i), &seen);
+		ok = check_key(parser->source, node_key(map, i), seen);
 	for (size_t i = 0; ok && i < map->count; i++) {
 		if (is_merge_key(node_key(map, i)))
-			ok = merge(parser->source, node_value(map, i), &seen, &pairs);
+			ok = merge(parser->source, node_value(map, i), seen, pairs);
 		else
-			buffer_add(&pairs, &map->items[2 * i], 2 * sizeof(*map->items));
+			add_pair(pairs, map, i);
 	}
-	map->items = arena_copy(parser->arena, pairs.data, pairs.size);
-	map->count = (uint32_t)BUFFER_COUNT(&pairs, struct node *) / 2;
+	map->count = pairs->len / 2;
+	map->items = own(parser->memory, g_ptr_array_free(pairs, false));
 	/* What was overridden is gone, so a chain of merges does not add up. */
 	map->expanded_size = NODE_OVERHEAD;
 	for (size_t i = 0; i < map->count; i++)
 		map->expanded_size +=
 			node_key(map, i)->expanded_size + node_value(map, i)->expanded_size;
-	buffer_fini(&pairs);
-	table_fini(&seen);
 	return ok;
 }
 
@@ -212,15 +214,16 @@ static bool close_node(struct parser *parser)
 {
 	const struct open_node *open = &parser->open[--parser->depth];
 	struct node *node = open->node;
-	size_t count = BUFFER_COUNT(&parser->stack, struct node *) - open->first;
+	size_t count = parser->stack->len - open->first;
 
-	node->items = BUFFER_ITEMS(&parser->stack, const struct node *) + open->first;
+	node->items = count ? (const struct node **)&parser->stack->pdata[open->first] : NULL;
 	node->count = (uint32_t)(node->type == NODE_MAP ? count / 2 : count);
 	if (node->type == NODE_LIST)
-		node->items = arena_copy(parser->arena, node->items, count * sizeof(*node->items));
+		node->items =
+			own(parser->memory, g_memdup2(node->items, count * sizeof(*node->items)));
 	else if (!finish_map(parser, node))
 		return false;
-	parser->stack.size -= count * sizeof(*node->items);
+	g_ptr_array_set_size(parser->stack, (int)open->first);
 	return attach(parser, node, open->anchor);
 }
 
@@ -267,7 +270,7 @@ static void hint_at_syntax(const struct source *source, const char *problem, str
 		source_hint(source, "indent with spaces, not tabs");
 		return;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(hints); i++)
+	for (size_t i = 0; i < G_N_ELEMENTS(hints); i++)
 		if (strstr(problem, hints[i].problem))
 			source_hint(source, "%s", hints[i].hint);
 }
@@ -292,19 +295,22 @@ static bool report_syntax(const struct source *source, const yaml_parser_t *yaml
 	return false;
 }
 
-const struct node *document_parse(struct source *source, struct arena *arena)
+const struct node *document_parse(struct source *source, GPtrArray *memory)
 {
-	struct parser parser = { .source = source, .arena = arena };
+	g_autoptr(GHashTable) anchors = table_new();
+	g_autoptr(GPtrArray) stack = g_ptr_array_new();
+	struct parser parser = {
+		.source = source, .memory = memory, .anchors = anchors, .stack = stack
+	};
 	yaml_parser_t yaml;
 	bool ok = true;
 
-	if (strncmp(buffer_text(&source->text), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		buffer_drop_front(&source->text, strlen(BYTE_ORDER_MARK));
-	json_respell_for_yaml(&source->text);
-	buffer_reserve(&parser.stack, 0);
+	if (strncmp(source->text->str, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		drop_front(source->text, strlen(BYTE_ORDER_MARK));
+	json_respell_for_yaml(source->text);
 	if (!yaml_parser_initialize(&yaml))
 		out_of_memory();
-	yaml_parser_set_input_string(&yaml, (yaml_char_t *)source->text.data, source->text.size);
+	yaml_parser_set_input_string(&yaml, (yaml_char_t *)source->text->str, source->text->len);
 	for (bool more = true; ok && more;) {
 		yaml_event_t event;
 
@@ -314,8 +320,6 @@ const struct node *document_parse(struct source *source, struct arena *arena)
 		yaml_event_delete(&event);
 	}
 	yaml_parser_delete(&yaml);
-	table_fini(&parser.anchors);
-	buffer_fini(&parser.stack);
 	if (ok && !parser.root)
 		source_error(source, (struct place){ 1, 1 },
 			     "the plan is empty: it needs 'actions'");

@@ -36,7 +36,7 @@ static inline const struct node *node_value(const struct node *map, size_t index
 /* Whether a value was left empty, or is null or ~. */
 bool node_is_null(const struct node *node);
 
-/* Returns the root, which lives in @arena, or NULL after reporting an error. */
-const struct node *document_parse(struct source *source, struct arena *arena);
+/* Returns the root, which lives in @memory, or NULL after reporting an error. */
+const struct node *document_parse(struct source *source, GPtrArray *memory);
 
 #endif

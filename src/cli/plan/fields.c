@@ -25,22 +25,21 @@ static bool unknown_key(const struct pair *pair, const char *what, const struct 
 {
 	const char *key = pair->key->text;
 	struct guess guess = { .word = key };
-	struct buffer known = { 0 };
+	LOCAL_STRING(known);
 
 	source_error(pair->source, pair->key->at, "unknown key '%s' in %s", key, what);
 	if (source_gave_up(pair->source))
 		return false;
 	for (const struct field *field = fields; field->key; field++) {
 		guess_consider(&guess, field->key);
-		buffer_printf(&known, "%s%s", known.size ? ", " : "", field->key);
+		g_string_append_printf(known, "%s%s", known->len ? ", " : "", field->key);
 	}
 	if (guess.best)
 		source_suggest(pair->source, guess.best);
 	else if (strchr(key, ':'))
 		source_hint(pair->source, "put a space after the ':'");
 	else
-		source_hint(pair->source, "the keys are %s", known.data);
-	buffer_fini(&known);
+		source_hint(pair->source, "the keys are %s", known->str);
 	return false;
 }
 
@@ -80,7 +79,7 @@ bool read_flag(const struct pair *pair, void *out)
 {
 	static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
 
-	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < ARRAY_SIZE(words); i++) {
+	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < G_N_ELEMENTS(words); i++) {
 		if (strcasecmp(pair->value->text, words[i]) == 0) {
 			*(bool *)out = i % 2;
 			return true;

@@ -19,30 +19,32 @@ bool file_is_stream(const char *path)
 	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
-const char *file_directory(struct arena *arena, const char *path)
+const char *file_directory(GPtrArray *memory, const char *path)
 {
 	char resolved[PATH_MAX];
 
 	if (file_is_stream(path))
 		path = "-";
-	if (!realpath(dirname(arena_text(arena, path, strlen(path))), resolved))
+	if (!realpath(dirname(own(memory, g_strdup(path))), resolved))
 		return NULL;
-	return arena_text(arena, resolved, strlen(resolved));
+	return own(memory, g_strdup(resolved));
 }
 
-static int read_to_end(int fd, struct buffer *out)
+static int read_to_end(int fd, GString *out)
 {
-	while (out->size <= MAX_FILE_SIZE) {
-		ssize_t got = read(fd, buffer_reserve(out, READ_SIZE), READ_SIZE);
+	char piece[READ_SIZE];
+
+	while (out->len <= MAX_FILE_SIZE) {
+		ssize_t got = read(fd, piece, sizeof(piece));
 
 		if (got <= 0)
 			return got < 0 ? -errno : 0;
-		out->size += (size_t)got;
+		add_bytes(out, piece, (size_t)got);
 	}
 	return -EFBIG;
 }
 
-int file_read(const char *path, struct buffer *out)
+int file_read(const char *path, GString *out)
 {
 	if (strcmp(path, "-") == 0)
 		return read_to_end(STDIN_FILENO, out);

@@ -2,7 +2,7 @@
 #ifndef CLI_PLAN_FILE_H
 #define CLI_PLAN_FILE_H
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 
 #include <stdbool.h>
 
@@ -12,9 +12,9 @@
 bool file_is_stream(const char *path);
 
 /* The absolute directory that the paths in the plan at @path start from, or NULL with errno set. */
-const char *file_directory(struct arena *arena, const char *path);
+const char *file_directory(GPtrArray *memory, const char *path);
 
 /* Reads a file, or standard input for "-". Returns 0, -EFBIG past MAX_FILE_SIZE, or an errno. */
-int file_read(const char *path, struct buffer *out);
+int file_read(const char *path, GString *out);
 
 #endif

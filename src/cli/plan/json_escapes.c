@@ -42,32 +42,30 @@ static size_t scan(const char *at, size_t size, uint32_t *awkward)
 	return MAX(length, 1);
 }
 
-void json_respell_for_yaml(struct buffer *text)
+void json_respell_for_yaml(GString *text)
 {
-	const char *data = buffer_text(text);
-	struct buffer respelt = { 0 };
+	const char *data = text->str;
+	LOCAL_STRING(respelt);
 	size_t copied = 0;
 
 	if (data[strspn(data, " \t\r\n")] != '{')
 		return;
-	for (size_t at = 0, length; at < text->size; at += length) {
+	for (size_t at = 0, length; at < text->len; at += length) {
 		uint32_t awkward = 0;
 
-		length = scan(data + at, text->size - at, &awkward);
+		length = scan(data + at, text->len - at, &awkward);
 		if (awkward) {
-			buffer_add(&respelt, data + copied, at - copied);
-			buffer_printf(&respelt, "\\U%08x", awkward);
+			add_bytes(respelt, data + copied, at - copied);
+			g_string_append_printf(respelt, "\\U%08x", awkward);
 			copied = at + length;
 		}
 	}
 
-	json_t *json = copied ? json_loadb(data, text->size, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+	json_t *json = copied ? json_loadb(data, text->len, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
 
 	if (json) {
-		buffer_add(&respelt, data + copied, text->size - copied);
-		text->size = 0;
-		buffer_add(text, respelt.data, respelt.size);
+		add_bytes(respelt, data + copied, text->len - copied);
+		g_string_assign(text, respelt->str);
 	}
 	json_decref(json);
-	buffer_fini(&respelt);
 }

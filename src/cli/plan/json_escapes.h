@@ -2,9 +2,9 @@
 #ifndef CLI_PLAN_JSON_ESCAPES_H
 #define CLI_PLAN_JSON_ESCAPES_H
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 
 /* If @text is JSON, respells the characters that YAML would refuse or misread. */
-void json_respell_for_yaml(struct buffer *text);
+void json_respell_for_yaml(GString *text);
 
 #endif

@@ -1,7 +1,7 @@
 /* What others refer to comes first; what is unknown, or only shares a built-in name, comes last. */
 #include "cli/plan/kinds.h"
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 
 #include <ctype.h>
 #include <stdbool.h>
@@ -50,7 +50,7 @@ static bool is_built_in(const char *group)
 {
 	if (group[0] == 'v' && isdigit((unsigned char)group[1]))
 		group = after_dot(group);
-	for (size_t i = 0; i < ARRAY_SIZE(built_in_groups); i++)
+	for (size_t i = 0; i < G_N_ELEMENTS(built_in_groups); i++)
 		if (strcasecmp(group, built_in_groups[i]) == 0)
 			return true;
 	return false;
@@ -79,7 +79,7 @@ int kind_wave(const char *resource)
 
 	if (!is_built_in(after_dot(resource)))
 		return LAST_WAVE;
-	for (size_t wave = 0; wave < ARRAY_SIZE(waves); wave++)
+	for (size_t wave = 0; wave < G_N_ELEMENTS(waves); wave++)
 		for (const char *kind = waves[wave]; *kind; kind = strchr(kind, ' ') + 1)
 			if (names_kind(resource, size, kind, strcspn(kind, " ")))
 				return (int)wave;

@@ -5,8 +5,8 @@
 
 #define MAX_CYCLE_NOTES 8
 
-static void report_unknown(const struct source *source, const struct node *name,
-			   const struct table *known, const char *problem)
+static void report_unknown(const struct source *source, const struct node *name, GHashTable *known,
+			   const char *problem)
 {
 	source_error(source, name->at, "%s '%s'", problem, name->text);
 	if (source_gave_up(source))
@@ -21,10 +21,10 @@ static void report_unknown(const struct source *source, const struct node *name,
 
 static int find_action(const struct plan_file *file, const struct node *name)
 {
-	const struct action *action = table_get(&file->names, name->text);
+	const struct action *action = g_hash_table_lookup(file->names, name->text);
 
 	if (!action)
-		report_unknown(&file->source, name, &file->names, "this file has no action named");
+		report_unknown(&file->source, name, file->names, "this file has no action named");
 	return action ? (int)(action - file->actions) : UNSET;
 }
 
@@ -38,34 +38,35 @@ static void resolve_clause(struct plan_file *file, int action, enum clause claus
 
 		if (clause == REQUIRE_IN)
 			link = (struct link){ link.target, action, REQUIRE, name->at };
-		BUFFER_PUSH(&file->links, link);
+		g_array_append_val(file->links, link);
 	}
 }
 
-static void add_emitter(struct plan_file *file, int action, struct arena *arena)
+static void add_emitter(struct plan_file *file, int action, GPtrArray *memory)
 {
 	const struct node *events = file->actions[action].emits;
 
 	for (size_t i = 0; i < list_size(events); i++) {
-		void **first = table_at(&file->events, list_item(events, i)->text);
+		const char *event = list_item(events, i)->text;
+		struct emitter emitter = { action, g_hash_table_lookup(file->events, event) };
 
-		*first = arena_copy(arena, &(struct emitter){ action, *first },
-				    sizeof(struct emitter));
+		g_hash_table_insert(file->events, (void *)event,
+				    own(memory, g_memdup2(&emitter, sizeof(emitter))));
 	}
 }
 
 static void check_wants(const struct plan_file *file, const struct node *events)
 {
 	for (size_t i = 0; i < list_size(events); i++)
-		if (!table_get(&file->events, list_item(events, i)->text))
-			report_unknown(&file->source, list_item(events, i), &file->events,
+		if (!g_hash_table_lookup(file->events, list_item(events, i)->text))
+			report_unknown(&file->source, list_item(events, i), file->events,
 				       "no action in this file emits");
 }
 
-void links_resolve(struct plan_file *file, const struct node *goal, struct arena *arena)
+void links_resolve(struct plan_file *file, const struct node *goal, GPtrArray *memory)
 {
 	for (int action = 0; action < file->action_count; action++)
-		add_emitter(file, action, arena);
+		add_emitter(file, action, memory);
 	for (int action = 0; action < file->action_count; action++) {
 		for (enum clause clause = 0; clause < CLAUSE_COUNT; clause++)
 			resolve_clause(file, action, clause);
@@ -78,10 +79,10 @@ void links_resolve(struct plan_file *file, const struct node *goal, struct arena
 static void note_wait(const struct plan_file *file, int waiter, int target)
 {
 	const struct action *action = &file->actions[waiter], *other = &file->actions[target];
-	const struct link *links = BUFFER_ITEMS(&file->links, struct link);
+	const struct link *links = &g_array_index(file->links, struct link, 0);
 	const char *name = action->name->text, *other_name = other->name->text;
 
-	for (size_t i = 0; i < BUFFER_COUNT(&file->links, struct link); i++) {
+	for (size_t i = 0; i < file->links->len; i++) {
 		if (links[i].action == waiter && links[i].target == target) {
 			source_note(&file->source, links[i].at, "'%s' waits for '%s'", name,
 				    other_name);
@@ -90,7 +91,7 @@ static void note_wait(const struct plan_file *file, int waiter, int target)
 	}
 	for (size_t i = 0; i < list_size(action->wants); i++) {
 		const struct node *event = list_item(action->wants, i);
-		const struct emitter *emitter = table_get(&file->events, event->text);
+		const struct emitter *emitter = g_hash_table_lookup(file->events, event->text);
 
 		while (emitter && emitter->action != target)
 			emitter = emitter->next;
@@ -107,13 +108,12 @@ static void note_wait(const struct plan_file *file, int waiter, int target)
 void links_report_cycle(const struct plan_file *file, const int *actions, size_t count)
 {
 	const struct node *first = file->actions[actions[0]].name;
-	struct buffer path = { 0 };
+	LOCAL_STRING(path);
 
 	for (size_t i = count; i > 0; i--)
-		buffer_printf(&path, "%s -> ", file->actions[actions[i % count]].name->text);
-	source_error(&file->source, first->at, "dependency cycle: %s%s", buffer_text(&path),
-		     first->text);
+		g_string_append_printf(path, "%s -> ",
+				       file->actions[actions[i % count]].name->text);
+	source_error(&file->source, first->at, "dependency cycle: %s%s", path->str, first->text);
 	for (size_t i = count; i > 0 && count - i < MAX_CYCLE_NOTES; i--)
 		note_wait(file, actions[i % count], actions[i - 1]);
-	buffer_fini(&path);
 }

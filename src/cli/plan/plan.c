@@ -48,7 +48,8 @@ static void load_nested(struct plan *plan, struct plan_file *file, struct action
 	if (name[0] == '/')
 		path = name;
 	else if (slash && !file_is_stream(path))
-		path = arena_printf(&plan->arena, "%.*s/%s", (int)(slash - path), path, name);
+		path = own(plan->memory,
+			   g_strdup_printf("%.*s/%s", (int)(slash - path), path, name));
 	else
 		path = strcmp(name, "-") == 0 ? "./-" : name;
 	action->nested = load_file(plan, path, &from);
@@ -58,15 +59,14 @@ static void load_nested(struct plan *plan, struct plan_file *file, struct action
 
 static void check_items(const struct source *source, const struct node *items)
 {
-	struct table seen = { 0 };
+	g_autoptr(GHashTable) seen = table_new();
 
 	for (size_t i = 0; i < list_size(items); i++) {
 		const struct node *item = list_item(items, i);
 
-		if (table_add(&seen, item->text, item))
+		if (table_add(seen, item->text, item))
 			source_error(source, item->at, "duplicate item '%s'", item->text);
 	}
-	table_fini(&seen);
 }
 
 static bool too_many(const struct plan_file *file, const struct node *name, int limit,
@@ -102,19 +102,19 @@ static bool read_actions(struct plan *plan, struct plan_file *file, const struct
 
 	if (map->count > MAX_ACTIONS)
 		return too_many(file, node_key(map, MAX_ACTIONS), MAX_ACTIONS, "actions");
-	file->actions = arena_alloc(&plan->arena, map->count * sizeof(*file->actions));
+	file->actions = own(plan->memory, g_malloc0(map->count * sizeof(*file->actions)));
 	for (size_t i = 0; i < map->count; i++) {
 		struct pair pair = { &file->source, node_key(map, i), node_value(map, i) };
 		struct action *action = &file->actions[file->action_count++];
 
-		if (action_read(&pair, &plan->arena, action) && action->plan)
+		if (action_read(&pair, plan->memory, action) && action->plan)
 			load_nested(plan, file, action, from);
 		if (!measure(file, action))
 			return false;
 		if (action->nested)
 			depth = MAX(depth, action->nested->depth);
 		check_items(&file->source, action->for_each);
-		table_add(&file->names, pair.key->text, action);
+		table_add(file->names, pair.key->text, action);
 	}
 	file->depth = depth + 1;
 	return true;
@@ -142,7 +142,7 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 		{ 0 },
 	};
 	const struct source *source = &file->source;
-	const struct node *root = document_parse(&file->source, &plan->arena);
+	const struct node *root = document_parse(&file->source, plan->memory);
 	struct top_level top = { 0 };
 
 	if (!root)
@@ -157,28 +157,28 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 	pools_declare(plan, source, top.pools);
 	if (!top.actions || !read_actions(plan, file, top.actions, from))
 		return false;
-	links_resolve(file, top.goal, &plan->arena);
+	links_resolve(file, top.goal, plan->memory);
 	return true;
 }
 
 static struct plan_file *unreadable(struct plan *plan, const char *path, int err,
 				    const struct inclusion *from)
 {
-	struct buffer message = { 0 };
+	LOCAL_STRING(message);
 
-	buffer_puts(&message, "cannot read the plan '");
-	text_add_visible(&message, path);
+	g_string_append(message, "cannot read the plan '");
+	text_add_visible(message, path);
 	if (err == -EFBIG)
-		buffer_printf(&message, "': it is over the limit of %zu MiB", MAX_FILE_SIZE / MIB);
+		g_string_append_printf(message, "': it is over the limit of %zu MiB",
+				       MAX_FILE_SIZE / MIB);
 	else
-		buffer_printf(&message, "': %s", strerror(-err));
+		g_string_append_printf(message, "': %s", strerror(-err));
 	if (from) {
-		source_error(&from->file->source, from->path->at, "%s", message.data);
+		source_error(&from->file->source, from->path->at, "%s", message->str);
 	} else {
-		fprintf(plan->diagnostics.out, "dagring: %s\n", message.data);
+		fprintf(plan->diagnostics.out, "dagring: %s\n", message->str);
 		plan->diagnostics.errors++;
 	}
-	buffer_fini(&message);
 	return NULL;
 }
 
@@ -202,26 +202,50 @@ static struct plan_file *load_again(struct plan_file *file, const struct inclusi
 	return NULL;
 }
 
+static struct plan_file *file_new(struct plan *plan, const char *path, const char *directory)
+{
+	struct plan_file *file = g_new(struct plan_file, 1);
+
+	*file = (struct plan_file){
+		.source = { path, g_string_new(NULL), &plan->diagnostics },
+		.directory = directory,
+		.names = table_new(),
+		.events = table_new(),
+		.links = g_array_new(false, false, sizeof(struct link)),
+	};
+	return file;
+}
+
+static void file_free(void *memory)
+{
+	struct plan_file *file = memory;
+
+	g_string_free(file->source.text, true);
+	g_hash_table_unref(file->names);
+	g_hash_table_unref(file->events);
+	g_array_unref(file->links);
+	g_free(file);
+}
+
 static struct plan_file *load_file(struct plan *plan, const char *path,
 				   const struct inclusion *from)
 {
-	const char *directory = file_directory(&plan->arena, path);
+	const char *directory = file_directory(plan->memory, path);
 
 	if (!directory)
 		return unreadable(plan, path, -errno, from);
 
-	const char *identity = arena_printf(&plan->arena, "%s/%s", directory, basename(path));
-	struct plan_file *file = table_get(&plan->files_by_path, identity);
+	g_autofree char *name = g_path_get_basename(path);
+	const char *identity = own(plan->memory, g_build_filename(directory, name, NULL));
+	struct plan_file *file = g_hash_table_lookup(plan->files_by_path, identity);
 
 	if (file)
 		return load_again(file, from);
-	file = arena_alloc(&plan->arena, sizeof(*file));
-	file->source = (struct source){ .path = path, .diagnostics = &plan->diagnostics };
-	file->directory = directory;
-	BUFFER_PUSH(&plan->files, file);
-	table_add(&plan->files_by_path, identity, file);
+	file = file_new(plan, path, directory);
+	g_ptr_array_add(plan->files, file);
+	table_add(plan->files_by_path, identity, file);
 
-	int err = file_read(path, &file->source.text);
+	int err = file_read(path, file->source.text);
 
 	if (err < 0)
 		return unreadable(plan, path, err, from);
@@ -230,7 +254,14 @@ static struct plan_file *load_file(struct plan *plan, const char *path,
 
 bool plan_load(struct plan *plan, const char *path, FILE *errors)
 {
-	*plan = (struct plan){ .diagnostics.out = errors };
+	*plan = (struct plan){
+		.memory = g_ptr_array_new_with_free_func(g_free),
+		.diagnostics.out = errors,
+		.files = g_ptr_array_new_with_free_func(file_free),
+		.files_by_path = table_new(),
+		.pools = g_ptr_array_new(),
+		.pools_by_name = table_new(),
+	};
 	plan->root = load_file(plan, path, NULL);
 	if (plan->root)
 		pools_check_uses(plan);
@@ -239,17 +270,9 @@ bool plan_load(struct plan *plan, const char *path, FILE *errors)
 
 void plan_fini(struct plan *plan)
 {
-	for (size_t i = 0; i < BUFFER_COUNT(&plan->files, struct plan_file *); i++) {
-		struct plan_file *file = BUFFER_ITEMS(&plan->files, struct plan_file *)[i];
-
-		buffer_fini(&file->source.text);
-		buffer_fini(&file->links);
-		table_fini(&file->names);
-		table_fini(&file->events);
-	}
-	buffer_fini(&plan->files);
-	table_fini(&plan->files_by_path);
-	buffer_fini(&plan->pools);
-	table_fini(&plan->pools_by_name);
-	arena_fini(&plan->arena);
+	g_ptr_array_unref(plan->files);
+	g_hash_table_unref(plan->files_by_path);
+	g_ptr_array_unref(plan->pools);
+	g_hash_table_unref(plan->pools_by_name);
+	g_ptr_array_unref(plan->memory);
 }

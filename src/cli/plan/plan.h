@@ -31,9 +31,9 @@ struct plan_file {
 	int goal; /* or UNSET */
 	struct action *actions;
 	int action_count;
-	struct table names;  /* to struct action */
-	struct table events; /* to struct emitter */
-	struct buffer links; /* of struct link */
+	GHashTable *names;  /* to struct action */
+	GHashTable *events; /* to struct emitter */
+	GArray *links;	    /* of struct link */
 	/* Measures of the file with all that it includes. The depth is 0 while it is being read. */
 	size_t depth, total_actions, total_links;
 };
@@ -50,12 +50,12 @@ struct pool {
 
 struct plan {
 	struct plan_file *root;
-	struct arena arena;
+	GPtrArray *memory; /* owns what lasts as long as the plan */
 	struct diagnostics diagnostics;
-	struct buffer files; /* of pointers to struct plan_file */
-	struct table files_by_path;
-	struct buffer pools; /* of pointers to struct pool */
-	struct table pools_by_name;
+	GPtrArray *files; /* of struct plan_file */
+	GHashTable *files_by_path;
+	GPtrArray *pools; /* of struct pool */
+	GHashTable *pools_by_name;
 };
 
 /* Returns false after writing errors to @errors. Either way, end with plan_fini(). */

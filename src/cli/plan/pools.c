@@ -17,28 +17,28 @@ struct holding {
 
 static size_t pool_count(const struct plan *plan)
 {
-	return BUFFER_COUNT(&plan->pools, struct pool *);
+	return plan->pools->len;
 }
 
 static struct pool *pool_at(const struct plan *plan, size_t index)
 {
-	return BUFFER_ITEMS(&plan->pools, struct pool *)[index];
+	return plan->pools->pdata[index];
 }
 
 static struct pool *pool_named(const struct plan *plan, const struct node *names, size_t index)
 {
-	return table_get(&plan->pools_by_name, list_item(names, index)->text);
+	return g_hash_table_lookup(plan->pools_by_name, list_item(names, index)->text);
 }
 
 static void declare(struct plan *plan, const struct pair *pair)
 {
-	struct pool *pool = arena_alloc(&plan->arena, sizeof(*pool));
-	const struct pool *first = table_add(&plan->pools_by_name, pair->key->text, pool);
+	struct pool *pool = own(plan->memory, g_malloc0(sizeof(*pool)));
+	const struct pool *first = table_add(plan->pools_by_name, pair->key->text, pool);
 
 	pool->name = pair->key;
 	pool->source = pair->source;
 	if (!first)
-		BUFFER_PUSH(&plan->pools, pool);
+		g_ptr_array_add(plan->pools, pool);
 	if (!pair->key->text[0] || pair->key->text[0] == '-')
 		source_error(pair->source, pair->key->at,
 			     "a pool's name cannot be empty or start with '-'");
@@ -58,13 +58,13 @@ void pools_declare(struct plan *plan, const struct source *source, const struct 
 
 static void check_use(const struct plan *plan, const struct source *source, const struct node *name)
 {
-	if (table_get(&plan->pools_by_name, name->text))
+	if (g_hash_table_lookup(plan->pools_by_name, name->text))
 		return;
 	source_error(source, name->at, "unknown pool '%s'", name->text);
 	if (source_gave_up(source))
 		return;
 
-	const char *nearest = table_nearest(&plan->pools_by_name, name->text);
+	const char *nearest = table_nearest(plan->pools_by_name, name->text);
 
 	if (!nearest)
 		source_hint(source, "declare it at the top level: pools: {%s: 1}", name->text);
@@ -73,8 +73,8 @@ static void check_use(const struct plan *plan, const struct source *source, cons
 
 void pools_check_uses(struct plan *plan)
 {
-	for (size_t f = 0; f < BUFFER_COUNT(&plan->files, struct plan_file *); f++) {
-		const struct plan_file *file = BUFFER_ITEMS(&plan->files, struct plan_file *)[f];
+	for (size_t f = 0; f < plan->files->len; f++) {
+		const struct plan_file *file = plan->files->pdata[f];
 
 		for (int a = 0; a < file->action_count; a++)
 			for (size_t i = 0; i < list_size(file->actions[a].pool); i++)
@@ -103,7 +103,7 @@ static void order_after(struct plan *plan, const struct holding *held, struct po
 			if (earlier->successors && earlier->successors->pool == order.pool)
 				continue;
 			order.next = earlier->successors;
-			earlier->successors = arena_copy(&plan->arena, &order, sizeof(order));
+			earlier->successors = own(plan->memory, g_memdup2(&order, sizeof(order)));
 			order.pool->predecessors++;
 		}
 	}
@@ -150,7 +150,7 @@ static void report_deadlock(const struct plan *plan)
 
 bool pools_sort(struct plan *plan)
 {
-	struct pool **sorted = arena_alloc(&plan->arena, plan->pools.size);
+	struct pool **sorted = own(plan->memory, g_new(struct pool *, pool_count(plan)));
 	size_t count = 0;
 
 	collect_orders(plan, plan->root, NULL);
@@ -165,8 +165,8 @@ bool pools_sort(struct plan *plan)
 		report_deadlock(plan);
 		return false;
 	}
-	plan->pools.size = 0;
-	buffer_add(&plan->pools, sorted, count * sizeof(*sorted));
+	for (size_t i = 0; i < count; i++)
+		plan->pools->pdata[i] = sorted[i];
 	return true;
 }
 

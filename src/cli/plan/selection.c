@@ -22,7 +22,7 @@ struct flood {
 
 struct selector {
 	const struct plan_file *file;
-	struct arena *arena;
+	GPtrArray *memory;
 	struct neighbor **targets, **waiters;
 	struct flood selected;
 };
@@ -31,8 +31,8 @@ static struct flood flood_new(const struct selector *selector)
 {
 	size_t count = (size_t)selector->file->action_count;
 
-	return (struct flood){ .marked = arena_alloc(selector->arena, count),
-			       .queue = arena_alloc(selector->arena, count * sizeof(int)) };
+	return (struct flood){ .marked = own(selector->memory, g_malloc0(count)),
+			       .queue = own(selector->memory, g_malloc0(count * sizeof(int))) };
 }
 
 static void flood_add(struct flood *flood, int action)
@@ -42,10 +42,9 @@ static void flood_add(struct flood *flood, int action)
 	flood->marked[action] = true;
 }
 
-static void add_neighbor(struct arena *arena, struct neighbor **list, int action,
-			 enum clause clause)
+static void add_neighbor(GPtrArray *memory, struct neighbor **list, int action, enum clause clause)
 {
-	*list = arena_copy(arena, &(struct neighbor){ action, clause, *list }, sizeof(**list));
+	*list = own(memory, g_memdup2(&(struct neighbor){ action, clause, *list }, sizeof(**list)));
 }
 
 static void index_links(struct selector *selector)
@@ -53,23 +52,23 @@ static void index_links(struct selector *selector)
 	const struct plan_file *file = selector->file;
 	size_t size = (size_t)file->action_count * sizeof(struct neighbor *);
 
-	selector->targets = arena_alloc(selector->arena, size);
-	selector->waiters = arena_alloc(selector->arena, size);
-	for (size_t i = 0; i < BUFFER_COUNT(&file->links, struct link); i++) {
-		const struct link *link = &BUFFER_ITEMS(&file->links, struct link)[i];
+	selector->targets = own(selector->memory, g_malloc0(size));
+	selector->waiters = own(selector->memory, g_malloc0(size));
+	for (size_t i = 0; i < file->links->len; i++) {
+		const struct link *link = &g_array_index(file->links, struct link, i);
 
-		add_neighbor(selector->arena, &selector->targets[link->action], link->target,
+		add_neighbor(selector->memory, &selector->targets[link->action], link->target,
 			     link->clause);
-		add_neighbor(selector->arena, &selector->waiters[link->target], link->action,
+		add_neighbor(selector->memory, &selector->waiters[link->target], link->action,
 			     link->clause);
 	}
 }
 
-static void select_emitters(struct selector *selector, const struct node *wants, struct table *seen)
+static void select_emitters(struct selector *selector, const struct node *wants, GHashTable *seen)
 {
 	for (size_t i = 0; i < list_size(wants); i++) {
 		const char *event = list_item(wants, i)->text;
-		const struct emitter *emitter = table_get(&selector->file->events, event);
+		const struct emitter *emitter = g_hash_table_lookup(selector->file->events, event);
 
 		if (!table_add(seen, event, emitter))
 			for (; emitter; emitter = emitter->next)
@@ -89,7 +88,7 @@ static void select_lower_waves(struct selector *selector, int wave)
 static void select_prerequisites(struct selector *selector)
 {
 	struct flood *selected = &selector->selected;
-	struct table seen_events = { 0 };
+	g_autoptr(GHashTable) seen_events = table_new();
 	int last_wave = 0;
 
 	while (selected->head < selected->tail) {
@@ -98,12 +97,11 @@ static void select_prerequisites(struct selector *selector)
 
 		for (struct neighbor *target = selector->targets[id]; target; target = target->next)
 			flood_add(selected, target->action);
-		select_emitters(selector, action->wants, &seen_events);
+		select_emitters(selector, action->wants, seen_events);
 		last_wave = MAX(last_wave, action->wave);
 		if (selected->head == selected->tail)
 			select_lower_waves(selector, last_wave);
 	}
-	table_fini(&seen_events);
 }
 
 /* The on-failure actions and what requires them, which the library makes cleanup actions. */
@@ -141,11 +139,11 @@ static void select_cleanups(struct selector *selector)
 
 static void report_unknown(struct plan *plan, const char *name)
 {
-	const struct table *names = &plan->root->names;
-	const char *parent = arena_text(&plan->arena, name, strcspn(name, "/"));
+	GHashTable *names = plan->root->names;
+	const char *parent = own(plan->memory, g_strndup(name, strcspn(name, "/")));
 	const char *nearest = table_nearest(names, name);
 
-	if (table_get(names, parent))
+	if (g_hash_table_lookup(names, parent))
 		complain("only a top-level action can be selected: '%s', not '%s'", parent, name);
 	else if (nearest)
 		complain("the plan has no action named '%s'; did you mean '%s'?", name, nearest);
@@ -155,11 +153,11 @@ static void report_unknown(struct plan *plan, const char *name)
 
 const bool *selection_make(struct plan *plan, char *const *names, size_t count)
 {
-	struct selector selector = { .file = plan->root, .arena = &plan->arena };
+	struct selector selector = { .file = plan->root, .memory = plan->memory };
 
 	selector.selected = flood_new(&selector);
 	for (size_t i = 0; i < count; i++) {
-		const struct action *action = table_get(&plan->root->names, names[i]);
+		const struct action *action = g_hash_table_lookup(plan->root->names, names[i]);
 
 		if (!action) {
 			report_unknown(plan, names[i]);

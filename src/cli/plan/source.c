@@ -28,18 +28,18 @@ struct place source_place_of(const struct source *source, size_t offset)
 {
 	struct place place = { 1, 1 };
 
-	for (size_t i = 0; i < MIN(offset, source->text.size); i++) {
-		if (ends_line(source->text.data + i))
+	for (size_t i = 0; i < MIN(offset, source->text->len); i++) {
+		if (ends_line(source->text->str + i))
 			place = (struct place){ place.line + 1, 1 };
 		else
-			place.column += starts_character(source->text.data[i]);
+			place.column += starts_character(source->text->str[i]);
 	}
 	return place;
 }
 
 const char *source_line(const struct source *source, uint32_t line, size_t *size)
 {
-	const char *at = source->text.data, *end = at + source->text.size;
+	const char *at = source->text->str, *end = at + source->text->len;
 
 	for (; line > 1 && at < end; at++)
 		line -= ends_line(at);
@@ -62,46 +62,44 @@ static void show_excerpt(const struct source *source, struct place at)
 	const char *line = source_line(source, at.line, &size), *end = line + size;
 
 	/* A file with NULs is UTF-16, or no text at all. */
-	if (!size || memchr(source->text.data, '\0', source->text.size))
+	if (!size || memchr(source->text->str, '\0', source->text->len))
 		return;
 
 	const char *first = skip_characters(line, end, at.column - 1 - before);
 	const char *caret = skip_characters(first, end, before);
 	const char *last = skip_characters(caret, end, EXCERPT_REACH);
-	struct buffer text = { 0 };
+	LOCAL_STRING(text);
 
-	buffer_puts(&text, first > line ? "..." : "");
-	text_add_visible_bytes(&text, first, (size_t)(caret - first));
+	g_string_append(text, first > line ? "..." : "");
+	text_add_visible_bytes(text, first, (size_t)(caret - first));
 
-	int indent = (int)text_width(text.data);
+	int indent = (int)text_width(text->str);
 
-	text_add_visible_bytes(&text, caret, (size_t)(last - caret));
-	fprintf(source->diagnostics->out, "%7u | %s%s\n        | %*s^\n", at.line, text.data,
+	text_add_visible_bytes(text, caret, (size_t)(last - caret));
+	fprintf(source->diagnostics->out, "%7u | %s%s\n        | %*s^\n", at.line, text->str,
 		last < end ? "..." : "", indent, "");
-	if (strstr(text.data, "\u00a0"))
+	if (strstr(text->str, "\u00a0"))
 		source_hint(source, "this line has a no-break space, which YAML takes for text");
-	buffer_fini(&text);
 }
 
 static void show(const struct source *source, const struct place *at, const char *label,
 		 const char *format, va_list arguments)
 {
-	struct buffer raw = { 0 }, visible = { 0 }, line = { 0 };
+	LOCAL_STRING(raw);
+	LOCAL_STRING(visible);
+	LOCAL_STRING(line);
 
 	if (source_gave_up(source))
 		return;
 	if (at)
-		buffer_printf(&raw, "%s:%u:%u: ", source->path, at->line, at->column);
-	buffer_puts(&raw, label);
-	buffer_vprintf(&raw, format, arguments);
-	text_add_visible(&visible, raw.data);
-	text_add_fitted(&line, visible.data, MAX_MESSAGE);
-	fprintf(source->diagnostics->out, "%s\n", line.data);
+		g_string_append_printf(raw, "%s:%u:%u: ", source->path, at->line, at->column);
+	g_string_append(raw, label);
+	g_string_append_vprintf(raw, format, arguments);
+	text_add_visible(visible, raw->str);
+	text_add_fitted(line, visible->str, MAX_MESSAGE);
+	fprintf(source->diagnostics->out, "%s\n", line->str);
 	if (at)
 		show_excerpt(source, *at);
-	buffer_fini(&raw);
-	buffer_fini(&visible);
-	buffer_fini(&line);
 }
 
 bool source_error(const struct source *source, struct place at, const char *format, ...)

@@ -2,7 +2,7 @@
 #ifndef CLI_PLAN_SOURCE_H
 #define CLI_PLAN_SOURCE_H
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,7 +16,7 @@ struct diagnostics {
 
 struct source {
 	const char *path; /* as the user would type it */
-	struct buffer text;
+	GString *text;
 	struct diagnostics *diagnostics;
 };
 

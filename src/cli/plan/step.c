@@ -58,7 +58,7 @@ static dgr_action_fn *callback_of(const struct builder *builder, const struct st
 static void open_parent(struct builder *builder, struct step *step, size_t children)
 {
 	check(builder, dgr_graph_new(&step->graph));
-	step->children = arena_alloc(&builder->plan->arena, children * sizeof(*step->children));
+	step->children = own(builder->plan->memory, g_malloc0(children * sizeof(*step->children)));
 	step->child_count = (uint32_t)children;
 }
 
@@ -180,11 +180,12 @@ static bool build_step(struct builder *builder, struct step *step, struct herita
 /* "Any of" is an event that all the targets emit. Its name must be none of the file's own. */
 static const char *any_event(struct builder *builder, const struct step *step)
 {
-	struct arena *arena = &builder->plan->arena;
-	const char *event = arena_printf(arena, "require_any of '%s'", step->action->name->text);
+	GPtrArray *memory = builder->plan->memory;
+	const char *event =
+		own(memory, g_strdup_printf("require_any of '%s'", step->action->name->text));
 
-	while (table_get(&step->file->events, event))
-		event = arena_printf(arena, "%s.", event);
+	while (g_hash_table_lookup(step->file->events, event))
+		event = own(memory, g_strdup_printf("%s.", event));
 	return event;
 }
 
@@ -200,8 +201,8 @@ static void add_links(struct builder *builder, const struct step *parent,
 	const struct step *wanting = NULL;
 	const char *event = NULL;
 
-	for (size_t i = 0; i < BUFFER_COUNT(&file->links, struct link); i++) {
-		const struct link *link = &BUFFER_ITEMS(&file->links, struct link)[i];
+	for (size_t i = 0; i < file->links->len; i++) {
+		const struct link *link = &g_array_index(file->links, struct link, i);
 		const struct step *step = &parent->children[link->action];
 		int target = parent->children[link->target].id;
 
@@ -225,7 +226,7 @@ static void add_wants(struct builder *builder, const struct step *step)
 {
 	for (size_t i = 0; step->id != UNSET && i < list_size(step->action->wants); i++) {
 		const char *event = list_item(step->action->wants, i)->text;
-		const struct emitter *emitter = table_get(&step->file->events, event);
+		const struct emitter *emitter = g_hash_table_lookup(step->file->events, event);
 
 		while (emitter && step->parent->children[emitter->action].id == UNSET)
 			emitter = emitter->next;
@@ -241,7 +242,7 @@ static const char *directory_of(struct builder *builder, const struct plan_file 
 		return inherited ?: file->directory;
 	if (dir->text[0] == '/')
 		return dir->text;
-	return arena_printf(&builder->plan->arena, "%s/%s", file->directory, dir->text);
+	return own(builder->plan->memory, g_strdup_printf("%s/%s", file->directory, dir->text));
 }
 
 static bool build_file(struct builder *builder, struct step *parent, const struct plan_file *file,
@@ -278,7 +279,7 @@ static bool build_file(struct builder *builder, struct step *parent, const struc
 struct step *steps_build(struct plan *plan, const struct build_opts *opts)
 {
 	struct builder builder = { .plan = plan, .run_command = opts->run_command };
-	struct step *root = arena_alloc(&plan->arena, sizeof(*root));
+	struct step *root = own(plan->memory, g_malloc0(sizeof(*root)));
 
 	if (build_file(&builder, root, plan->root, opts->selected,
 		       (struct heritage){ .journaled = opts->journaled }))
@@ -295,5 +296,5 @@ void steps_free(struct step *root)
 		steps_free(&root->children[i]);
 	dgr_graph_free(root->graph);
 	free(root->cause);
-	buffer_fini(&root->tail);
+	string_clear(&root->tail);
 }

@@ -25,8 +25,8 @@ struct step {
 	bool some_restored, some_started; /* of the leaves */
 	bool failed;
 	struct dgr_exit exit;
-	char *cause;	    /* of the command's last failure */
-	struct buffer tail; /* of the output of a command that failed */
+	char *cause;   /* of the command's last failure */
+	GString *tail; /* of the output of a command that failed, or NULL */
 	struct activity *activity;
 	size_t open_span; /* in the timeline, from 1; 0 for none */
 };

@@ -23,8 +23,8 @@ static bool has_path(const struct stat *file, const char *path)
 static const char *other_role(const struct stat *file, enum artifact_kind kind,
 			      const struct options *options, const struct plan *plan)
 {
-	for (size_t i = 0; i < BUFFER_COUNT(&plan->files, struct plan_file *); i++)
-		if (has_path(file, BUFFER_ITEMS(&plan->files, struct plan_file *)[i]->source.path))
+	for (size_t i = 0; i < plan->files->len; i++)
+		if (has_path(file, ((struct plan_file *)plan->files->pdata[i])->source.path))
 			return "a plan";
 	for (enum artifact_kind earlier = 0; earlier < kind; earlier++)
 		if (has_path(file, options->artifacts[earlier]))

@@ -14,19 +14,19 @@ struct attempt {
 
 /* Built from the innermost layer outwards, so the first value of a name stands. */
 struct environment {
-	struct arena *arena;
-	struct table names;
-	struct buffer entries; /* of pointers to "NAME=value" */
+	GPtrArray *memory;
+	GHashTable *names;
+	GPtrArray *entries; /* of "NAME=value" */
 };
 
 static void declare(struct environment *environment, const char *name, const char *value)
 {
-	if (table_add(&environment->names, name, value))
+	if (table_add(environment->names, name, value))
 		return;
 
-	const char *entry = arena_printf(environment->arena, "%s=%s", name, value);
+	const char *entry = own(environment->memory, g_strdup_printf("%s=%s", name, value));
 
-	BUFFER_PUSH(&environment->entries, entry);
+	g_ptr_array_add(environment->entries, (void *)entry);
 }
 
 static void declare_all(struct environment *environment, const struct node *env)
@@ -37,18 +37,17 @@ static void declare_all(struct environment *environment, const struct node *env)
 
 static void inherit(struct environment *environment)
 {
-	const char *end = NULL;
-
 	for (char **entry = environ; *entry; entry++)
-		if (!table_get(&environment->names,
-			       arena_text(environment->arena, *entry, strcspn(*entry, "="))))
-			BUFFER_PUSH(&environment->entries, *entry);
-	BUFFER_PUSH(&environment->entries, end);
+		if (!g_hash_table_lookup(
+			    environment->names,
+			    own(environment->memory, g_strndup(*entry, strcspn(*entry, "=")))))
+			g_ptr_array_add(environment->entries, *entry);
+	g_ptr_array_add(environment->entries, NULL);
 }
 
-static const char *const *environment_of(const struct step *step, struct arena *arena)
+static const char *const *environment_of(const struct step *step, GPtrArray *memory)
 {
-	struct environment environment = { .arena = arena };
+	struct environment environment = { memory, table_new(), g_ptr_array_new() };
 
 	for (const struct step *layer = step; layer->action; layer = layer->parent) {
 		if (layer->item) {
@@ -62,17 +61,13 @@ static const char *const *environment_of(const struct step *step, struct arena *
 	declare(&environment, "PWD", step->directory);
 	inherit(&environment);
 
-	const char *const *entries =
-		arena_copy(arena, environment.entries.data, environment.entries.size);
-
-	table_fini(&environment.names);
-	buffer_fini(&environment.entries);
-	return entries;
+	g_hash_table_unref(environment.names);
+	return own(memory, g_ptr_array_free(environment.entries, false));
 }
 
-static const char *const *argv_of(const struct node *run, struct arena *arena)
+static const char *const *argv_of(const struct node *run, GPtrArray *memory)
 {
-	const char **argv = arena_alloc(arena, (list_size(run) + 4) * sizeof(*argv));
+	const char **argv = own(memory, g_new0(const char *, list_size(run) + 4));
 	size_t count = 0;
 
 	if (run->type == NODE_SCALAR) {
@@ -106,7 +101,7 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 	/* As in the library, a stop does not displace an earlier attempt's own error. */
 	if (result < 0 && result != -ECANCELED) {
 		free(step->cause);
-		step->cause = copy_text(attempt->error.text);
+		step->cause = g_strdup(attempt->error.text);
 	}
 	if (exited && action_exit_is_permanent(step->action, step->exit.code))
 		dgr_task_no_retry(task);
@@ -118,7 +113,7 @@ int64_t command_run(struct dgr_task *task, void *arg)
 	const struct command_context *context = dgr_task_data(task);
 	struct attempt *attempt = dgr_task_alloc(task, sizeof(*attempt));
 	struct step *step = arg;
-	struct arena scratch = { 0 };
+	g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
 
 	if (!attempt)
 		return -ENOMEM;
@@ -127,8 +122,8 @@ int64_t command_run(struct dgr_task *task, void *arg)
 
 	struct dgr_process_opts opts = {
 		.sz = sizeof(opts),
-		.argv = argv_of(step->action->run, &scratch),
-		.env = environment_of(step, &scratch),
+		.argv = argv_of(step->action->run, scratch),
+		.env = environment_of(step, scratch),
 		.dir = step->directory,
 		.flags = DGR_PROCESS_MERGE_OUTPUT,
 		.grace_ns = context->grace_ns,
@@ -137,8 +132,5 @@ int64_t command_run(struct dgr_task *task, void *arg)
 		.exit = &step->exit,
 		.error = &attempt->error,
 	};
-	int64_t result = dgr_task_process(task, &opts);
-
-	arena_fini(&scratch);
-	return result;
+	return dgr_task_process(task, &opts);
 }

@@ -1,7 +1,7 @@
 /* Finds out what the host allows by trying it, where that is harmless, and otherwise by asking. */
 #include "cli/run/doctor.h"
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 #include "cli/base/text.h"
 
 #include <dagring.h>
@@ -73,10 +73,10 @@ static void check_ring_features(void)
 		{ IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, 0,
 		  "deferred task work" },
 	};
-	struct buffer list = { 0 };
+	LOCAL_STRING(list);
 	enum health health = FINE;
 
-	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
 		struct io_uring_params params = { .flags = wanted[i].setup };
 		struct io_uring ring;
 		bool made = io_uring_queue_init_params(1, &ring, &params) == 0;
@@ -86,11 +86,10 @@ static void check_ring_features(void)
 			io_uring_queue_exit(&ring);
 		if (!present)
 			health = LIMITED;
-		buffer_printf(&list, "%s%s%s", i ? ", " : "", present ? "" : "LACKS ",
-			      wanted[i].name);
+		g_string_append_printf(list, "%s%s%s", i ? ", " : "", present ? "" : "LACKS ",
+				       wanted[i].name);
 	}
-	find("ring features", health, "use Linux 6.1 or later", "%s", list.data);
-	buffer_fini(&list);
+	find("ring features", health, "use Linux 6.1 or later", "%s", list->str);
 }
 
 static bool check_processes(void)

@@ -89,7 +89,7 @@ static const struct option all_options[] = {
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
-static const struct option *const common_options = &all_options[ARRAY_SIZE(all_options) - 3];
+static const struct option *const common_options = &all_options[G_N_ELEMENTS(all_options) - 3];
 
 static int print(const char *text)
 {

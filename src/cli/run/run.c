@@ -89,11 +89,11 @@ static bool open_journal(struct session *session)
 static void announce(struct console *console, const char *lead, const char *subject,
 		     const char *end)
 {
-	struct buffer *out = console_lines(console);
+	GString *out = console_lines(console);
 
-	buffer_puts(out, lead);
+	g_string_append(out, lead);
 	text_add_visible(out, subject);
-	buffer_puts(out, end);
+	g_string_append(out, end);
 }
 
 static int start(struct session *session, const struct step *root)
@@ -172,7 +172,7 @@ static void run_to_end(struct session *session)
 			  .events = POLLOUT },
 		};
 
-		poll(fds, ARRAY_SIZE(fds), waiting || console->live ? REFRESH_MS : -1);
+		poll(fds, G_N_ELEMENTS(fds), waiting || console->live ? REFRESH_MS : -1);
 		if (fds[0].revents)
 			take_signals(session);
 		console->hurried = console_is_congested(console);
@@ -290,6 +290,9 @@ static int run_session(struct session *session, const struct plan *plan, const s
 int run_plan(const struct options *options, const struct plan *plan, struct step *root)
 {
 	struct session session = { .options = options };
+
+	timeline_init(&session.timeline);
+
 	int status = run_session(&session, plan, root);
 
 	for (enum artifact_kind kind = 0; kind < ARTIFACT_COUNT; kind++)

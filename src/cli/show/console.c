@@ -28,72 +28,71 @@ void console_init(struct console *console, int fd, const struct step *root)
 	sink_init(&console->sink, fd);
 }
 
-struct buffer *console_lines(struct console *console)
+GString *console_lines(struct console *console)
 {
 	if (console->view_shown)
-		view_erase(&console->sink.backlog);
+		view_erase(console->sink.backlog);
 	console->view_shown = false;
-	return &console->sink.backlog;
+	return console->sink.backlog;
 }
 
-void console_paint(const struct console *console, struct buffer *out, enum color color,
-		   const char *text)
+void console_paint(const struct console *console, GString *out, enum color color, const char *text)
 {
 	text_add_painted(out, console->color ? color : PLAIN, text);
 }
 
 void console_add_output(struct console *console, const char *line, size_t size)
 {
-	struct buffer *out = console_lines(console);
+	GString *out = console_lines(console);
 
 	if (console->terminal)
 		text_add_output(out, line, size, console->color);
 	else
-		buffer_add(out, line, size);
-	buffer_add(out, "\n", 1);
+		add_bytes(out, line, size);
+	add_bytes(out, "\n", 1);
 }
 
 static void print_output(struct console *console, const struct activity *activity, const char *line,
 			 size_t size)
 {
-	struct buffer *out = console_lines(console);
+	GString *out = console_lines(console);
 
 	if (console->hurried && sink_pending(&console->sink) > MAX_BACKLOG) {
 		console->dropped_lines++;
 		return;
 	}
-	buffer_add(out, "[", 1);
-	console_paint(console, out, CYAN, activity->name.data);
-	buffer_add(out, "] ", 2);
+	add_bytes(out, "[", 1);
+	console_paint(console, out, CYAN, activity->name->str);
+	add_bytes(out, "] ", 2);
 	console_add_output(console, line, size);
 }
 
 static void print_partial(struct console *console, struct activity *activity, size_t size)
 {
-	print_output(console, activity, activity->partial.data, size);
-	buffer_drop_front(&activity->partial, size);
+	print_output(console, activity, activity->partial->str, size);
+	drop_front(activity->partial, size);
 }
 
 /* A line that is too long is printed in parts, which are cut between characters. */
 static void hold_partial(struct console *console, struct activity *activity, const char *bytes,
 			 size_t size)
 {
-	buffer_add(&activity->partial, bytes, size);
-	while (activity->partial.size > LONGEST_LINE) {
+	add_bytes(activity->partial, bytes, size);
+	while (activity->partial->len > LONGEST_LINE) {
 		size_t cut = LONGEST_LINE;
 
-		while (cut > LONGEST_LINE - 3 && (activity->partial.data[cut] & 0xc0) == 0x80)
+		while (cut > LONGEST_LINE - 3 && (activity->partial->str[cut] & 0xc0) == 0x80)
 			cut--;
 		print_partial(console, activity, cut);
 	}
 }
 
-static void keep_tail(struct buffer *tail, const char *bytes, size_t size)
+static void keep_tail(GString *tail, const char *bytes, size_t size)
 {
 	size_t kept = MIN(size, TAIL_SIZE);
 
-	buffer_add(tail, bytes + size - kept, kept);
-	buffer_drop_front(tail, MAX(tail->size, TAIL_SIZE) - TAIL_SIZE);
+	add_bytes(tail, bytes + size - kept, kept);
+	drop_front(tail, MAX(tail->len, TAIL_SIZE) - TAIL_SIZE);
 }
 
 void console_output(struct console *console, struct step *step, const char *bytes, size_t size)
@@ -101,12 +100,12 @@ void console_output(struct console *console, struct step *step, const char *byte
 	struct activity *activity = step->activity;
 	const char *end = bytes + size;
 
-	keep_tail(&activity->tail, bytes, size);
+	keep_tail(activity->tail, bytes, size);
 	for (const char *stop; (stop = memchr(bytes, '\n', (size_t)(end - bytes)));
 	     bytes = stop + 1) {
-		if (activity->partial.size) {
+		if (activity->partial->len) {
 			hold_partial(console, activity, bytes, (size_t)(stop - bytes));
-			print_partial(console, activity, activity->partial.size);
+			print_partial(console, activity, activity->partial->len);
 		} else {
 			print_output(console, activity, bytes, (size_t)(stop - bytes));
 		}
@@ -114,45 +113,43 @@ void console_output(struct console *console, struct step *step, const char *byte
 	hold_partial(console, activity, bytes, (size_t)(end - bytes));
 }
 
-static void add_name(struct buffer *out, const struct step *step)
+static void add_name(GString *out, const struct step *step)
 {
 	if (step->parent->action) {
 		add_name(out, step->parent);
-		buffer_puts(out, "/");
+		g_string_append(out, "/");
 	}
 	text_add_visible(out, step->item ?: step->action->name->text);
 }
 
 /* Appends "word name (detail)". */
 static void add_status(struct console *console, enum color color, const char *word,
-		       const struct step *step, const struct buffer *detail)
+		       const struct step *step, const GString *detail)
 {
-	struct buffer *out = console_lines(console);
+	GString *out = console_lines(console);
 
 	console_paint(console, out, color, word);
-	buffer_repeat(out, ' ', strlen("succeeded ") - strlen(word));
+	add_repeated(out, ' ', strlen("succeeded ") - strlen(word));
 	add_name(out, step);
-	if (detail->size) {
-		buffer_puts(out, " (");
-		text_add_visible(out, detail->data);
-		buffer_puts(out, ")");
+	if (detail->len) {
+		g_string_append(out, " (");
+		text_add_visible(out, detail->str);
+		g_string_append(out, ")");
 	}
 }
 
-/* Frees the detail. */
 static void print_status(struct console *console, enum color color, const char *word,
-			 const struct step *step, struct buffer *detail)
+			 const struct step *step, GString *detail)
 {
 	if (!console->quiet) {
 		add_status(console, color, word, step, detail);
-		buffer_puts(console_lines(console), "\n");
+		g_string_append(console_lines(console), "\n");
 	}
-	buffer_fini(detail);
 }
 
 /* When a journal is resumed, says why the step was not restored. */
 static void add_reason(const struct console *console, const struct dgr_record *record,
-		       struct buffer *detail)
+		       GString *detail)
 {
 	char reason[512];
 
@@ -162,7 +159,7 @@ static void add_reason(const struct console *console, const struct dgr_record *r
 	int verdict = dgr_journal_explain(record->run, record->action, reason, sizeof(reason));
 
 	if (verdict > DGR_VERDICT_NEW)
-		buffer_puts(detail, reason);
+		g_string_append(detail, reason);
 }
 
 /* A parent that ends without running its children accounts for them all. */
@@ -190,25 +187,28 @@ static void forget_progress(struct step *step)
 static void begin_attempt(struct console *console, const struct dgr_record *record)
 {
 	struct step *step = step_of(record);
-	struct activity *activity = allocate(1, sizeof(*activity));
+	struct activity *activity = g_new(struct activity, 1);
 	struct activity *head = step->graph ? &console->running_parents : &console->running;
-	struct buffer detail = { 0 };
+	LOCAL_STRING(detail);
 
 	*activity = (struct activity){ .step = step,
 				       .previous = head->previous,
 				       .next = head,
 				       .attempt_start_ns = now_ns(),
-				       .attempt = record->attempts };
+				       .attempt = record->attempts,
+				       .name = g_string_new(NULL),
+				       .partial = g_string_new(NULL),
+				       .tail = g_string_new(NULL) };
 	head->previous->next = activity;
 	head->previous = activity;
 	console->running_count += !step->graph;
 	step->activity = activity;
-	add_name(&activity->name, step);
+	add_name(activity->name, step);
 	if (console->dry_run || step->graph)
 		return;
-	add_reason(console, record, &detail);
-	if (!console->live || detail.size)
-		print_status(console, PLAIN, "started", step, &detail);
+	add_reason(console, record, detail);
+	if (!console->live || detail->len)
+		print_status(console, PLAIN, "started", step, detail);
 }
 
 static void end_attempt(struct console *console, struct step *step, bool failed)
@@ -217,18 +217,18 @@ static void end_attempt(struct console *console, struct step *step, bool failed)
 
 	if (!activity)
 		return;
-	if (activity->partial.size)
-		print_partial(console, activity, activity->partial.size);
-	buffer_fini(&step->tail);
+	if (activity->partial->len)
+		print_partial(console, activity, activity->partial->len);
+	string_clear(&step->tail);
 	if (failed)
 		step->tail = activity->tail;
 	else
-		buffer_fini(&activity->tail);
+		string_clear(&activity->tail);
 	activity->previous->next = activity->next;
 	activity->next->previous = activity->previous;
 	console->running_count -= !step->graph;
-	buffer_fini(&activity->name);
-	buffer_fini(&activity->partial);
+	string_clear(&activity->name);
+	string_clear(&activity->partial);
 	free(activity);
 	step->activity = NULL;
 }
@@ -236,12 +236,12 @@ static void end_attempt(struct console *console, struct step *step, bool failed)
 static void print_retry(struct console *console, const struct dgr_record *record)
 {
 	struct step *step = step_of(record);
-	struct buffer detail = { 0 };
+	LOCAL_STRING(detail);
 
-	buffer_printf(&detail, "attempt %u of %d: ", record->attempts,
-		      (int)step->action->retry->opts.attempts);
-	outcome_add_error(&detail, record);
-	print_status(console, YELLOW, "retrying", step, &detail);
+	g_string_append_printf(detail, "attempt %u of %d: ", record->attempts,
+			       (int)step->action->retry->opts.attempts);
+	outcome_add_error(detail, record);
+	print_status(console, YELLOW, "retrying", step, detail);
 	for (struct step *above = step->parent; above; above = above->parent)
 		above->leaves_ended -= step->leaves_ended;
 	forget_progress(step);
@@ -250,36 +250,36 @@ static void print_retry(struct console *console, const struct dgr_record *record
 /* A script's later lines are set beneath its first. */
 static void print_preview(struct console *console, const struct dgr_record *record)
 {
-	struct buffer *out = console_lines(console), reason = { 0 }, work = { 0 };
+	GString *out = console_lines(console);
+	LOCAL_STRING(reason);
+	LOCAL_STRING(work);
 	const char *lead = ": ";
 
-	add_reason(console, record, &reason);
-	add_status(console, GREEN, "would run", step_of(record), &reason);
-	action_describe(step_of(record)->action, &work);
-	for (const char *line = buffer_text(&work); *line; line += *line == '\n') {
+	add_reason(console, record, reason);
+	add_status(console, GREEN, "would run", step_of(record), reason);
+	action_describe(step_of(record)->action, work);
+	for (const char *line = work->str; *line; line += *line == '\n') {
 		size_t size = strcspn(line, "\n");
 
-		buffer_puts(out, lead);
+		g_string_append(out, lead);
 		text_add_visible_bytes(out, line, size);
 		lead = "\n              ";
 		line += size;
 	}
-	buffer_puts(out, "\n");
-	buffer_fini(&reason);
-	buffer_fini(&work);
+	g_string_append(out, "\n");
 }
 
 static void print_success(struct console *console, const struct dgr_record *record)
 {
 	const struct step *step = step_of(record);
-	struct buffer detail = { 0 };
+	LOCAL_STRING(detail);
 
 	if (outcome_was_restored(record)) {
-		print_status(console, DIM, "restored", step, &detail);
+		print_status(console, DIM, "restored", step, detail);
 	} else if (!console->dry_run) {
-		buffer_puts(&detail, format_duration(outcome_duration_ns(record)).text);
-		buffer_puts(&detail, record->changed ? "" : ", unchanged");
-		print_status(console, GREEN, "succeeded", step, &detail);
+		g_string_append(detail, format_duration(outcome_duration_ns(record)).text);
+		g_string_append(detail, record->changed ? "" : ", unchanged");
+		print_status(console, GREEN, "succeeded", step, detail);
 	} else if (!step->graph && !console->quiet) {
 		print_preview(console, record);
 	}
@@ -288,18 +288,18 @@ static void print_success(struct console *console, const struct dgr_record *reco
 static void print_end(struct console *console, const struct dgr_record *record)
 {
 	struct step *step = step_of(record);
-	struct buffer detail = { 0 };
+	LOCAL_STRING(detail);
 
 	count_end(step, record);
 	if (record->state == DGR_STATE_SUCCEEDED) {
 		print_success(console, record);
 	} else if (record->state == DGR_STATE_FAILED) {
 		console->failures += !step->graph;
-		outcome_add_error(&detail, record);
-		print_status(console, RED, "failed", step, &detail);
+		outcome_add_error(detail, record);
+		print_status(console, RED, "failed", step, detail);
 	} else {
 		print_status(console, record->state == DGR_STATE_SKIPPED ? DIM : YELLOW,
-			     dgr_state_name(record->state), step, &detail);
+			     dgr_state_name(record->state), step, detail);
 	}
 }
 

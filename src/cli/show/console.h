@@ -15,11 +15,11 @@
 struct activity {
 	struct step *step;
 	struct activity *previous, *next;
-	struct buffer name; /* visible */
+	GString *name; /* visible */
 	uint64_t attempt_start_ns;
 	uint32_t attempt;
-	struct buffer partial; /* the output since the last line's end */
-	struct buffer tail;
+	GString *partial; /* the output since the last line's end */
+	GString *tail;
 };
 
 struct console {
@@ -49,9 +49,8 @@ void console_observe(struct console *console, enum dgr_moment moment,
 void console_output(struct console *console, struct step *step, const char *bytes, size_t size);
 
 /* Clears the view and returns where to append whole lines. */
-struct buffer *console_lines(struct console *console);
-void console_paint(const struct console *console, struct buffer *out, enum color color,
-		   const char *text);
+GString *console_lines(struct console *console);
+void console_paint(const struct console *console, GString *out, enum color color, const char *text);
 
 /* Appends a line of a command's output, fit for where it goes, and a line end. */
 void console_add_output(struct console *console, const char *line, size_t size);

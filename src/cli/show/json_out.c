@@ -1,9 +1,7 @@
 /* A thin layer on jansson. */
 #include "cli/show/json_out.h"
 
-#include "cli/base/text.h"
-
-#include <string.h>
+#include "cli/base/common.h"
 
 void json_write(FILE *file, const char *prefix, json_t *value)
 {
@@ -19,18 +17,7 @@ void json_write(FILE *file, const char *prefix, json_t *value)
 
 json_t *json_text(const char *text)
 {
-	struct buffer valid = { 0 };
-	json_t *value = text ? json_string(text) : json_null();
+	g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
 
-	if (value || !text)
-		return value;
-	for (uint32_t character; *text;) {
-		size_t length = text_decode(text, strnlen(text, 4), &character);
-
-		buffer_add(&valid, length ? text : "\ufffd", length ?: strlen("\ufffd"));
-		text += MAX(length, 1);
-	}
-	value = json_string(buffer_text(&valid));
-	buffer_fini(&valid);
-	return value;
+	return valid ? json_string(valid) : json_null();
 }

@@ -15,7 +15,7 @@ uint64_t outcome_duration_ns(const struct dgr_record *record)
 	return record->start_ns && record->end_ns ? record->end_ns - record->start_ns : 0;
 }
 
-static void add_failed_children(struct buffer *out, const struct step *step)
+static void add_failed_children(GString *out, const struct step *step)
 {
 	const struct step *first = NULL;
 	size_t count = 0;
@@ -24,32 +24,32 @@ static void add_failed_children(struct buffer *out, const struct step *step)
 		if (step->children[i].failed && count++ == 0)
 			first = &step->children[i];
 	if (!first) {
-		buffer_puts(out, "its actions did not all succeed");
+		g_string_append(out, "its actions did not all succeed");
 		return;
 	}
-	buffer_puts(out, first->item ?: first->action->name->text);
+	g_string_append(out, first->item ?: first->action->name->text);
 	if (count > 1)
-		buffer_printf(out, " and %zu more", count - 1);
-	buffer_puts(out, " failed");
+		g_string_append_printf(out, " and %zu more", count - 1);
+	g_string_append(out, " failed");
 }
 
-void outcome_add_error(struct buffer *out, const struct dgr_record *record)
+void outcome_add_error(GString *out, const struct dgr_record *record)
 {
 	const struct step *step = step_of(record);
 
 	if (record->result == -ETIMEDOUT && step->action->timeout_ns && step_does_work(step))
-		buffer_printf(out, "timed out after %s",
-			      format_duration(step->action->timeout_ns).text);
+		g_string_append_printf(out, "timed out after %s",
+				       format_duration(step->action->timeout_ns).text);
 	else if (record->result == -ETIMEDOUT || record->result == -ECANCELED)
-		buffer_puts(out, "interrupted");
+		g_string_append(out, "interrupted");
 	else if (record->result == DGR_FAILED && step->graph)
 		add_failed_children(out, step);
 	else
-		buffer_puts(out, step->cause && *step->cause ? step->cause
-							     : dgr_strerror(record->result));
+		g_string_append(out, step->cause && *step->cause ? step->cause
+								 : dgr_strerror(record->result));
 }
 
-void outcome_add_cause(struct buffer *out, const struct dgr_report *report, int index)
+void outcome_add_cause(GString *out, const struct dgr_report *report, int index)
 {
 	const struct dgr_entry *entry = dgr_report_entry(report, index);
 
@@ -58,15 +58,16 @@ void outcome_add_cause(struct buffer *out, const struct dgr_report *report, int 
 		outcome_add_error(out, &entry->record);
 		break;
 	case DGR_STATE_BLOCKED:
-		buffer_printf(out, "%s failed",
-			      entry->cause < 0 ? "something"
+		g_string_append_printf(out, "%s failed",
+				       entry->cause < 0
+					       ? "something"
 					       : dgr_report_entry(report, entry->cause)->path);
 		break;
 	case DGR_STATE_CANCELED:
-		buffer_puts(out, "the run stopped first");
+		g_string_append(out, "the run stopped first");
 		break;
 	case DGR_STATE_RUNNING:
-		buffer_puts(out, "still running at the orphan timeout");
+		g_string_append(out, "still running at the orphan timeout");
 		break;
 	default:
 		break;

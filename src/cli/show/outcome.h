@@ -13,9 +13,9 @@ bool outcome_was_restored(const struct dgr_record *record);
 uint64_t outcome_duration_ns(const struct dgr_record *record);
 
 /* Appends why an attempt failed, not yet made visible. */
-void outcome_add_error(struct buffer *out, const struct dgr_record *record);
+void outcome_add_error(GString *out, const struct dgr_record *record);
 
 /* Appends why an entry did not succeed, likewise; nothing if it did. */
-void outcome_add_cause(struct buffer *out, const struct dgr_report *report, int index);
+void outcome_add_cause(GString *out, const struct dgr_report *report, int index);
 
 #endif

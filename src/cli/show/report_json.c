@@ -23,10 +23,10 @@ static json_t *entry_json(const struct dgr_report *report, int index)
 	bool ran = !record->resumed &&
 		   (record->state == DGR_STATE_SUCCEEDED || record->state == DGR_STATE_FAILED);
 	uint64_t origin_ns = dgr_report_totals(report)->start_ns;
-	struct buffer cause = { 0 };
+	LOCAL_STRING(cause);
 	json_t *json = json_object();
 
-	outcome_add_cause(&cause, report, index);
+	outcome_add_cause(cause, report, index);
 	json_object_set_new(json, "name", json_text(entry->path));
 	json_object_set_new(json, "state", json_string(dgr_state_name(record->state)));
 	json_object_set_new(json, "exit_code",
@@ -39,9 +39,8 @@ static json_t *entry_json(const struct dgr_report *report, int index)
 	json_object_set_new(json, "start_s",
 			    record->start_ns ? seconds(record->start_ns - origin_ns) : json_null());
 	json_object_set_new(json, "duration_s", seconds(outcome_duration_ns(record)));
-	json_object_set_new(json, "cause", json_text(cause.data));
+	json_object_set_new(json, "cause", json_text(cause->len ? cause->str : NULL));
 	json_object_set_new(json, "summary", json_text(entry->summary));
-	buffer_fini(&cause);
 	return json;
 }
 

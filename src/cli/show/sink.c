@@ -17,6 +17,7 @@ void sink_init(struct sink *sink, int fd)
 	fstat(fd, &status);
 	*sink = (struct sink){
 		.fd = fd,
+		.backlog = g_string_new(NULL),
 		.can_stall = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(fd),
 	};
 }
@@ -37,7 +38,7 @@ static void write_backlog(struct sink *sink, int patience_ms)
 	struct pollfd room = { .fd = sink->fd, .events = POLLOUT };
 
 	while (!sink->error && sink_pending(sink)) {
-		const char *bytes = sink->backlog.data + sink->written;
+		const char *bytes = sink->backlog->str + sink->written;
 		size_t size = sink_pending(sink);
 
 		if (sink->can_stall && poll(&room, 1, patience_ms) == 0)
@@ -52,10 +53,10 @@ static void write_backlog(struct sink *sink, int patience_ms)
 			sink->error = errno;
 	}
 	if (sink->error)
-		sink->written = sink->backlog.size;
+		sink->written = sink->backlog->len;
 	/* Moving the rest costs no more than writing did. */
 	if (sink->written >= sink_pending(sink)) {
-		buffer_drop_front(&sink->backlog, sink->written);
+		drop_front(sink->backlog, sink->written);
 		sink->written = 0;
 	}
 }
@@ -68,5 +69,5 @@ void sink_flush(struct sink *sink)
 void sink_fini(struct sink *sink, int patience_ms)
 {
 	write_backlog(sink, patience_ms);
-	buffer_fini(&sink->backlog);
+	string_clear(&sink->backlog);
 }

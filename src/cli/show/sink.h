@@ -2,7 +2,7 @@
 #ifndef CLI_SHOW_SINK_H
 #define CLI_SHOW_SINK_H
 
-#include "cli/base/memory.h"
+#include "cli/base/common.h"
 
 #include <stdbool.h>
 
@@ -10,13 +10,13 @@ struct sink {
 	int fd;
 	bool can_stall; /* a pipe, socket or terminal, as opposed to a file */
 	int error;	/* the errno of the write that failed; all output is dropped from then on */
-	struct buffer backlog; /* append to this */
-	size_t written;	       /* how much of the backlog has gone already */
+	GString *backlog; /* append to this */
+	size_t written;	  /* how much of the backlog has gone already */
 };
 
 static inline size_t sink_pending(const struct sink *sink)
 {
-	return sink->backlog.size - sink->written;
+	return sink->backlog->len - sink->written;
 }
 
 void sink_init(struct sink *sink, int fd);

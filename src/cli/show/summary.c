@@ -10,18 +10,18 @@
 #define TAIL_LINES 10
 #define PATH_ENDS 5 /* a longer critical path is shown by this many names from each end */
 
-static void print_tail(struct console *console, const struct buffer *tail)
+static void print_tail(struct console *console, const GString *tail)
 {
-	const char *end = tail->data + tail->size - (tail->data[tail->size - 1] == '\n');
+	const char *end = tail->str + tail->len - (tail->str[tail->len - 1] == '\n');
 	const char *line = end;
 
-	for (int lines = 0; line > tail->data; line--)
+	for (int lines = 0; line > tail->str; line--)
 		if (line[-1] == '\n' && ++lines == TAIL_LINES)
 			break;
 	while (line <= end) {
 		const char *stop = memchr(line, '\n', (size_t)(end - line)) ?: end;
 
-		buffer_puts(console_lines(console), "    ");
+		g_string_append(console_lines(console), "    ");
 		console_add_output(console, line, (size_t)(stop - line));
 		line = stop + 1;
 	}
@@ -42,21 +42,21 @@ static void print_failure(struct console *console, const struct dgr_report *repo
 {
 	const struct dgr_entry *entry = dgr_report_entry(report, index);
 	const struct step *step = step_of(&entry->record);
-	struct buffer *out = console_lines(console), raw = { 0 }, line = { 0 };
+	GString *out = console_lines(console);
+	LOCAL_STRING(raw);
+	LOCAL_STRING(line);
 
-	buffer_printf(&raw, "%s: ", entry->path);
-	outcome_add_cause(&raw, report, index);
+	g_string_append_printf(raw, "%s: ", entry->path);
+	outcome_add_cause(raw, report, index);
 	if (entry->record.attempts > 1)
-		buffer_printf(&raw, ", after %u attempts", entry->record.attempts);
-	text_add_visible(&line, raw.data);
-	console_paint(console, out, RED, line.data);
-	buffer_puts(out, " (");
+		g_string_append_printf(raw, ", after %u attempts", entry->record.attempts);
+	text_add_visible(line, raw->str);
+	console_paint(console, out, RED, line->str);
+	g_string_append(out, " (");
 	text_add_visible(out, step->file->source.path);
-	buffer_printf(out, ":%u)\n", step->action->name->at.line);
-	if (step->tail.size)
-		print_tail(console, &step->tail);
-	buffer_fini(&raw);
-	buffer_fini(&line);
+	g_string_append_printf(out, ":%u)\n", step->action->name->at.line);
+	if (step->tail && step->tail->len)
+		print_tail(console, step->tail);
 }
 
 static void print_counts(struct console *console, const struct dgr_report *report,
@@ -69,7 +69,7 @@ static void print_counts(struct console *console, const struct dgr_report *repor
 		[ENDING_TIMEOUT] = "Timed out",
 	};
 	const struct dgr_totals *totals = dgr_report_totals(report);
-	struct buffer *out = console_lines(console);
+	GString *out = console_lines(console);
 	const char *separator = ": ";
 	int restored = 0;
 
@@ -84,50 +84,52 @@ static void print_counts(struct console *console, const struct dgr_report *repor
 
 		if (!count)
 			continue;
-		buffer_printf(out, "%s%d %s", separator, count,
-			      success && console->dry_run ? "would run" : dgr_state_name(state));
+		g_string_append_printf(out, "%s%d %s", separator, count,
+				       success && console->dry_run ? "would run"
+								   : dgr_state_name(state));
 		separator = ", ";
 	}
 	if (restored)
-		buffer_printf(out, "%s%d restored from the journal", separator, restored);
-	buffer_puts(out, totals->entries ? "\n" : ": no actions\n");
+		g_string_append_printf(out, "%s%d restored from the journal", separator, restored);
+	g_string_append(out, totals->entries ? "\n" : ": no actions\n");
 }
 
-static void print_times(struct buffer *out, const struct dgr_report *report)
+static void print_times(GString *out, const struct dgr_report *report)
 {
 	const struct dgr_totals *totals = dgr_report_totals(report);
 	const int *path;
 	int length = dgr_report_critical_path(report, &path);
 
-	buffer_printf(out, "Wall time %s, summed time %s\n", format_duration(totals->wall_ns).text,
-		      format_duration(totals->work_ns).text);
+	g_string_append_printf(out, "Wall time %s, summed time %s\n",
+			       format_duration(totals->wall_ns).text,
+			       format_duration(totals->work_ns).text);
 	for (int i = 0; i < length; i++) {
 		const struct dgr_entry *entry = dgr_report_entry(report, path[i]);
 
-		buffer_puts(out, i ? " > " : "Critical path: ");
+		g_string_append(out, i ? " > " : "Critical path: ");
 		if (i == PATH_ENDS && length > 2 * PATH_ENDS + 1) {
-			buffer_printf(out, "%d more", length - 2 * PATH_ENDS);
+			g_string_append_printf(out, "%d more", length - 2 * PATH_ENDS);
 			i = length - PATH_ENDS - 1;
 			continue;
 		}
 		text_add_visible(out, entry->path);
-		buffer_printf(out, " (%s)",
-			      format_duration(outcome_duration_ns(&entry->record)).text);
+		g_string_append_printf(out, " (%s)",
+				       format_duration(outcome_duration_ns(&entry->record)).text);
 	}
-	buffer_puts(out, length ? "\n" : "");
+	g_string_append(out, length ? "\n" : "");
 }
 
 void summary_print(struct console *console, const struct dgr_report *report, enum ending ending)
 {
-	struct buffer *out = console_lines(console);
+	GString *out = console_lines(console);
 
 	console->live = false;
-	buffer_puts(out, console->quiet ? "" : "\n");
+	g_string_append(out, console->quiet ? "" : "\n");
 	for (int i = 0; dgr_report_entry(report, i); i++)
 		if (is_root_failure(&dgr_report_entry(report, i)->record, ending))
 			print_failure(console, report, i);
 	if (console->dropped_lines)
-		buffer_printf(
+		g_string_append_printf(
 			out, "%" PRIu64 " lines of output were dropped: nothing was reading them\n",
 			console->dropped_lines);
 	print_counts(console, report, ending);

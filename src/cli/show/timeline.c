@@ -8,7 +8,7 @@
 #include "cli/show/json_out.h"
 
 struct span {
-	const char *name;
+	char *name;
 	uint64_t start_ns, end_ns;
 	size_t lane;
 	uint32_t attempt;
@@ -25,19 +25,18 @@ static void open_span(struct timeline *timeline, const struct dgr_record *record
 			     .parent = step->graph != NULL };
 	struct lanes *lanes = &timeline->lanes[span.parent];
 	size_t size = (size_t)dgr_run_path(record->run, record->action, NULL, 0) + 1;
-	char *name = arena_alloc(&timeline->names, size);
+	char *name = g_malloc(size);
 
 	dgr_run_path(record->run, record->action, name, size);
 	span.name = name;
-	if (lanes->vacant.size) {
-		lanes->vacant.size -= sizeof(size_t);
-		span.lane =
-			BUFFER_ITEMS(&lanes->vacant, size_t)[BUFFER_COUNT(&lanes->vacant, size_t)];
+	if (lanes->vacant->len) {
+		span.lane = g_array_index(lanes->vacant, size_t, lanes->vacant->len - 1);
+		g_array_set_size(lanes->vacant, lanes->vacant->len - 1);
 	} else {
 		span.lane = ++lanes->count;
 	}
-	BUFFER_PUSH(&timeline->spans, span);
-	step->open_span = BUFFER_COUNT(&timeline->spans, struct span);
+	g_array_append_val(timeline->spans, span);
+	step->open_span = timeline->spans->len;
 }
 
 static void close_span(struct timeline *timeline, struct step *step, enum dgr_state state)
@@ -45,11 +44,11 @@ static void close_span(struct timeline *timeline, struct step *step, enum dgr_st
 	if (!step->open_span)
 		return;
 
-	struct span *span = &BUFFER_ITEMS(&timeline->spans, struct span)[step->open_span - 1];
+	struct span *span = &g_array_index(timeline->spans, struct span, step->open_span - 1);
 
 	span->end_ns = now_ns();
 	span->state = state;
-	BUFFER_PUSH(&timeline->lanes[span->parent].vacant, span->lane);
+	g_array_append_val(timeline->lanes[span->parent].vacant, span->lane);
 	step->open_span = 0;
 }
 
@@ -91,20 +90,28 @@ void timeline_write(const struct timeline *timeline, const struct dgr_totals *to
 		json_write(
 			file, ",\n",
 			label("process_name", true, 0, json_string("for_each and nested plans")));
-	for (size_t parent = 0; parent < ARRAY_SIZE(timeline->lanes); parent++)
+	for (size_t parent = 0; parent < G_N_ELEMENTS(timeline->lanes); parent++)
 		for (size_t lane = 1; lane <= timeline->lanes[parent].count; lane++)
 			json_write(file, ",\n",
 				   label("thread_name", parent, lane, json_string("lane")));
-	for (size_t i = 0; i < BUFFER_COUNT(&timeline->spans, struct span); i++)
+	for (size_t i = 0; i < timeline->spans->len; i++)
 		json_write(file, ",\n",
-			   event(&BUFFER_ITEMS(&timeline->spans, struct span)[i], totals));
+			   event(&g_array_index(timeline->spans, struct span, i), totals));
 	fputs("\n]}\n", file);
+}
+
+void timeline_init(struct timeline *timeline)
+{
+	*timeline = (struct timeline){ .spans = g_array_new(false, false, sizeof(struct span)) };
+	for (size_t i = 0; i < G_N_ELEMENTS(timeline->lanes); i++)
+		timeline->lanes[i].vacant = g_array_new(false, false, sizeof(size_t));
 }
 
 void timeline_fini(struct timeline *timeline)
 {
-	buffer_fini(&timeline->spans);
-	for (size_t i = 0; i < ARRAY_SIZE(timeline->lanes); i++)
-		buffer_fini(&timeline->lanes[i].vacant);
-	arena_fini(&timeline->names);
+	for (size_t i = 0; i < timeline->spans->len; i++)
+		g_free(g_array_index(timeline->spans, struct span, i).name);
+	g_array_unref(timeline->spans);
+	for (size_t i = 0; i < G_N_ELEMENTS(timeline->lanes); i++)
+		g_array_unref(timeline->lanes[i].vacant);
 }

@@ -4,17 +4,16 @@
 
 #include "cli/plan/step.h"
 
-/* Zero is empty. */
 struct timeline {
-	struct buffer spans;
+	GArray *spans;
 	/* Parents and leaves are kept apart. A lane holds one attempt at a time. */
 	struct lanes {
 		size_t count;
-		struct buffer vacant;
+		GArray *vacant;
 	} lanes[2];
-	struct arena names;
 };
 
+void timeline_init(struct timeline *timeline);
 void timeline_observe(struct timeline *timeline, enum dgr_moment moment,
 		      const struct dgr_record *record);
 void timeline_write(const struct timeline *timeline, const struct dgr_totals *totals, FILE *file);

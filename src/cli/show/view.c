@@ -15,65 +15,63 @@
 #define MAX_BAR 30
 #define MIN_BAR 5
 
-void view_erase(struct buffer *out)
+void view_erase(GString *out)
 {
 	/* Not ESC [ J from the first column: at the top of the screen, some terminals take that for
 	 * clearing it, and push the view into their history. */
-	buffer_puts(out, "\r \033[J\r\033[K");
+	g_string_append(out, "\r \033[J\r\033[K");
 }
 
-static void draw_progress(const struct console *console, struct buffer *out, size_t columns)
+static void draw_progress(const struct console *console, GString *out, size_t columns)
 {
 	size_t ended = console->root->leaves_ended, total = console->root->leaves;
-	struct buffer counts = { 0 };
+	LOCAL_STRING(counts);
 
-	buffer_printf(&counts, "%zu/%zu", ended, total);
+	g_string_append_printf(counts, "%zu/%zu", ended, total);
 	if (console->failures)
-		buffer_printf(&counts, ", %zu failed", console->failures);
-	buffer_printf(&counts, "  %s", format_duration(now_ns() - console->start_ns).text);
+		g_string_append_printf(counts, ", %zu failed", console->failures);
+	g_string_append_printf(counts, "  %s", format_duration(now_ns() - console->start_ns).text);
 	if (console->phase)
-		buffer_printf(&counts, "  %s", console->phase);
-	if (columns >= counts.size + MIN_BAR + 3) {
-		size_t bar = MIN(MAX_BAR, columns - counts.size - 3);
+		g_string_append_printf(counts, "  %s", console->phase);
+	if (columns >= counts->len + MIN_BAR + 3) {
+		size_t bar = MIN(MAX_BAR, columns - counts->len - 3);
 		size_t filled = total ? bar * ended / total : bar;
 
-		buffer_puts(out, "[");
-		buffer_repeat(out, '#', filled);
-		buffer_repeat(out, '-', bar - filled);
-		buffer_puts(out, "] ");
+		g_string_append(out, "[");
+		add_repeated(out, '#', filled);
+		add_repeated(out, '-', bar - filled);
+		g_string_append(out, "] ");
 	}
-	buffer_add(out, counts.data, MIN(counts.size, columns));
-	buffer_fini(&counts);
+	add_bytes(out, counts->str, MIN(counts->len, columns));
 }
 
 static void draw_activity(const struct console *console, const struct activity *activity,
-			  struct buffer *out, size_t columns)
+			  GString *out, size_t columns)
 {
 	const struct node *summary = activity->step->action->summary;
-	struct buffer line = { 0 }, note = { 0 }, fitted = { 0 };
+	LOCAL_STRING(line);
+	LOCAL_STRING(note);
+	LOCAL_STRING(fitted);
 
 	if (columns >= 24)
-		buffer_printf(&line, "%7s  ",
-			      format_duration(now_ns() - activity->attempt_start_ns).text);
-	text_add_fitted(&line, activity->name.data, columns - line.size);
-	buffer_add(out, line.data, line.size);
-	columns -= text_width(line.data);
+		g_string_append_printf(line, "%7s  ",
+				       format_duration(now_ns() - activity->attempt_start_ns).text);
+	text_add_fitted(line, activity->name->str, columns - line->len);
+	add_bytes(out, line->str, line->len);
+	columns -= text_width(line->str);
 	if (activity->attempt > 1)
-		buffer_printf(&note, "  attempt %u", activity->attempt);
+		g_string_append_printf(note, "  attempt %u", activity->attempt);
 	if (summary) {
-		buffer_puts(&note, "  ");
-		text_add_visible(&note, summary->text);
+		g_string_append(note, "  ");
+		text_add_visible(note, summary->text);
 	}
-	if (note.size && columns >= 12) {
-		text_add_fitted(&fitted, note.data, columns);
-		text_add_painted(out, console->color ? DIM : PLAIN, fitted.data);
+	if (note->len && columns >= 12) {
+		text_add_fitted(fitted, note->str, columns);
+		text_add_painted(out, console->color ? DIM : PLAIN, fitted->str);
 	}
-	buffer_fini(&line);
-	buffer_fini(&note);
-	buffer_fini(&fitted);
 }
 
-void view_draw(const struct console *console, struct buffer *out)
+void view_draw(const struct console *console, GString *out)
 {
 	struct winsize screen = { 0 };
 
@@ -88,7 +86,7 @@ void view_draw(const struct console *console, struct buffer *out)
 	draw_progress(console, out, columns);
 	for (const struct activity *activity = console->running.next; rows < listed;
 	     activity = activity->next) {
-		buffer_puts(out, "\n");
+		g_string_append(out, "\n");
 		draw_activity(console, activity, out, columns);
 		rows++;
 	}
@@ -97,10 +95,10 @@ void view_draw(const struct console *console, struct buffer *out)
 
 		snprintf(more, sizeof(more), "%*sand %zu more", columns >= 24 ? 9 : 0, "",
 			 console->running_count - listed);
-		buffer_printf(out, "\n%.*s", (int)columns, more);
+		g_string_append_printf(out, "\n%.*s", (int)columns, more);
 		rows++;
 	}
 	if (rows)
-		buffer_printf(out, "\033[%zuA", rows);
-	buffer_puts(out, "\r");
+		g_string_append_printf(out, "\033[%zuA", rows);
+	g_string_append(out, "\r");
 }

@@ -4,7 +4,7 @@
 
 #include "cli/show/console.h"
 
-void view_draw(const struct console *console, struct buffer *out);
-void view_erase(struct buffer *out);
+void view_draw(const struct console *console, GString *out);
+void view_erase(GString *out);
 
 #endif
