@@ -1,8 +1,8 @@
 /*
  * Running a process as what a task waits for.
  *
- * The process leads a new process group. It gets /dev/null as input, descriptors 0 to 2 only,
- * default signal handling, and the CPUs that the executor was created with.
+ * The process leads a new process group. By default it gets /dev/null as input and descriptors 0 to
+ * 2 only. It has default signal handling, and the CPUs that the executor was created with.
  *
  * Thread safety: as in dagring/task.h.
  */
@@ -16,6 +16,10 @@
 
 /* Send standard error into standard output's pipe, which keeps the order between the two. */
 #define DGR_PROCESS_MERGE_OUTPUT (1U << 0)
+/* Start a new session. A prompt on /dev/tty then fails, where it would stop the process. */
+#define DGR_PROCESS_NO_TERMINAL (1U << 1)
+/* Make its group the foreground of the host's terminal. The host must take that back. */
+#define DGR_PROCESS_FOREGROUND (1U << 2)
 
 enum dgr_stream { DGR_STDOUT = 1, DGR_STDERR = 2 };
 
@@ -68,15 +72,26 @@ struct dgr_process_opts {
 	struct dgr_capture *capture_stderr;
 	struct dgr_exit *exit;
 	struct dgr_error *error; /* "exit code 7", say; "" after exit code 0 */
+	/* Descriptors of the host that the process gets, under the same numbers. One from 0 to 2
+	 * takes the place of /dev/null or a pipe. They must stay open until the completion. */
+	const int *inherit;
+	size_t inherit_count;
+	/* After the exit, the longest wait for descendants to close the output. 0: none. */
+	uint64_t linger_ns;
+	/* These two may be NULL, and must not be on the stack either. */
+	int *pid; /* the id of the process and its group while it runs, else 0 */
+	/* Two places, for standard output and error. Each receives -1, or the non-blocking end of a
+	 * pipe that a descendant may still write to, which the caller must read and close. */
+	int *leftover;
 };
 
 /**
  * dgr_task_process() - Start a process, and wait until it exits.
  * @opts: copied, with its strings, so it may be on the stack.
  *
- * The wait ends when the process exits, even if a descendant holds its output open, and all that
- * it wrote has been delivered by then. While descriptors or processes are short, it waits for the
- * executor's other processes to end. Its group is killed if the host dies.
+ * The wait ends when the process exits, or up to @opts->linger_ns later if a descendant holds its
+ * output open. All that it wrote has been delivered by then. While descriptors or processes are
+ * short, it waits for the executor's other processes to end. Its group is killed if the host dies.
  *
  * A cancel or a timeout sends the group one SIGTERM, then SIGKILL if any member outlasts the grace
  * period. An abort sends SIGKILL at once.
@@ -88,7 +103,7 @@ struct dgr_process_opts {
  *   -ECHILD                 the host reaped it first, or ignores SIGCHLD, so its status is lost
  *   other                   the error of the step that failed to start it
  *
- * Return: DGR_PENDING, or -EINVAL if there is no program in @opts->argv.
+ * Return: DGR_PENDING, or -EINVAL if there is no program in @opts->argv, or the options conflict.
  */
 DGR_API int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *opts);
 

@@ -9,6 +9,7 @@
 #include "task/wait.h"
 
 #define DEFAULT_GRACE_NS (2 * DGR_SECOND)
+#define TERMINAL_FLAGS (DGR_PROCESS_NO_TERMINAL | DGR_PROCESS_FOREGROUND)
 
 /* It lasts until the attempt ends, as do the copies of the strings that its options point to. */
 struct process {
@@ -36,7 +37,11 @@ static void try_to_spawn(struct blocking_job *job)
 		.argv = opts->argv,
 		.env = opts->env,
 		.dir = opts->dir,
+		.inherit = opts->inherit,
+		.inherit_count = opts->inherit_count,
 		.merged = opts->flags & DGR_PROCESS_MERGE_OUTPUT,
+		.new_session = opts->flags & DGR_PROCESS_NO_TERMINAL,
+		.foreground = opts->flags & DGR_PROCESS_FOREGROUND,
 	};
 
 	command.piped[0] = opts->output || opts->capture_stdout;
@@ -156,14 +161,27 @@ static bool keep_strings(struct dgr_task *task, struct dgr_process_opts *opts)
 	return true;
 }
 
+static bool keep_inherited(struct dgr_task *task, struct dgr_process_opts *opts)
+{
+	size_t size = opts->inherit_count * sizeof(*opts->inherit);
+	int *copy = size ? dgr_task_alloc(task, size) : NULL;
+
+	opts->inherit = copy ? memcpy(copy, opts->inherit, size) : NULL;
+	return copy || !size;
+}
+
 static bool is_valid(const struct dgr_process_opts *opts)
 {
 	for (int i = 0; i < OUTPUT_STREAMS; i++)
 		if (capture_of(opts, i) && capture_of(opts, i)->capacity &&
 		    !capture_of(opts, i)->buffer)
 			return false;
+	for (size_t i = 0; i < opts->inherit_count; i++)
+		if (!opts->inherit || opts->inherit[i] < 0)
+			return false;
 	return opts->argv && opts->argv[0] && opts->argv[0][0] &&
-	       !(opts->flags & ~(uint64_t)DGR_PROCESS_MERGE_OUTPUT);
+	       !(opts->flags & ~(uint64_t)(DGR_PROCESS_MERGE_OUTPUT | TERMINAL_FLAGS)) &&
+	       (opts->flags & TERMINAL_FLAGS) != TERMINAL_FLAGS;
 }
 
 static void reset_results(const struct dgr_process_opts *opts)
@@ -175,6 +193,10 @@ static void reset_results(const struct dgr_process_opts *opts)
 		*opts->exit = (struct dgr_exit){ .code = -1 };
 	if (opts->error)
 		opts->error->text[0] = '\0';
+	if (opts->pid)
+		*opts->pid = 0;
+	if (opts->leftover)
+		opts->leftover[0] = opts->leftover[1] = -1;
 }
 
 int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *callers_opts)
@@ -190,7 +212,7 @@ int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *c
 
 	struct process *process = dgr_task_alloc(task, sizeof(*process));
 
-	if (!process || !keep_strings(task, &opts))
+	if (!process || !keep_strings(task, &opts) || !keep_inherited(task, &opts))
 		return -ENOMEM;
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;

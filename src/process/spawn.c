@@ -52,17 +52,65 @@ struct launch {
 	int error;
 };
 
-IN_CHILD static bool lead_group(const int lifeline[2])
+IN_CHILD static bool lead_group(const struct launch *launch)
 {
+	const int *lifeline = launch->lifeline;
 	long group = -syscall(SYS_getpid);
 
-	return syscall(SYS_setpgid, 0, 0) == 0 &&
+	return (launch->command->new_session ? syscall(SYS_setsid) : syscall(SYS_setpgid, 0, 0)) >=
+		       0 &&
 	       syscall(SYS_fcntl, lifeline[0], F_SETOWN, group) == 0 &&
 	       syscall(SYS_fcntl, lifeline[1], F_SETOWN, group) == 0;
 }
 
+/* The lowest inherited descriptor from @from on, or UINT_MAX. */
+IN_CHILD static unsigned int next_inherited(const struct command *command, unsigned int from)
+{
+	unsigned int next = UINT_MAX;
+
+	for (size_t i = 0; i < command->inherit_count; i++)
+		if ((unsigned int)command->inherit[i] >= from &&
+		    (unsigned int)command->inherit[i] < next)
+			next = (unsigned int)command->inherit[i];
+	return next;
+}
+
+/* Makes @fd a copy of @source, or else /dev/null. Every lower descriptor must be open. */
+IN_CHILD static bool place_standard(const struct command *command, unsigned int fd, long source)
+{
+	if (next_inherited(command, fd) == fd)
+		return syscall(SYS_fcntl, fd, F_SETFD, 0) == 0;
+	if (source >= 0)
+		return syscall(SYS_dup3, source, fd, 0) >= 0;
+	syscall(SYS_close, fd);
+	return syscall(SYS_openat, AT_FDCWD, _PATH_DEVNULL, O_RDWR) == fd;
+}
+
+IN_CHILD static bool close_the_rest(const struct command *command)
+{
+	for (unsigned int from = STDERR_FILENO + 1, kept;; from = kept + 1) {
+		kept = next_inherited(command, from);
+		if (kept > from && syscall(SYS_close_range, from, kept - 1, 0) < 0)
+			return false;
+		if (kept == UINT_MAX)
+			return true;
+		if (syscall(SYS_fcntl, kept, F_SETFD, 0) < 0)
+			return false;
+	}
+}
+
+/* SIGTTOU is still blocked, which lets a background group do this. */
+IN_CHILD static bool take_terminal(void)
+{
+	long terminal = syscall(SYS_openat, AT_FDCWD, _PATH_TTY, O_RDWR | O_CLOEXEC);
+	pid_t group = (pid_t)syscall(SYS_getpid);
+
+	return terminal >= 0 && syscall(SYS_ioctl, terminal, TIOCSPGRP, &group) == 0;
+}
+
 IN_CHILD static bool place_descriptors(const struct launch *launch)
 {
+	const struct command *command = launch->command;
 	long output[OUTPUT_STREAMS];
 
 	/* Only the host may hold the lifeline. Closing it first makes room in a full table. */
@@ -77,15 +125,11 @@ IN_CHILD static bool place_descriptors(const struct launch *launch)
 		if (output[i] < 0)
 			return false;
 	}
-	syscall(SYS_close, STDIN_FILENO);
-	if (syscall(SYS_openat, AT_FDCWD, _PATH_DEVNULL, O_RDWR) != STDIN_FILENO)
-		return false;
-	if (launch->command->merged)
-		output[1] = output[0];
-	for (int i = 0; i < OUTPUT_STREAMS; i++)
-		if (syscall(SYS_dup3, output[i] < 0 ? STDIN_FILENO : output[i], i + 1, 0) < 0)
-			return false;
-	return syscall(SYS_close_range, STDERR_FILENO + 1, UINT_MAX, 0) == 0;
+	return place_standard(command, STDIN_FILENO, -1) &&
+	       place_standard(command, STDOUT_FILENO, output[0]) &&
+	       place_standard(command, STDERR_FILENO,
+			      command->merged ? STDOUT_FILENO : output[1]) &&
+	       close_the_rest(command);
 }
 
 IN_CHILD static void reset_signals(void)
@@ -139,7 +183,8 @@ IN_CHILD static int child_main(void *arg)
 	struct launch *launch = arg;
 	const char *dir = launch->command->dir;
 
-	if (!lead_group(launch->lifeline) || !place_descriptors(launch)) {
+	if (!lead_group(launch) || !place_descriptors(launch) ||
+	    (launch->command->foreground && !take_terminal())) {
 		launch->error = errno;
 	} else if (dir && syscall(SYS_chdir, dir) < 0) {
 		launch->step = DGR_SPAWN_DIRECTORY;

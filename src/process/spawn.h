@@ -11,8 +11,11 @@ struct command {
 	const char *const *argv;
 	const char *const *env; /* or NULL */
 	const char *dir;	/* or NULL */
+	const int *inherit;
+	size_t inherit_count;
 	bool piped[OUTPUT_STREAMS];
 	bool merged; /* standard error is a copy of standard output */
+	bool new_session, foreground;
 };
 
 /* A descriptor that is not open is -1. */

@@ -85,6 +85,8 @@ static void try_to_reap(struct watch *watch)
 	watch->reaped = err != -EAGAIN;
 	if (watch->reaped && !watch->error)
 		watch->error = err;
+	if (watch->reaped && watch->opts->pid)
+		*watch->opts->pid = 0;
 }
 
 static void look_soon(struct watch *watch)
@@ -124,7 +126,31 @@ static void wind_up(struct watch *watch)
 			continue;
 		if (i != EXIT_POLLER && ioctl(watch->child.output[i], FIONREAD, &unread) == 0)
 			read_output(watch, i, (size_t)unread);
+		watch->pollers[i].held = true;
 		io_cancel(io, &watch->pollers[i].op);
+	}
+}
+
+/* Whether to go on reading after the exit, for a descendant that is passing output on. */
+static bool linger(struct watch *watch)
+{
+	if (watch->sent || !watch->opts->linger_ns ||
+	    !(watch->pollers[0].in_flight || watch->pollers[1].in_flight))
+		return false;
+	if (!watch->linger_end_ns) {
+		watch->linger_end_ns = clock_after(watch->opts->linger_ns);
+		look_soon(watch);
+	}
+	return clock_now() < watch->linger_end_ns && !task_interrupt(watch->task);
+}
+
+static void hand_over_pipes(struct watch *watch)
+{
+	for (int i = 0; watch->opts->leftover && i < OUTPUT_STREAMS; i++) {
+		if (watch->pollers[i].held) {
+			watch->opts->leftover[i] = watch->child.output[i];
+			watch->child.output[i] = -1;
+		}
 	}
 }
 
@@ -133,13 +159,14 @@ static void advance(struct watch *watch)
 {
 	if (!watch->over) {
 		if (!watch->reaped ||
-		    (watch->sent == SIGTERM && spawned_has_members(&watch->child)))
+		    (watch->sent == SIGTERM && spawned_has_members(&watch->child)) || linger(watch))
 			return;
 		wind_up(watch);
 	}
 	for (int i = 0; i <= EXIT_POLLER; i++)
 		if (watch->pollers[i].in_flight)
 			return;
+	hand_over_pipes(watch);
 	spawned_close(&watch->child);
 	task_wake(watch->task, watch->error, task_worker(watch->task));
 }
@@ -152,7 +179,7 @@ static void fire(struct timer *timer, struct io *io)
 static void look(struct watch *watch)
 {
 	/* The signal settles any doubt: a member may have forked while the group was being read. */
-	if (clock_now() >= watch->kill_ns ||
+	if ((watch->sent && clock_now() >= watch->kill_ns) ||
 	    (watch->reaped && watch->sent == SIGTERM && spawned_has_only_zombies(&watch->child)))
 		stop_group(watch, SIGKILL, 0);
 	look_soon(watch);
@@ -196,6 +223,8 @@ static void polled(struct io *io, struct io_op *op, int events, uint32_t flags)
 void watch_begin(struct watch *watch)
 {
 	watch->timer.fire = fire;
+	if (watch->opts->pid)
+		*watch->opts->pid = watch->child.pid;
 	for (int i = 0; i <= EXIT_POLLER; i++) {
 		struct poller *poller = &watch->pollers[i];
 		int fd = i == EXIT_POLLER ? watch->child.pidfd : watch->child.output[i];
