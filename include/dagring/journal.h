@@ -82,4 +82,37 @@ enum dgr_verdict {
  */
 DGR_API int dgr_journal_explain(const struct dgr_run *run, int action, char *buffer, size_t size);
 
+/**
+ * dgr_journal_invalidate() - Treat an action as if its fingerprint had changed.
+ *
+ * This is for inputs that are known only once the run is under way.
+ *
+ * Thread safety: the run's observer and its actions' callbacks, up to and including the action's
+ * DGR_MOMENT_READY.
+ *
+ * Return: 0, or -ENODATA if the run has no journal.
+ */
+DGR_API int dgr_journal_invalidate(const struct dgr_run *run, int action);
+
+/**
+ * dgr_journal_set_note() - Keep @text under @key in a run's journal, until that is closed.
+ * @text: copied. NULL removes the note.
+ *
+ * A note is durable no later than the next start or end that is recorded. So one that an action's
+ * callback sets is there whenever that success is restored. A dry run sets none.
+ *
+ * Thread safety: the run's observer and its actions' callbacks.
+ *
+ * Return: 0, -ENODATA if the run has no journal, or -ENOMEM, which also counts as a failed write.
+ */
+DGR_API int dgr_journal_set_note(const struct dgr_run *run, const char *key, const char *text);
+
+/**
+ * dgr_journal_note() - Read the note under @key, in the manner of snprintf().
+ *
+ * Return: the length of the whole note, even if @size was too small for it; or -ENODATA.
+ */
+DGR_API int dgr_journal_note(struct dgr_journal *journal, const char *key, char *buffer,
+			     size_t size);
+
 #endif

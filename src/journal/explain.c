@@ -1,4 +1,4 @@
-/* A verdict, in words. */
+/* A caller's part in verdicts: reading one in words, overruling it, and the notes to go by. */
 #include "journal/journal.h"
 #include <stdio.h>
 #include <string.h>
@@ -73,4 +73,67 @@ int dgr_journal_explain(const struct dgr_run *run, int action, char *buffer, siz
 		describe(node, buffer, size);
 	pthread_mutex_unlock(&writer->lock);
 	return verdict;
+}
+
+int dgr_journal_invalidate(const struct dgr_run *run, int action)
+{
+	if (!run || !graph_has_action(run->graph, action))
+		return -EINVAL;
+	if (!visit_of(run))
+		return -ENODATA;
+
+	struct writer *writer = &journal_of(run)->writer;
+
+	pthread_mutex_lock(&writer->lock);
+	visit_of(run)->scope.nodes[action].invalidated = true;
+	pthread_mutex_unlock(&writer->lock);
+	return 0;
+}
+
+static int record_note(struct scope *scope, const char *key, const char *text)
+{
+	struct entry *note = ledger_note(scope->ledger, key);
+	size_t size = text ? strlen(text) + 1 : 0;
+
+	if (!note)
+		return -ENOMEM;
+	if (note->events_size == size && (!text || memcmp(note->events, text, size) == 0))
+		return 0;
+	return ledger_set_events(scope->ledger, note, text, size)
+		       ?: format_add_entry(scope->batch, scope->ledger, note);
+}
+
+int dgr_journal_set_note(const struct dgr_run *run, const char *key, const char *text)
+{
+	if (!run || !key || (text && strlen(text) >= INT32_MAX))
+		return -EINVAL;
+	if (!visit_of(run))
+		return -ENODATA;
+
+	struct writer *writer = &journal_of(run)->writer;
+	struct scope *scope = &visit_of(run)->scope;
+
+	pthread_mutex_lock(&writer->lock);
+
+	int err = scope->batch ? record_note(scope, key, text) : 0;
+
+	/* A success must not be written without the note that goes with it. */
+	writer->error = writer->error ?: err;
+	pthread_mutex_unlock(&writer->lock);
+	return err;
+}
+
+int dgr_journal_note(struct dgr_journal *journal, const char *key, char *buffer, size_t size)
+{
+	if (!journal || !key || (size && !buffer))
+		return -EINVAL;
+	pthread_mutex_lock(&journal->writer.lock);
+
+	const struct entry *note = ledger_note(&journal->writer.ledger, key);
+	int length = !note	    ? -ENOMEM
+		     : note->events ? snprintf(buffer, size, "%s", note->events)
+				    : -ENODATA;
+
+	pthread_mutex_unlock(&journal->writer.lock);
+	return length;
 }

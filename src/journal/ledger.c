@@ -68,6 +68,11 @@ struct entry *ledger_entry(struct ledger *ledger, struct entry *parent, uint32_t
 	return entry;
 }
 
+struct entry *ledger_note(struct ledger *ledger, const char *key)
+{
+	return ledger_entry(ledger, NULL, UINT32_MAX, key, strlen(key));
+}
+
 int ledger_file(struct ledger *ledger, struct entry *entry)
 {
 	if (ledger->filed.count == UINT32_MAX)

@@ -53,6 +53,9 @@ struct ledger {
 /* Finds an entry, or adds a blank one. @name need not end in a NUL. NULL means no memory. */
 struct entry *ledger_entry(struct ledger *ledger, struct entry *parent, uint32_t number,
 			   const char *name, size_t name_size);
+/* Likewise for a caller's note: a top-level entry with a number that no action can have. Its text,
+ * with the NUL, stands in the place of events. */
+struct entry *ledger_note(struct ledger *ledger, const char *key);
 /* Gives @entry, whose parent has an id, the next one. */
 int ledger_file(struct ledger *ledger, struct entry *entry);
 /* The entry with @id, or NULL. */

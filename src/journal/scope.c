@@ -216,7 +216,8 @@ static bool is_edited(const struct scope *scope, uint32_t action)
 {
 	const struct facts *facts = &scope->nodes[action].entry->facts;
 
-	return memcmp(facts->fingerprint, graph_traits(scope->graph, action)->fingerprint,
+	return scope->nodes[action].invalidated ||
+	       memcmp(facts->fingerprint, graph_traits(scope->graph, action)->fingerprint,
 		      sizeof(facts->fingerprint)) != 0;
 }
 

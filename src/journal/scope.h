@@ -27,8 +27,9 @@ struct scope_node {
 	uint32_t graphs;	   /* how many child graphs its attempt has run */
 	uint8_t verdict;
 	bool judged;
-	bool recorded; /* its attempts go in the file */
-	bool undone;   /* in this run */
+	bool invalidated; /* by the caller */
+	bool recorded;	  /* its attempts go in the file */
+	bool undone;	  /* in this run */
 };
 
 /* One link in the list of what a cleanup action names, or of an event's emitters. */
