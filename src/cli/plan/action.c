@@ -3,8 +3,10 @@
 
 #include "cli/base/number.h"
 #include "cli/plan/kinds.h"
+#include "cli/plan/slips.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* An action, and what is needed only while it is read. */
 struct draft {
@@ -124,15 +126,43 @@ static bool read_work(const struct pair *pair, const char *wanted, field_reader 
 	return node_is_null(value) || read(pair, out);
 }
 
+static bool check_sizes(const struct source *source, const struct node *list, size_t extra)
+{
+	for (size_t i = 0; i < list_size(list); i++)
+		if (!check_string_size(source, list_item(list, i),
+				       extra + strlen(list_item(list, i)->text)))
+			return false;
+	return true;
+}
+
+/* Text of any length can go to the shell in a file, but a program's arguments cannot. */
+static bool check_arguments(const struct source *source, const struct node *words)
+{
+	size_t total = 0, most = (size_t)sysconf(_SC_ARG_MAX);
+
+	for (size_t i = 0; i < words->count; i++)
+		total += strlen(words->items[i]->text) + 1 + sizeof(char *);
+	for (char **entry = environ; total > MAX_STRING && *entry; entry++)
+		total += strlen(*entry) + 1 + sizeof(char *);
+	if (total > most)
+		return source_error(source, words->at,
+				    "these arguments are too long: with the environment, this host "
+				    "allows %zu KiB",
+				    most / 1024);
+	return check_sizes(source, words, 0) && check_word_list(source, words);
+}
+
 static bool read_run(const struct pair *pair, void *out)
 {
 	const struct node *value = pair->value;
 
 	if (value->type == NODE_LIST && !value->count)
 		return source_error(pair->source, value->at, "'run' is an empty list");
-	return read_work(pair, "a command", read_list, out) &&
-	       (*list_item(value, 0)->text ||
-		source_error(pair->source, value->at, "the program's name is empty"));
+	if (!read_work(pair, "a command", read_list, out))
+		return false;
+	if (!*list_item(value, 0)->text)
+		return source_error(pair->source, value->at, "the program's name is empty");
+	return value->type != NODE_LIST || check_arguments(pair->source, value);
 }
 
 static bool read_sleep(const struct pair *pair, void *out)
@@ -144,14 +174,24 @@ static bool read_sleep(const struct pair *pair, void *out)
 	return read_work(pair, "a duration", read_duration, &action->sleep_ns);
 }
 
+/* A bare ~ is null to YAML, but here it more likely stands for the home directory. */
+static bool read_path(const struct pair *pair, void *out)
+{
+	if (pair->value->type == NODE_SCALAR && !check_path(pair->source, pair->value))
+		return false;
+	return node_is_null(pair->value) || read_text(pair, out);
+}
+
 static bool read_plan(const struct pair *pair, void *out)
 {
-	return read_work(pair, "a file's path", read_text, out);
+	return read_work(pair, "a file's path", read_path, out);
 }
 
 static bool read_for_each(const struct pair *pair, void *out)
 {
-	return read_work(pair, "a list of items", read_names, out);
+	return read_work(pair, "a list of items", read_names, out) &&
+	       check_item_list(pair->source, pair->value) &&
+	       check_sizes(pair->source, pair->value, strlen("ITEM="));
 }
 
 #define IN_ACTION(member) offsetof(struct draft, action.member)
@@ -162,11 +202,11 @@ static const struct field action_fields[] = {
 	{ "plan", read_plan, IN_ACTION(plan), true },
 	{ "for_each", read_for_each, IN_ACTION(for_each), true },
 	{ "require", read_names, IN_ACTION(clauses[REQUIRE]), false },
-	{ "require_any", read_names, IN_ACTION(clauses[REQUIRE_ANY]), false },
+	{ "require_any", read_some_names, IN_ACTION(clauses[REQUIRE_ANY]), true },
 	{ "require_in", read_names, IN_ACTION(clauses[REQUIRE_IN]), false },
 	{ "after", read_names, IN_ACTION(clauses[AFTER]), false },
-	{ "on_change", read_names, IN_ACTION(clauses[ON_CHANGE]), false },
-	{ "on_failure", read_names, IN_ACTION(clauses[ON_FAILURE]), false },
+	{ "on_change", read_some_names, IN_ACTION(clauses[ON_CHANGE]), true },
+	{ "on_failure", read_some_names, IN_ACTION(clauses[ON_FAILURE]), true },
 	{ "wants", read_names, IN_ACTION(wants), false },
 	{ "emits", read_names, IN_ACTION(emits), false },
 	{ "wave", read_wave, IN_ACTION(wave), false },
@@ -179,7 +219,7 @@ static const struct field action_fields[] = {
 	{ "pool", read_names, IN_ACTION(pool), false },
 	{ "cost", read_duration, IN_ACTION(cost_ns), false },
 	{ "env", read_env, IN_ACTION(env), false },
-	{ "dir", read_text, IN_ACTION(dir), false },
+	{ "dir", read_path, IN_ACTION(dir), true },
 	{ "summary", read_text, IN_ACTION(summary), false },
 	{ 0 },
 };
@@ -219,7 +259,7 @@ bool action_read(const struct pair *pair, GPtrArray *memory, struct action *acti
 	if (draft.retry.opts.attempts)
 		action->retry = own(memory, g_memdup2(&draft.retry, sizeof(draft.retry)));
 	if (draft.kind && action->wave == UNSET)
-		action->wave = kind_wave(draft.kind->text);
+		ok &= kind_wave(pair->source, draft.kind, &action->wave);
 	return check_work(pair->source, action) && ok;
 }
 

@@ -14,6 +14,7 @@
 #include <yaml.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define STANDARD_TAG "tag:yaml.org,2002:"
 #define NODE_OVERHEAD 4 /* roughly the punctuation that a node takes to write */
 
 /* A list or map whose end has not come yet. */
@@ -36,8 +37,9 @@ struct parser {
 
 bool node_is_null(const struct node *node)
 {
-	return node->plain &&
-	       (!*node->text || strcmp(node->text, "~") == 0 || strcmp(node->text, "null") == 0);
+	static const char *const spellings[] = { "", "~", "null", "Null", "NULL", NULL };
+
+	return node->plain && g_strv_contains(spellings, node->text);
 }
 
 static struct place place_of(yaml_mark_t mark)
@@ -77,34 +79,57 @@ static bool count_size(struct parser *parser, size_t size, struct place at)
 			    MAX_EXPANDED_SIZE / MIB);
 }
 
-/* A tag is refused, since in "run: ! grep x" YAML would silently take the "!" for one. */
+/*
+ * A tag is accepted only if it leaves the value as it is typed. In "run: ! grep x" YAML would
+ * silently take the "!" for one.
+ */
+static bool check_tag(const struct source *source, const struct node *node, const char *tag)
+{
+	static const char *const harmless[][8] = {
+		[NODE_SCALAR] = { "str", "int", "float", "bool", "null", "timestamp", "merge" },
+		[NODE_LIST] = { "seq" },
+		[NODE_MAP] = { "map" },
+	};
+
+	if (!g_str_has_prefix(tag, STANDARD_TAG)) {
+		source_error(source, node->at, "YAML reads '%s' as a tag; plans have none", tag);
+		source_hint(source, "put quotes around a value that starts with '!'");
+		return false;
+	}
+	tag += strlen(STANDARD_TAG);
+	return g_strv_contains(harmless[node->type], tag) ||
+	       source_error(source, node->at, "a plan cannot have '!!%s' here; write the value out",
+			    tag);
+}
+
 static struct node *new_node(struct parser *parser, enum node_type type, const yaml_event_t *event,
 			     const yaml_char_t *tag, size_t size)
 {
-	static const char standard[] = "tag:yaml.org,2002:";
 	struct node *node = own(parser->memory, g_malloc0(sizeof(*node)));
 
 	node->type = type;
 	node->at = place_of(event->start_mark);
 	node->expanded_size = (uint32_t)size + NODE_OVERHEAD;
-	if (tag && strncmp((const char *)tag, standard, strlen(standard)) != 0) {
-		source_error(parser->source, node->at, "YAML reads '%s' as a tag; plans have none",
-			     (const char *)tag);
-		source_hint(parser->source, "put quotes around a value that starts with '!'");
+	if (tag && !check_tag(parser->source, node, (const char *)tag))
 		return NULL;
-	}
 	return count_size(parser, node->expanded_size, node->at) ? node : NULL;
 }
 
 static bool add_scalar(struct parser *parser, const yaml_event_t *event)
 {
 	size_t size = event->data.scalar.length;
+	yaml_scalar_style_t style = event->data.scalar.style;
+	const char *tag = (const char *)event->data.scalar.tag;
 	struct node *node = new_node(parser, NODE_SCALAR, event, event->data.scalar.tag, size);
 
 	if (!node)
 		return false;
 	node->text = keep(parser, event->data.scalar.value);
-	node->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+	node->plain = tag ? strcmp(tag, STANDARD_TAG "null") == 0 ||
+				      strcmp(tag, STANDARD_TAG "merge") == 0
+			  : style == YAML_PLAIN_SCALAR_STYLE;
+	node->verbatim = parser->source->is_json || (style != YAML_PLAIN_SCALAR_STYLE &&
+						     style != YAML_DOUBLE_QUOTED_SCALAR_STYLE);
 	if (strlen(node->text) != size)
 		return source_error(parser->source, node->at, "text cannot hold a NUL character");
 	return attach(parser, node, keep(parser, event->data.scalar.anchor));
@@ -134,6 +159,8 @@ static bool open_node(struct parser *parser, enum node_type type, const yaml_eve
 		return source_error(parser->source, node->at,
 				    "lists and maps nest deeper than the limit of %d",
 				    MAX_DOCUMENT_DEPTH);
+	node->block =
+		type == NODE_LIST && event->data.sequence_start.style == YAML_BLOCK_SEQUENCE_STYLE;
 	parser->open[parser->depth++] =
 		(struct open_node){ node, keep(parser, anchor), parser->stack->len };
 	return true;
@@ -307,7 +334,7 @@ const struct node *document_parse(struct source *source, GPtrArray *memory)
 
 	if (strncmp(source->text->str, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		drop_front(source->text, strlen(BYTE_ORDER_MARK));
-	json_respell_for_yaml(source->text);
+	source->is_json = json_respell_for_yaml(source->text);
 	if (!yaml_parser_initialize(&yaml))
 		out_of_memory();
 	yaml_parser_set_input_string(&yaml, (yaml_char_t *)source->text->str, source->text->len);

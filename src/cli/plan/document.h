@@ -20,7 +20,9 @@ struct node {
 	uint32_t count; /* of a list's items, or a map's pairs */
 	uint32_t expanded_size;
 	enum node_type type;
-	bool plain; /* a scalar with no quotes */
+	bool plain;    /* a scalar with no quotes and no tag, or one that is tagged as null */
+	bool verbatim; /* a scalar in single quotes, a block or JSON: nobody expects it to expand */
+	bool block;    /* a list written with dashes */
 };
 
 static inline const struct node *node_key(const struct node *map, size_t index)

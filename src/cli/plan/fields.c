@@ -3,6 +3,7 @@
 
 #include "cli/base/number.h"
 #include "cli/base/spelling.h"
+#include "cli/plan/slips.h"
 
 #include <string.h>
 
@@ -21,9 +22,29 @@ bool pair_expected(const struct pair *pair, const char *wanted)
 			    value->text);
 }
 
+/* Our key, if @fields has it, for one that other tools use. */
+static const char *our_word_for(const char *key, const struct field *fields)
+{
+	static const struct {
+		const char *ours, *theirs[8];
+	} words[] = {
+		{ "require",
+		  { "needs", "depends_on", "deps", "depends", "dependsOn", "dependencies" } },
+		{ "run", { "cmd", "cmds", "command", "script" } },
+		{ "actions", { "tasks", "steps", "jobs" } },
+	};
+
+	for (; fields->key; fields++)
+		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+			if (strcmp(fields->key, words[i].ours) == 0 &&
+			    g_strv_contains(words[i].theirs, key))
+				return words[i].ours;
+	return NULL;
+}
+
 static bool unknown_key(const struct pair *pair, const char *what, const struct field *fields)
 {
-	const char *key = pair->key->text;
+	const char *key = pair->key->text, *ours = our_word_for(key, fields);
 	struct guess guess = { .word = key };
 	LOCAL_STRING(known);
 
@@ -34,8 +55,8 @@ static bool unknown_key(const struct pair *pair, const char *what, const struct 
 		guess_consider(&guess, field->key);
 		g_string_append_printf(known, "%s%s", known->len ? ", " : "", field->key);
 	}
-	if (guess.best)
-		source_suggest(pair->source, guess.best);
+	if (ours || guess.best)
+		source_suggest(pair->source, ours ?: guess.best);
 	else if (strchr(key, ':'))
 		source_hint(pair->source, "put a space after the ':'");
 	else
@@ -73,6 +94,13 @@ bool pair_integer(const struct pair *pair, int least, int most, int *out)
 		return true;
 	snprintf(wanted, sizeof(wanted), "a whole number from %d to %d", least, most);
 	return pair_expected(pair, wanted);
+}
+
+bool check_string_size(const struct source *source, const struct node *node, size_t size)
+{
+	return size <= MAX_STRING ||
+	       source_error(source, node->at,
+			    "this is too long: Linux limits an argument or a variable to 128 KiB");
 }
 
 bool read_flag(const struct pair *pair, void *out)
@@ -136,6 +164,15 @@ bool read_names(const struct pair *pair, void *out)
 	return store(pair, out);
 }
 
+bool read_some_names(const struct pair *pair, void *out)
+{
+	if (!node_is_null(pair->value) && list_size(pair->value))
+		return read_names(pair, out);
+	source_error(pair->source, pair->key->at, "'%s' is empty", pair->key->text);
+	source_hint(pair->source, "name an action, or remove the key if it is not to count");
+	return false;
+}
+
 bool read_map(const struct pair *pair, void *out)
 {
 	/* Some JSON writers cannot tell an empty map from an empty list. */
@@ -158,7 +195,11 @@ bool read_env(const struct pair *pair, void *out)
 			return source_error(pair->source, variable.key->at,
 					    "'%s' cannot name a variable; write NAME: value",
 					    variable.key->text);
-		if (!expect_text(&variable, variable.value, "text"))
+		if (!expect_text(&variable, variable.value, "text") ||
+		    !check_literal(pair->source, variable.value) ||
+		    !check_string_size(pair->source, variable.value,
+				       strlen(variable.key->text) + 1 +
+					       strlen(variable.value->text)))
 			return false;
 	}
 	return store(pair, out);

@@ -4,6 +4,9 @@
 
 #include "cli/plan/document.h"
 
+/* The kernel's limit on an argument, and on a variable's "NAME=value", less the NUL. */
+#define MAX_STRING ((size_t)128 * 1024 - 1)
+
 /* One pair of a map, being read. */
 struct pair {
 	const struct source *source;
@@ -30,6 +33,9 @@ bool pair_expected(const struct pair *pair, const char *wanted);
 
 bool pair_integer(const struct pair *pair, int least, int most, int *out);
 
+/* Whether the kernel would pass on a string of @size bytes. Reports an error at @node if not. */
+bool check_string_size(const struct source *source, const struct node *node, size_t size);
+
 /* A list of scalars, or one scalar that stands for such a list. NULL is the empty list. */
 static inline size_t list_size(const struct node *list)
 {
@@ -44,9 +50,10 @@ static inline const struct node *list_item(const struct node *list, size_t index
 field_reader read_flag;	    /* bool */
 field_reader read_duration; /* uint64_t, in nanoseconds */
 /* These store the node. */
-field_reader read_text;	 /* a scalar */
-field_reader read_list;	 /* as for list_item() */
-field_reader read_names; /* likewise, with no item empty */
+field_reader read_text;	      /* a scalar */
+field_reader read_list;	      /* as for list_item() */
+field_reader read_names;      /* likewise, with no item empty */
+field_reader read_some_names; /* likewise, with one at least */
 field_reader read_map;
 field_reader read_env; /* a map from variables' names to scalars */
 

@@ -1,6 +1,7 @@
 /*
- * JSON is YAML, except for surrogate pairs and a few raw characters that YAML forbids or takes for
- * line ends. In valid JSON those stand only within strings, where a YAML escape can replace them.
+ * JSON is YAML, with exceptions. Within strings they are surrogate pairs, and a few raw characters
+ * that YAML forbids or takes for line ends: a YAML escape replaces those. Between strings they are
+ * tabs, and a line end before a colon. Every token stays on its line, the colon apart.
  */
 #include "cli/plan/json_escapes.h"
 
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SPACE " \t\r\n"
 #define UNIT_LENGTH strlen("\\ud83d")
 
 /* The value of a \uXXXX escape at @at, or 0. */
@@ -32,7 +34,7 @@ static size_t scan(const char *at, size_t size, uint32_t *awkward)
 		*awkward = 0x10000 + ((c & 0x3ff) << 10) + (escaped_unit(at + UNIT_LENGTH) & 0x3ff);
 		return 2 * UNIT_LENGTH;
 	}
-	if (at[0] == '\\' && at[1] == '\\')
+	if (at[0] == '\\')
 		return 2;
 
 	size_t length = text_decode(at, size, &c);
@@ -42,30 +44,39 @@ static size_t scan(const char *at, size_t size, uint32_t *awkward)
 	return MAX(length, 1);
 }
 
-void json_respell_for_yaml(GString *text)
+static bool is_json(const GString *text)
 {
-	const char *data = text->str;
-	LOCAL_STRING(respelt);
-	size_t copied = 0;
+	json_t *json = text->str[strspn(text->str, SPACE)] == '{'
+			       ? json_loadb(text->str, text->len, JSON_DECODE_INT_AS_REAL, NULL)
+			       : NULL;
 
-	if (data[strspn(data, " \t\r\n")] != '{')
-		return;
+	json_decref(json);
+	return json != NULL;
+}
+
+bool json_respell_for_yaml(GString *text)
+{
+	if (!is_json(text))
+		return false;
+
+	LOCAL_STRING(respelt);
+	bool in_string = false;
+
 	for (size_t at = 0, length; at < text->len; at += length) {
+		char *here = text->str + at;
 		uint32_t awkward = 0;
 
-		length = scan(data + at, text->len - at, &awkward);
-		if (awkward) {
-			add_bytes(respelt, data + copied, at - copied);
-			g_string_append_printf(respelt, "\\U%08x", awkward);
-			copied = at + length;
+		length = scan(here, text->len - at, &awkward);
+		in_string ^= *here == '"';
+		if (*here == '"' && !in_string && here[1 + strspn(here + 1, SPACE)] == ':') {
+			memmove(here + 2, here + 1, strspn(here + 1, SPACE));
+			here[1] = ':';
 		}
+		if (awkward)
+			g_string_append_printf(respelt, "\\U%08x", awkward);
+		else
+			add_bytes(respelt, *here == '\t' ? " " : here, length);
 	}
-
-	json_t *json = copied ? json_loadb(data, text->len, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
-
-	if (json) {
-		add_bytes(respelt, data + copied, text->len - copied);
-		g_string_assign(text, respelt->str);
-	}
-	json_decref(json);
+	g_string_assign(text, respelt->str);
+	return true;
 }

@@ -4,7 +4,7 @@
 
 #include "cli/base/common.h"
 
-/* If @text is JSON, respells the characters that YAML would refuse or misread. */
-void json_respell_for_yaml(GString *text);
+/* Returns whether @text is JSON. If so, respells what YAML would refuse or misread. */
+bool json_respell_for_yaml(GString *text);
 
 #endif

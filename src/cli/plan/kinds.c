@@ -1,29 +1,58 @@
 /* What others refer to comes first; what is unknown, or only shares a built-in name, comes last. */
 #include "cli/plan/kinds.h"
 
-#include "cli/base/common.h"
+#include "cli/base/spelling.h"
 
-#include <ctype.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define LAST_WAVE 999
+/* A shorter name that is two edits from a kind is likely another kind, as Route is to Role. */
+#define LONG_NAME 9
 
-/* Lists of words, each followed by a space. */
-static const char *const waves[] = {
-	"namespace priorityclass ",
-	("networkpolicy resourcequota limitrange podsecuritypolicy poddisruptionbudget "
-	 "serviceaccount secret configmap storageclass persistentvolume persistentvolumeclaim "
-	 "customresourcedefinition ingressclass "),
-	"clusterrole role ",
-	"clusterrolebinding rolebinding ",
-	("service daemonset pod replicationcontroller replicaset deployment "
-	 "horizontalpodautoscaler statefulset job cronjob ingress "),
-	"apiservice validatingwebhookconfiguration mutatingwebhookconfiguration ",
+static const struct kind {
+	int wave;
+	const char *name, *short_name;
+} kinds[] = {
+	{ 0, "Namespace", "ns" },
+	{ 0, "PriorityClass", "pc" },
+	{ 0, "RuntimeClass", NULL },
+	{ 1, "ConfigMap", "cm" },
+	{ 1, "CSIDriver", NULL },
+	{ 1, "CustomResourceDefinition", "crd" },
+	{ 1, "DeviceClass", NULL },
+	{ 1, "IngressClass", NULL },
+	{ 1, "LimitRange", "limits" },
+	{ 1, "NetworkPolicy", "netpol" },
+	{ 1, "PersistentVolume", "pv" },
+	{ 1, "PersistentVolumeClaim", "pvc" },
+	{ 1, "PodDisruptionBudget", "pdb" },
+	{ 1, "PodSecurityPolicy", "psp" },
+	{ 1, "ResourceQuota", "quota" },
+	{ 1, "Secret", NULL },
+	{ 1, "ServiceAccount", "sa" },
+	{ 1, "StorageClass", "sc" },
+	{ 1, "VolumeAttributesClass", "vac" },
+	{ 2, "ClusterRole", NULL },
+	{ 2, "Role", NULL },
+	{ 3, "ClusterRoleBinding", NULL },
+	{ 3, "RoleBinding", NULL },
+	{ 4, "CronJob", "cj" },
+	{ 4, "DaemonSet", "ds" },
+	{ 4, "Deployment", "deploy" },
+	{ 4, "HorizontalPodAutoscaler", "hpa" },
+	{ 4, "Ingress", "ing" },
+	{ 4, "Job", NULL },
+	{ 4, "Pod", "po" },
+	{ 4, "ReplicaSet", "rs" },
+	{ 4, "ReplicationController", "rc" },
+	{ 4, "Service", "svc" },
+	{ 4, "StatefulSet", "sts" },
+	{ 5, "APIService", NULL },
+	{ 5, "MutatingWebhookConfiguration", NULL },
+	{ 5, "ValidatingWebhookConfiguration", NULL },
 };
 
 static const char *const built_in_groups[] = {
-	"",
 	"admissionregistration.k8s.io",
 	"apiextensions.k8s.io",
 	"apiregistration.k8s.io",
@@ -33,8 +62,10 @@ static const char *const built_in_groups[] = {
 	"core",
 	"extensions",
 	"networking.k8s.io",
+	"node.k8s.io",
 	"policy",
 	"rbac.authorization.k8s.io",
+	"resource.k8s.io",
 	"scheduling.k8s.io",
 	"storage.k8s.io",
 };
@@ -46,42 +77,69 @@ static const char *after_dot(const char *text)
 	return *dot ? dot + 1 : dot;
 }
 
-static bool is_built_in(const char *group)
+static char *plural_of(const char *name)
 {
-	if (group[0] == 'v' && isdigit((unsigned char)group[1]))
-		group = after_dot(group);
-	for (size_t i = 0; i < G_N_ELEMENTS(built_in_groups); i++)
-		if (strcasecmp(group, built_in_groups[i]) == 0)
-			return true;
+	int length = (int)strlen(name);
+
+	if (name[length - 1] == 'y')
+		return g_strdup_printf("%.*sies", length - 1, name);
+	return g_strconcat(name, name[length - 1] == 's' ? "es" : "s", NULL);
+}
+
+/* The kind that is nearest to @name, with the @edits between them; or NULL. */
+static const struct kind *nearest_kind(const char *name, int *edits)
+{
+	const struct kind *nearest = NULL;
+
+	*edits = strlen(name) < LONG_NAME ? 2 : 3;
+	for (const struct kind *kind = kinds; *edits && kind < kinds + G_N_ELEMENTS(kinds);
+	     kind++) {
+		g_autofree char *plural = plural_of(kind->name);
+		g_autofree char *short_plural =
+			kind->short_name ? plural_of(kind->short_name) : NULL;
+		struct guess guess = { .word = name };
+
+		/* Short names are too close to all else for a near miss to mean anything. */
+		if (short_plural && (!g_ascii_strcasecmp(name, kind->short_name) ||
+				     !g_ascii_strcasecmp(name, short_plural)))
+			guess_consider(&guess, name);
+		guess_consider(&guess, kind->name);
+		guess_consider(&guess, plural);
+		if (guess.best && guess.edits < *edits) {
+			nearest = kind;
+			*edits = guess.edits;
+		}
+	}
+	return nearest;
+}
+
+static bool refuse(const struct source *source, const struct node *resource, const char *meant)
+{
+	source_error(source, resource->at, "unknown kind '%s'", resource->text);
+	source_suggest(source, meant);
+	source_hint(source, "for a custom resource, add its whole group or give a 'wave'");
 	return false;
 }
 
-/* Whether @name is the first @length bytes of @stem, then @ending. */
-static bool spells(const char *name, size_t size, const char *stem, size_t length,
-		   const char *ending)
+bool kind_wave(const struct source *source, const struct node *resource, int *wave)
 {
-	return size == length + strlen(ending) && strncasecmp(name, stem, length) == 0 &&
-	       strncasecmp(name + length, ending, size - length) == 0;
-}
+	g_autofree char *name = g_strndup(resource->text, strcspn(resource->text, "."));
+	struct guess group = { .word = after_dot(resource->text) };
+	int edits;
+	const struct kind *kind = nearest_kind(name, &edits);
 
-static bool names_kind(const char *name, size_t size, const char *kind, size_t length)
-{
-	char last = kind[length - 1];
+	if (group.word[0] == 'v' && g_ascii_isdigit(group.word[1]))
+		group.word = after_dot(group.word);
+	for (size_t i = 0; i < G_N_ELEMENTS(built_in_groups); i++)
+		guess_consider(&group, built_in_groups[i]);
+	*wave = LAST_WAVE;
+	if (!kind || (*group.word && !group.best))
+		return true;
+	if (edits || group.edits) {
+		g_autofree char *meant = g_strjoin(".", kind->name, group.best, NULL);
 
-	return spells(name, size, kind, length, "") ||
-	       (last == 'y' ? spells(name, size, kind, length - 1, "ies")
-			    : spells(name, size, kind, length, last == 's' ? "es" : "s"));
-}
-
-int kind_wave(const char *resource)
-{
-	size_t size = strcspn(resource, ".");
-
-	if (!is_built_in(after_dot(resource)))
-		return LAST_WAVE;
-	for (size_t wave = 0; wave < G_N_ELEMENTS(waves); wave++)
-		for (const char *kind = waves[wave]; *kind; kind = strchr(kind, ' ') + 1)
-			if (names_kind(resource, size, kind, strcspn(kind, " ")))
-				return (int)wave;
-	return LAST_WAVE;
+		return refuse(source, resource, meant);
+	}
+	*wave = kind->wave;
+	return true;
 }

@@ -2,8 +2,12 @@
 #ifndef CLI_PLAN_KINDS_H
 #define CLI_PLAN_KINDS_H
 
-/* The wave of a resource, given as "Deployment", "deployments", "deployments.apps" or
- * "deployments.v1.apps". */
-int kind_wave(const char *resource);
+#include "cli/plan/document.h"
+
+/*
+ * Finds the wave of a resource, given as "Deployment", "deploy", "deployments", "deployments.apps"
+ * or "deployments.v1.apps". Returns false after reporting that it looks like a misspelling.
+ */
+bool kind_wave(const struct source *source, const struct node *resource, int *wave);
 
 #endif

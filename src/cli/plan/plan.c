@@ -207,7 +207,7 @@ static struct plan_file *file_new(struct plan *plan, const char *path, const cha
 	struct plan_file *file = g_new(struct plan_file, 1);
 
 	*file = (struct plan_file){
-		.source = { path, g_string_new(NULL), &plan->diagnostics },
+		.source = { path, g_string_new(NULL), &plan->diagnostics, false },
 		.directory = directory,
 		.names = table_new(),
 		.events = table_new(),

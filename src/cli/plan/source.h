@@ -18,6 +18,7 @@ struct source {
 	const char *path; /* as the user would type it */
 	GString *text;
 	struct diagnostics *diagnostics;
+	bool is_json;
 };
 
 /* Both count from 1, and columns count characters. */
