@@ -2,7 +2,7 @@
 
 COMMAND_SOURCES := $(wildcard src/cli/*.c src/cli/*/*.c)
 COMMAND_OBJECTS := $(call objects,$(COMMAND_SOURCES))
-COMMAND_LIBS := -lyaml -ljansson -lglib-2.0
+COMMAND_LIBS := -lyaml -ljansson -lglib-2.0 -lm
 # GLib 2.68 is the oldest that a supported distribution has. Its headers are spared our warnings.
 COMMAND_FLAGS := -iquote src -DXXH_INLINE_ALL -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
 	-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68 \

@@ -40,6 +40,7 @@ _dagring() {
 		return
 	elif [[ ! $pending && $word == -* ]]; then
 		words='--help --version'
+		[[ $command != run && $command != graph ]] || words+=' --only'
 		[[ $command != run ]] || words+=' --jobs --dry-run --quiet --stop-on-error --timeout
 			--orphan-timeout --grace --journal --journal-id --report --dot --timeline'
 	elif [[ $pending || (! $plan && $command != doctor) ]]; then

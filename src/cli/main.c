@@ -1,6 +1,7 @@
 /* The dagring command. Every subcommand that takes a plan first checks all of it. */
 #include "cli/base/text.h"
-#include "cli/plan/selection.h"
+#include "cli/plan/build.h"
+#include "cli/run/children.h"
 #include "cli/run/command.h"
 #include "cli/run/doctor.h"
 #include "cli/run/run.h"
@@ -19,17 +20,17 @@ static void fill_standard_descriptors(void)
 			_Exit(EXIT_FAILURE);
 }
 
-static struct step *build(struct plan *plan, const struct options *options)
+/* Returns false after complaining. */
+static bool select_actions(struct plan *plan, const struct options *options,
+			   const struct selection **out)
 {
-	struct build_opts opts = { .journaled = options->journal != NULL,
-				   .run_command = command_run };
-	struct step *whole = steps_build(plan, &opts);
-
-	if (!whole || !options->selection_size)
-		return whole;
-	steps_free(whole);
-	opts.selected = selection_make(plan, options->selection, options->selection_size);
-	return opts.selected ? steps_build(plan, &opts) : NULL;
+	if (options->words[0])
+		return (*out = selection_by_request(plan, options->words, options->only));
+	if (options->subcommand == SUBCOMMAND_RUN)
+		*out = selection_by_default(plan, plan->root, options->only);
+	if (options->only && !*out)
+		complain("--only needs the name of an action");
+	return *out || !options->only;
 }
 
 static int print_verdict(const struct plan *plan)
@@ -45,18 +46,28 @@ static int print_verdict(const struct plan *plan)
 static int use_plan(const struct options *options)
 {
 	struct plan plan;
-	struct step *root = plan_load(&plan, options->plan, stderr) ? build(&plan, options) : NULL;
+	struct builder builder = { .plan = &plan,
+				   .journaled = options->journal,
+				   .run_command = command_run,
+				   .run_children = children_run };
+	const struct selection *selection = NULL;
+	struct step *root = plan_load(&plan, options->plan, stderr) &&
+					    select_actions(&plan, options, &selection)
+				    ? build_plan(&builder, selection)
+				    : NULL;
 	int status;
 
 	if (!root)
 		status = EXIT_USAGE;
 	else if (options->subcommand == SUBCOMMAND_RUN)
-		status = run_plan(options, &plan, root);
+		status = run_plan(options, &plan, selection, root);
 	else if (options->subcommand == SUBCOMMAND_GRAPH)
-		status = dgr_graph_write_dot(root->graph, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+		status = dgr_graph_write_dot(root->family.graph, stdout) < 0 ? EXIT_FAILURE
+									     : EXIT_SUCCESS;
 	else
 		status = print_verdict(&plan);
-	steps_free(root);
+	if (root)
+		family_fini(&root->family);
 	plan_fini(&plan);
 	return status;
 }

@@ -91,8 +91,11 @@ static const struct cli_case cases[] = {
 	  "  a:\n"
 	  "    run: note try; test $(wc -l <log) = 3\n"
 	  "    retry: {attempts: 5, delay: 20ms, factor: 3, jitter: 0}\n",
-	  .log = "try try try", .facts = "a.attempts=3; a.exit_code=0; a.cause=null; wall_s>0.079",
-	  .shows = { "retrying  a (attempt 1 of 5: exit code 1)" } },
+	  .log = "try try try",
+	  .facts = "a.attempts=3; a.exit_code=0; a.cause=null; a.retry_wait_s>0.079",
+	  .script = RUN "--timeline trace; cat trace",
+	  .shows = { "retrying  a (attempt 1 of 5: exit code 1) in 20ms\n",
+		     "exit code 1) in 60ms\n", "waiting to retry" } },
 	{ "retry with max_delay",
 	  "actions: {a: {run: exit 4, retry: {attempts: 3, delay: 1ms, factor: 1e7, max_delay: "
 	  "5ms, jitter: 0.5}}}",

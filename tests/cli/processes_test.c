@@ -95,7 +95,7 @@ static const struct cli_case cases[] = {
 	  "actions:\n  a: {run: seq 100; exit 7, for_each: [x]}\n  b: {require: a}\n",
 	  .script = RUN "| sed '1,/^$/d'",
 	  .shows = { "a/x: exit code 7 (plan.yaml:2)\n    91\n",
-		     "    100\nFailed: 2 failed, 1 blocked\nWall time", "summed time",
+		     "    100\nFailed: 1 failed, 1 blocked\nWall time", "summed time",
 		     "Critical path: a (" },
 	  .hides = "a: " },
 	{ "control characters in a name are spelt out",

@@ -1,4 +1,4 @@
-/* The subcommands, the flags, selections and exit statuses. */
+/* The subcommands, the flags and exit statuses. */
 #include "support/cli.h"
 
 #define TWO_STEPS "actions: {a: {run: note a}, b: {run: [note, b c], require: a}}"
@@ -97,7 +97,7 @@ static const struct cli_case cases[] = {
 	  .facts = "status=timeout; c.state=succeeded", .shows = { "Timed out" } },
 	{ "--orphan-timeout after a failure", ORPHAN,
 	  .script = RUN "--stop-on-error --orphan-timeout 20ms || note $?; gone c.pid", .log = "1",
-	  .states = "b:failed c:running d:canceled", .facts = "status=failed",
+	  .states = "b:failed c:running d:canceled", .facts = "status=failed; c.duration_s>0.019",
 	  .shows = { "c: still running" } },
 	{ "--orphan-timeout after the timeout", "actions: {a: {sleep: 1h, cleanup: true}}",
 	  .script = RUN "--timeout 20ms --orphan-timeout 20ms", .status = 124,
@@ -117,29 +117,6 @@ static const struct cli_case cases[] = {
 	{ "a report that cannot be written", TWO_STEPS,
 	  .script = "dagring run plan.yaml --report /dev/full", .status = 1,
 	  .shows = { "cannot write '/dev/full': No space" } },
-	{ "a selection takes all that it waits for",
-	  "actions:\n"
-	  "  out: {}\n"
-	  "  r: {}\n  any: {}\n  in: {require_in: chosen}\n  a: {}\n  c: {}\n  f: {}\n"
-	  "  e: {emits: event}\n"
-	  "  deep: {}\n  low: {wave: 1, require: deep}\n  same: {wave: 2}\n"
-	  "  chosen: {require: r, require_any: any, after: a, on_change: c, on_failure: f, wants: "
-	  "event, wave: 2}\n"
-	  "  later: {after: chosen}\n",
-	  .script = RUN "chosen",
-	  .states = "r:succeeded any:succeeded in:succeeded a:succeeded c:succeeded f:succeeded "
-		    "e:succeeded deep:succeeded low:succeeded chosen:skipped" },
-	{ "a selection takes its cleanups, without their other targets",
-	  "goal: other\n"
-	  "actions:\n"
-	  "  chosen: {run: exit 1}\n"
-	  "  other: {emits: event}\n"
-	  "  stop: {on_failure: [chosen, other]}\n"
-	  "  restore: {require: [stop, other]}\n"
-	  "  unlock: {cleanup: true, after: [chosen, other], wants: event}\n"
-	  "  unrelated: {cleanup: true, after: other}\n",
-	  .script = RUN "chosen", .status = 1,
-	  .states = "chosen:failed stop:succeeded restore:succeeded unlock:succeeded" },
 };
 
 int main(void)

@@ -4,9 +4,8 @@
  * This file stands in for src/cli/plan/file.c, so no real file is opened. Form feeds divide the
  * input into files. The first is the plan, and a path that ends in a digit names that part.
  */
+#include "cli/plan/build.h"
 #include "cli/plan/file.h"
-#include "cli/plan/selection.h"
-#include "cli/plan/step.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,16 +45,18 @@ int file_read(const char *path, GString *out)
 }
 
 /* Any selection from a sound plan is sound too. */
-static void build_selection(struct plan *plan, size_t choice)
+static void build_selection(struct builder *builder, size_t choice)
 {
-	char *name =
-		(char *)plan->root->actions[choice % (size_t)plan->root->action_count].name->text;
-	struct step *part = steps_build(
-		plan, &(struct build_opts){ .selected = selection_make(plan, &name, 1) });
+	const struct plan_file *file = builder->plan->root;
+	char *names[] = { (char *)file->actions[choice % (size_t)file->action_count].name->text,
+			  (char *)file->actions[choice / 2 % (size_t)file->action_count].name->text,
+			  NULL };
+	struct step *part =
+		build_plan(builder, selection_by_request(builder->plan, names, choice % 3 == 0));
 
 	if (!part)
 		abort();
-	steps_free(part);
+	family_fini(&part->family);
 }
 
 static bool exercise(struct plan *plan, FILE *errors, size_t choice)
@@ -67,15 +68,16 @@ static bool exercise(struct plan *plan, FILE *errors, size_t choice)
 	if (plan->root->total_actions > MOST_ACTIONS_BUILT)
 		return true;
 
-	struct step *whole = steps_build(plan, &(struct build_opts){ .journaled = true });
+	struct builder builder = { .plan = plan, .journaled = true };
+	struct step *whole = build_plan(&builder, NULL);
 
 	if (!whole)
 		return false;
 	drawing = drawing ?: fopen("/dev/null", "we");
-	dgr_graph_write_dot(whole->graph, drawing);
-	steps_free(whole);
+	dgr_graph_write_dot(whole->family.graph, drawing);
+	family_fini(&whole->family);
 	if (plan->root->action_count)
-		build_selection(plan, choice);
+		build_selection(&builder, choice);
 	return true;
 }
 

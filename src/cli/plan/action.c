@@ -5,6 +5,7 @@
 #include "cli/plan/kinds.h"
 #include "cli/plan/slips.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,6 +62,14 @@ bool action_exit_is_permanent(const struct action *action, int code)
 {
 	return action->retry && code >= 0 &&
 	       (action->retry->permanent_exits[code / 64] >> code % 64 & 1);
+}
+
+uint64_t action_backoff_ns(const struct action *action, uint32_t attempts)
+{
+	const struct dgr_retry_opts *opts = &action->retry->opts;
+	double delay = (double)opts->delay_ns * pow(opts->factor ?: 2, attempts - 1);
+
+	return (uint64_t)MIN(delay, (double)(opts->max_delay_ns ?: INT64_MAX));
 }
 
 static bool read_retry(const struct pair *pair, void *out)
@@ -261,6 +270,14 @@ bool action_read(const struct pair *pair, GPtrArray *memory, struct action *acti
 	if (draft.kind && action->wave == UNSET)
 		ok &= kind_wave(pair->source, draft.kind, &action->wave);
 	return check_work(pair->source, action) && ok;
+}
+
+bool action_may_have_item(const struct action *action, const char *item)
+{
+	for (size_t i = 0; i < list_size(action->for_each); i++)
+		if (strcmp(list_item(action->for_each, i)->text, item) == 0)
+			return true;
+	return false;
 }
 
 void action_describe(const struct action *action, GString *out)

@@ -6,7 +6,18 @@
 
 #include <dagring.h>
 
-enum clause { REQUIRE, REQUIRE_ANY, REQUIRE_IN, AFTER, ON_CHANGE, ON_FAILURE, CLAUSE_COUNT };
+enum clause {
+	REQUIRE,
+	REQUIRE_ANY,
+	REQUIRE_IN,
+	AFTER,
+	ON_CHANGE,
+	ON_FAILURE,
+	CLAUSE_COUNT,
+	/* The ways to wait that name no action. */
+	BY_EVENT = CLAUSE_COUNT,
+	BY_WAVE,
+};
 enum resume { RESUME_SKIP, RESUME_RERUN, RESUME_ONLY };
 
 #define UNSET (-1)
@@ -30,13 +41,23 @@ struct action {
 	int unchanged_exit; /* likewise */
 	enum resume resume;
 	bool cleanup;
+	bool handler;		  /* it has "on_failure", or requires an action that is a handler */
 	struct plan_file *nested; /* what @plan names, once it is loaded */
 };
 
 /* Reads a pair of the "actions" map. Returns false after reporting errors. */
 bool action_read(const struct pair *pair, GPtrArray *memory, struct action *action);
 
+static inline bool action_is_parent(const struct action *action)
+{
+	return action->for_each || action->plan;
+}
+
+bool action_may_have_item(const struct action *action, const char *item);
 bool action_exit_is_permanent(const struct action *action, int code);
+
+/* The wait after so many failed attempts, before jitter takes its part. */
+uint64_t action_backoff_ns(const struct action *action, uint32_t attempts);
 
 /* Appends what the action does, not yet made visible. */
 void action_describe(const struct action *action, GString *out);

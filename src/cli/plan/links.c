@@ -1,6 +1,8 @@
 /* Resolves the names of actions and events, and says where a cycle was written. */
 #include "cli/plan/links.h"
 
+#include "cli/plan/waits.h"
+
 #include <string.h>
 
 #define MAX_CYCLE_NOTES 8
@@ -63,6 +65,24 @@ static void check_wants(const struct plan_file *file, const struct node *events)
 				       "no action in this file emits");
 }
 
+static void check_defaults(struct plan_file *file, GPtrArray *memory)
+{
+	for (size_t i = 0; i < list_size(file->defaults); i++) {
+		const struct node *name = list_item(file->defaults, i);
+		int action = find_action(file, name);
+
+		if (file->source.diagnostics->errors)
+			continue;
+		waits_of(file, memory);
+		if (file->actions[action].handler) {
+			source_error(&file->source, name->at,
+				     "'%s' is for failures, so it cannot be a default", name->text);
+			source_hint(&file->source,
+				    "it comes along with the actions that it watches");
+		}
+	}
+}
+
 void links_resolve(struct plan_file *file, const struct node *goal, GPtrArray *memory)
 {
 	for (int action = 0; action < file->action_count; action++)
@@ -73,6 +93,7 @@ void links_resolve(struct plan_file *file, const struct node *goal, GPtrArray *m
 		check_wants(file, file->actions[action].wants);
 	}
 	file->goal = goal ? find_action(file, goal) : UNSET;
+	check_defaults(file, memory);
 }
 
 /* Notes why @waiter waits for @target: by name, by an event, or else by their waves. */

@@ -13,7 +13,7 @@
 
 /* The keys of a file. */
 struct top_level {
-	const struct node *actions, *pools, *env, *goal;
+	const struct node *actions, *pools, *env, *goal, *defaults;
 	bool stop_on_error;
 };
 
@@ -139,6 +139,7 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 		{ "env", read_env, offsetof(struct top_level, env), false },
 		{ "stop_on_error", read_flag, offsetof(struct top_level, stop_on_error), false },
 		{ "goal", read_text, offsetof(struct top_level, goal), false },
+		{ "default", read_some_names, offsetof(struct top_level, defaults), true },
 		{ 0 },
 	};
 	const struct source *source = &file->source;
@@ -153,6 +154,7 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 	    !top.actions)
 		source_error(source, root->at, "the plan has no 'actions'");
 	file->env = top.env;
+	file->defaults = top.defaults;
 	file->stop_on_error = top.stop_on_error;
 	pools_declare(plan, source, top.pools);
 	if (!top.actions || !read_actions(plan, file, top.actions, from))

@@ -18,6 +18,19 @@ struct link {
 	struct place at;
 };
 
+/* An edge of a file's graph. @in and @out go on through the waiter's and the target's edges. */
+struct wait {
+	int waiter, target;
+	enum clause clause;
+	const struct wait *in, *out;
+};
+
+/* A file's actions and then its events and the ends of its waves, with the edges of each. */
+struct waits {
+	int count;
+	const struct wait **in, **out;
+};
+
 struct emitter {
 	int action;
 	struct emitter *next;
@@ -29,11 +42,15 @@ struct plan_file {
 	const struct node *env;
 	bool stop_on_error;
 	int goal; /* or UNSET */
+	const struct node *defaults;
 	struct action *actions;
 	int action_count;
 	GHashTable *names;  /* to struct action */
 	GHashTable *events; /* to struct emitter */
 	GArray *links;	    /* of struct link */
+	struct waits waits; /* see waits.h */
+	bool checked;	    /* all of it has been built once, so it has no cycle */
+	const struct selection *default_selection; /* once it is needed */
 	/* Measures of the file with all that it includes. The depth is 0 while it is being read. */
 	size_t depth, total_actions, total_links;
 };

@@ -1,45 +1,56 @@
 /*
  * A step is one action of one of the library's graphs: a plan's action, once for each time that its
  * file is included, or one item of a for_each. Steps form a tree, whose root stands for the plan.
+ * The tree's depth is bounded by MAX_PLAN_DEPTH, and its memory lasts as long as the plan.
  */
 #ifndef CLI_PLAN_STEP_H
 #define CLI_PLAN_STEP_H
 
-#include "cli/plan/plan.h"
+#include "cli/plan/fingerprint.h"
+#include "cli/plan/selection.h"
+
+/* What a step hands down to its children. */
+struct heritage {
+	const char *directory; /* the default for a file's actions; NULL: the file's own */
+	bool journaled;
+	struct fingerprint environment;
+};
+
+/* A parent's children, by the index of their action or item. */
+struct family {
+	struct dgr_graph *graph;
+	struct step *children;
+	uint32_t count;
+	uint32_t leaves;	/* steps at or below the parent that are not parents */
+	struct plan_file *file; /* of the children, unless they are items */
+};
 
 struct step {
 	const struct action *action;  /* NULL for the root */
 	const struct plan_file *file; /* that the action is written in */
 	const char *item;	      /* NULL unless this is a child of a for_each */
+	const char *label;	      /* its part of a path */
 	const char *directory;	      /* absolute */
 	struct step *parent;
-	/* These are set for a parent, even one with no children. */
-	struct dgr_graph *graph;
-	struct step *children;
-	uint32_t child_count;
-	uint32_t leaves; /* steps at or below this one that are not parents */
-	int id;		 /* in the parent's graph, or UNSET if the selection leaves it out */
+	int id;		/* in the parent's graph, or UNSET if the selection leaves it out */
+	enum role role; /* ROLE_NONE too where there is no selection */
+	const char *const *named_items; /* NULL for all */
+	struct heritage heritage;
+	struct family family;
 
 	/* What a run has made of it. */
+	enum dgr_state state; /* DGR_STATE_WAITING until it has ended */
 	uint32_t leaves_ended;
 	bool some_restored, some_started; /* of the leaves */
-	bool failed;
+	bool some_failed;		  /* of its children */
+	bool changed;
 	struct dgr_exit exit;
-	char *cause;   /* of the command's last failure */
-	GString *tail; /* of the output of a command that failed, or NULL */
+	char *cause;   /* of its last failure, if the result does not say it all */
+	GString *tail; /* of the output of an attempt that failed, or NULL */
+	uint64_t backoff_since_ns, backoff_ns; /* the present wait to retry, and all earlier ones */
 	struct activity *activity;
 	size_t open_span; /* in the timeline, from 1; 0 for none */
 };
-
-struct build_opts {
-	const bool *selected; /* by the index of a top-level action; NULL for all */
-	bool journaled;
-	dgr_action_fn *run_command; /* its argument is the step */
-};
-
-/* Expands a loaded plan into sealed graphs. Returns NULL after reporting an error. */
-struct step *steps_build(struct plan *plan, const struct build_opts *opts);
-void steps_free(struct step *root);
 
 static inline struct step *step_of(const struct dgr_record *record)
 {
@@ -51,5 +62,24 @@ static inline bool step_does_work(const struct step *step)
 {
 	return step->item || !step->action->for_each;
 }
+
+static inline bool step_is_parent(const struct step *step)
+{
+	return !step_does_work(step) || step->action->plan;
+}
+
+/* Appends "parent/child". No two steps have the same. */
+void step_add_path(const struct step *step, GString *out);
+
+/* The same, for the caller to free. */
+char *step_path(const struct step *step);
+
+PRINTF_LIKE(2) void step_set_cause(struct step *step, const char *format, ...);
+
+/* Brings the steps up to date with what the run's observer has heard. */
+void steps_observe(enum dgr_moment moment, const struct dgr_record *record);
+
+/* Frees what the steps of a family hold, at any depth. */
+void family_fini(struct family *family);
 
 #endif

@@ -100,8 +100,7 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 	}
 	/* As in the library, a stop does not displace an earlier attempt's own error. */
 	if (result < 0 && result != -ECANCELED) {
-		free(step->cause);
-		step->cause = g_strdup(attempt->error.text);
+		step_set_cause(step, "%s", attempt->error.text);
 	}
 	if (exited && action_exit_is_permanent(step->action, step->exit.code))
 		dgr_task_no_retry(task);

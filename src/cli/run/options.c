@@ -32,11 +32,13 @@ static const char general_help[] =
 static const char run_help[] =
 	"Usage: dagring run [OPTION...] PLAN [ACTION...]\n"
 	"\n"
-	"Run a plan. With ACTIONs, run only those, what they wait for, and their cleanups.\n"
+	"Run a plan, or its default. With ACTIONs, each a name or name/item, run those,\n"
+	"what they require, and their cleanups.\n"
 	"\n"
 	"  -j, --jobs N             commands at once (default: usable CPUs + 2)\n"
 	"  -n, --dry-run            start nothing; show what would run\n"
 	"  -q, --quiet              print only the commands' output and the summary\n"
+	"      --only               leave out what the ACTIONs require\n"
 	"      --stop-on-error      start nothing new after a failure\n"
 	"      --timeout D          cancel the run after D, such as 90s or 1h30m\n"
 	"      --orphan-timeout D   after a stop, wait only D for what still runs\n"
@@ -60,7 +62,7 @@ static const struct {
 					"Run nothing.\n"
 					"Exit status: 0 if there are none, else 2.\n" },
 	[SUBCOMMAND_GRAPH] = { "graph",
-			       "Usage: dagring graph PLAN [ACTION...]\n\n"
+			       "Usage: dagring graph [--only] PLAN [ACTION...]\n\n"
 			       "Print a plan, or what a selection would run, for Graphviz:\n\n"
 			       "  dagring graph plan.yaml | dot -Tsvg > plan.svg\n" },
 	[SUBCOMMAND_DOCTOR] = { "doctor",
@@ -69,9 +71,18 @@ static const struct {
 				"Exit status: 0 if plans can run here, else 1.\n" },
 };
 
-enum { STOP_ON_ERROR = 256, TIMEOUT, ORPHAN_TIMEOUT, GRACE, JOURNAL, JOURNAL_ID, FIRST_ARTIFACT };
+enum {
+	ONLY = 256,
+	STOP_ON_ERROR,
+	TIMEOUT,
+	ORPHAN_TIMEOUT,
+	GRACE,
+	JOURNAL,
+	JOURNAL_ID,
+	FIRST_ARTIFACT
+};
 
-/* The last two are for every subcommand, and the rest for "run". */
+/* The last two are for every subcommand, the one before for "graph" too, and the rest for "run". */
 static const struct option all_options[] = {
 	{ "jobs", required_argument, NULL, 'j' },
 	{ "dry-run", no_argument, NULL, 'n' },
@@ -85,6 +96,7 @@ static const struct option all_options[] = {
 	{ "report", required_argument, NULL, FIRST_ARTIFACT + ARTIFACT_REPORT },
 	{ "dot", required_argument, NULL, FIRST_ARTIFACT + ARTIFACT_DOT },
 	{ "timeline", required_argument, NULL, FIRST_ARTIFACT + ARTIFACT_TIMELINE },
+	{ "only", no_argument, NULL, ONLY },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
@@ -144,6 +156,9 @@ static bool take_option(int option, struct options *options)
 	case 'q':
 		options->quiet = true;
 		break;
+	case ONLY:
+		options->only = true;
+		break;
 	case STOP_ON_ERROR:
 		options->stop_on_error = true;
 		break;
@@ -182,8 +197,7 @@ static int take_operands(char **operands, size_t count, struct options *options)
 		complain("--journal-id needs --journal");
 	} else {
 		options->plan = operands[0];
-		options->selection = operands + least;
-		options->selection_size = count - least;
+		options->words = operands + least;
 		return OPTIONS_PROCEED;
 	}
 	return EXIT_USAGE;
@@ -192,7 +206,8 @@ static int take_operands(char **operands, size_t count, struct options *options)
 static int parse_arguments(int argc, char **argv, struct options *options)
 {
 	bool run = options->subcommand == SUBCOMMAND_RUN;
-	const struct option *known = run ? all_options : common_options;
+	const struct option *known =
+		run ? all_options : common_options - (options->subcommand == SUBCOMMAND_GRAPH);
 	int option, before = optind;
 
 	for (; (option = getopt_long(argc, argv, run ? ":hVj:nq" : ":hV", known, NULL)) != -1;

@@ -23,10 +23,9 @@ enum artifact_kind { ARTIFACT_REPORT, ARTIFACT_DOT, ARTIFACT_TIMELINE, ARTIFACT_
 struct options {
 	enum subcommand subcommand;
 	const char *plan;
-	char *const *selection;
-	size_t selection_size;
+	char **words; /* what follows the plan, then NULL */
 	int jobs;
-	bool dry_run, stop_on_error, quiet;
+	bool dry_run, stop_on_error, quiet, only;
 	uint64_t timeout_ns, orphan_timeout_ns, grace_ns;
 	const char *journal, *journal_id;
 	const char *artifacts[ARTIFACT_COUNT]; /* paths */

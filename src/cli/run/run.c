@@ -30,6 +30,7 @@
 struct session {
 	struct command_context context; /* first: the session is the run's data */
 	const struct options *options;
+	const struct selection *selection;
 	struct dgr_executor *executor;
 	struct dgr_journal *journal;
 	struct dgr_run *run;
@@ -44,9 +45,11 @@ static void observe(enum dgr_moment moment, const struct dgr_record *record, voi
 {
 	struct session *session = data;
 
-	console_observe(&session->console, moment, record);
+	/* First, while the step still says whether it is waiting to retry. */
 	if (session->options->artifacts[ARTIFACT_TIMELINE])
 		timeline_observe(&session->timeline, moment, record);
+	steps_observe(moment, record);
+	console_observe(&session->console, moment, record);
 }
 
 static bool open_executor(struct session *session, const struct plan *plan)
@@ -74,7 +77,7 @@ static bool open_journal(struct session *session)
 	struct dgr_journal_opts opts = {
 		.sz = sizeof(opts),
 		.flags = (options->dry_run ? DGR_JOURNAL_READ_ONLY : 0) |
-			 (options->selection_size ? DGR_JOURNAL_PARTIAL : 0),
+			 (session->selection ? DGR_JOURNAL_PARTIAL : 0),
 		.identity = options->journal_id,
 		.error = &error,
 	};
@@ -122,7 +125,7 @@ static int start(struct session *session, const struct step *root)
 	session->signal_fd = signals_open();
 	if (session->signal_fd < 0)
 		return session->signal_fd;
-	return dgr_run_start(session->executor, root->graph, &opts, &session->run);
+	return dgr_run_start(session->executor, root->family.graph, &opts, &session->run);
 }
 
 static void take_signals(struct session *session)
@@ -287,9 +290,10 @@ static int run_session(struct session *session, const struct plan *plan, const s
 	return conclude(session);
 }
 
-int run_plan(const struct options *options, const struct plan *plan, struct step *root)
+int run_plan(const struct options *options, const struct plan *plan,
+	     const struct selection *selection, struct step *root)
 {
-	struct session session = { .options = options };
+	struct session session = { .options = options, .selection = selection };
 
 	timeline_init(&session.timeline);
 

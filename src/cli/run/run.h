@@ -6,6 +6,7 @@
 #include "cli/run/options.h"
 
 /* Returns the exit status. */
-int run_plan(const struct options *options, const struct plan *plan, struct step *root);
+int run_plan(const struct options *options, const struct plan *plan,
+	     const struct selection *selection, struct step *root);
 
 #endif

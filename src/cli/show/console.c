@@ -115,11 +115,9 @@ void console_output(struct console *console, struct step *step, const char *byte
 
 static void add_name(GString *out, const struct step *step)
 {
-	if (step->parent->action) {
-		add_name(out, step->parent);
-		g_string_append(out, "/");
-	}
-	text_add_visible(out, step->item ?: step->action->name->text);
+	g_autofree char *path = step_path(step);
+
+	text_add_visible(out, path);
 }
 
 /* Appends "word name (detail)". */
@@ -153,7 +151,7 @@ static void add_reason(const struct console *console, const struct dgr_record *r
 {
 	char reason[512];
 
-	if (!console->resuming || step_of(record)->graph)
+	if (!console->resuming || step_is_parent(step_of(record)))
 		return;
 
 	int verdict = dgr_journal_explain(record->run, record->action, reason, sizeof(reason));
@@ -162,33 +160,12 @@ static void add_reason(const struct console *console, const struct dgr_record *r
 		g_string_append(detail, reason);
 }
 
-/* A parent that ends without running its children accounts for them all. */
-static void count_end(struct step *step, const struct dgr_record *record)
-{
-	uint32_t leaves = step->leaves - step->leaves_ended;
-	bool started = !step->graph && !record->resumed && record->attempts;
-
-	step->failed = record->state == DGR_STATE_FAILED;
-	for (; step; step = step->parent) {
-		step->leaves_ended += leaves;
-		step->some_restored |= record->resumed;
-		step->some_started |= started;
-	}
-}
-
-/* Another attempt at a parent runs its children again. */
-static void forget_progress(struct step *step)
-{
-	step->leaves_ended = 0;
-	for (size_t i = 0; i < step->child_count; i++)
-		forget_progress(&step->children[i]);
-}
-
 static void begin_attempt(struct console *console, const struct dgr_record *record)
 {
 	struct step *step = step_of(record);
 	struct activity *activity = g_new(struct activity, 1);
-	struct activity *head = step->graph ? &console->running_parents : &console->running;
+	struct activity *head =
+		step_is_parent(step) ? &console->running_parents : &console->running;
 	LOCAL_STRING(detail);
 
 	*activity = (struct activity){ .step = step,
@@ -201,10 +178,10 @@ static void begin_attempt(struct console *console, const struct dgr_record *reco
 				       .tail = g_string_new(NULL) };
 	head->previous->next = activity;
 	head->previous = activity;
-	console->running_count += !step->graph;
+	console->running_count += !step_is_parent(step);
 	step->activity = activity;
 	add_name(activity->name, step);
-	if (console->dry_run || step->graph)
+	if (console->dry_run || step_is_parent(step))
 		return;
 	add_reason(console, record, detail);
 	if (!console->live || detail->len)
@@ -226,7 +203,7 @@ static void end_attempt(struct console *console, struct step *step, bool failed)
 		string_clear(&activity->tail);
 	activity->previous->next = activity->next;
 	activity->next->previous = activity->previous;
-	console->running_count -= !step->graph;
+	console->running_count -= !step_is_parent(step);
 	string_clear(&activity->name);
 	string_clear(&activity->partial);
 	free(activity);
@@ -235,16 +212,21 @@ static void end_attempt(struct console *console, struct step *step, bool failed)
 
 static void print_retry(struct console *console, const struct dgr_record *record)
 {
-	struct step *step = step_of(record);
+	const struct step *step = step_of(record);
+	const struct dgr_retry_opts *retry = &step->action->retry->opts;
 	LOCAL_STRING(detail);
 
+	if (console->quiet)
+		return;
 	g_string_append_printf(detail, "attempt %u of %d: ", record->attempts,
-			       (int)step->action->retry->opts.attempts);
+			       (int)retry->attempts);
 	outcome_add_error(detail, record);
-	print_status(console, YELLOW, "retrying", step, detail);
-	for (struct step *above = step->parent; above; above = above->parent)
-		above->leaves_ended -= step->leaves_ended;
-	forget_progress(step);
+	add_status(console, YELLOW, "retrying", step, detail);
+	if (retry->delay_ns)
+		g_string_append_printf(
+			console_lines(console), " %s %s", retry->jitter > 0 ? "within" : "in",
+			format_duration(action_backoff_ns(step->action, record->attempts)).text);
+	g_string_append(console_lines(console), "\n");
 }
 
 /* A script's later lines are set beneath its first. */
@@ -277,10 +259,13 @@ static void print_success(struct console *console, const struct dgr_record *reco
 	if (outcome_was_restored(record)) {
 		print_status(console, DIM, "restored", step, detail);
 	} else if (!console->dry_run) {
-		g_string_append(detail, format_duration(outcome_duration_ns(record)).text);
+		g_string_append(
+			detail,
+			format_duration(record->start_ns ? record->end_ns - record->start_ns : 0)
+				.text);
 		g_string_append(detail, record->changed ? "" : ", unchanged");
 		print_status(console, GREEN, "succeeded", step, detail);
-	} else if (!step->graph && !console->quiet) {
+	} else if (!step_is_parent(step) && !console->quiet) {
 		print_preview(console, record);
 	}
 }
@@ -290,11 +275,10 @@ static void print_end(struct console *console, const struct dgr_record *record)
 	struct step *step = step_of(record);
 	LOCAL_STRING(detail);
 
-	count_end(step, record);
 	if (record->state == DGR_STATE_SUCCEEDED) {
 		print_success(console, record);
 	} else if (record->state == DGR_STATE_FAILED) {
-		console->failures += !step->graph;
+		console->failures += !step_is_parent(step);
 		outcome_add_error(detail, record);
 		print_status(console, RED, "failed", step, detail);
 	} else {

@@ -10,9 +10,13 @@ bool outcome_was_restored(const struct dgr_record *record)
 	return record->state == DGR_STATE_SUCCEEDED && step->some_restored && !step->some_started;
 }
 
-uint64_t outcome_duration_ns(const struct dgr_record *record)
+uint64_t outcome_duration_ns(const struct dgr_report *report, int index)
 {
-	return record->start_ns && record->end_ns ? record->end_ns - record->start_ns : 0;
+	const struct dgr_record *record = &dgr_report_entry(report, index)->record;
+	const struct dgr_totals *totals = dgr_report_totals(report);
+	uint64_t end_ns = record->end_ns ?: totals->start_ns + totals->wall_ns;
+
+	return record->start_ns && end_ns > record->start_ns ? end_ns - record->start_ns : 0;
 }
 
 static void add_failed_children(GString *out, const struct step *step)
@@ -20,14 +24,14 @@ static void add_failed_children(GString *out, const struct step *step)
 	const struct step *first = NULL;
 	size_t count = 0;
 
-	for (size_t i = 0; i < step->child_count; i++)
-		if (step->children[i].failed && count++ == 0)
-			first = &step->children[i];
+	for (size_t i = 0; i < step->family.count; i++)
+		if (step->family.children[i].state == DGR_STATE_FAILED && count++ == 0)
+			first = &step->family.children[i];
 	if (!first) {
 		g_string_append(out, "its actions did not all succeed");
 		return;
 	}
-	g_string_append(out, first->item ?: first->action->name->text);
+	g_string_append(out, first->label);
 	if (count > 1)
 		g_string_append_printf(out, " and %zu more", count - 1);
 	g_string_append(out, " failed");
@@ -42,7 +46,7 @@ void outcome_add_error(GString *out, const struct dgr_record *record)
 				       format_duration(step->action->timeout_ns).text);
 	else if (record->result == -ETIMEDOUT || record->result == -ECANCELED)
 		g_string_append(out, "interrupted");
-	else if (record->result == DGR_FAILED && step->graph)
+	else if (record->result == DGR_FAILED && step_is_parent(step))
 		add_failed_children(out, step);
 	else
 		g_string_append(out, step->cause && *step->cause ? step->cause
@@ -58,10 +62,12 @@ void outcome_add_cause(GString *out, const struct dgr_report *report, int index)
 		outcome_add_error(out, &entry->record);
 		break;
 	case DGR_STATE_BLOCKED:
-		g_string_append_printf(out, "%s failed",
-				       entry->cause < 0
-					       ? "something"
-					       : dgr_report_entry(report, entry->cause)->path);
+		if (entry->cause < 0)
+			g_string_append(out, "something");
+		else
+			step_add_path(step_of(&dgr_report_entry(report, entry->cause)->record),
+				      out);
+		g_string_append(out, " failed");
 		break;
 	case DGR_STATE_CANCELED:
 		g_string_append(out, "the run stopped first");

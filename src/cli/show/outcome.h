@@ -10,7 +10,8 @@ enum ending { ENDING_SUCCEEDED, ENDING_FAILED, ENDING_CANCELED, ENDING_TIMEOUT }
 /* A parent counts as restored when something below it was, and nothing ran. */
 bool outcome_was_restored(const struct dgr_record *record);
 
-uint64_t outcome_duration_ns(const struct dgr_record *record);
+/* An orphan's lasts until the end of the run. */
+uint64_t outcome_duration_ns(const struct dgr_report *report, int index);
 
 /* Appends why an attempt failed, not yet made visible. */
 void outcome_add_error(GString *out, const struct dgr_record *record);

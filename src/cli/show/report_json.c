@@ -15,6 +15,14 @@ static json_t *integer_if(bool applies, int value)
 	return applies ? json_integer(value) : json_null();
 }
 
+static json_t *name_of(const struct dgr_report *report, int index)
+{
+	g_autofree char *path =
+		index < 0 ? NULL : step_path(step_of(&dgr_report_entry(report, index)->record));
+
+	return json_text(path);
+}
+
 static json_t *entry_json(const struct dgr_report *report, int index)
 {
 	const struct dgr_entry *entry = dgr_report_entry(report, index);
@@ -27,7 +35,8 @@ static json_t *entry_json(const struct dgr_report *report, int index)
 	json_t *json = json_object();
 
 	outcome_add_cause(cause, report, index);
-	json_object_set_new(json, "name", json_text(entry->path));
+	json_object_set_new(json, "name", name_of(report, index));
+	json_object_set_new(json, "parent", name_of(report, entry->parent));
 	json_object_set_new(json, "state", json_string(dgr_state_name(record->state)));
 	json_object_set_new(json, "exit_code",
 			    integer_if(ran && step->exit.code >= 0, step->exit.code));
@@ -38,7 +47,8 @@ static json_t *entry_json(const struct dgr_report *report, int index)
 	json_object_set_new(json, "resumed", json_boolean(outcome_was_restored(record)));
 	json_object_set_new(json, "start_s",
 			    record->start_ns ? seconds(record->start_ns - origin_ns) : json_null());
-	json_object_set_new(json, "duration_s", seconds(outcome_duration_ns(record)));
+	json_object_set_new(json, "duration_s", seconds(outcome_duration_ns(report, index)));
+	json_object_set_new(json, "retry_wait_s", seconds(step->backoff_ns));
 	json_object_set_new(json, "cause", json_text(cause->len ? cause->str : NULL));
 	json_object_set_new(json, "summary", json_text(entry->summary));
 	return json;
@@ -63,7 +73,7 @@ void report_write_json(const struct dgr_report *report, enum ending ending, bool
 	json_write(file, ", \"work_s\": ", seconds(totals->work_ns));
 	fputs(",\n \"critical_path\": [", file);
 	for (int i = 0; i < length; i++)
-		json_write(file, i ? ", " : "", json_text(dgr_report_entry(report, path[i])->path));
+		json_write(file, i ? ", " : "", name_of(report, path[i]));
 	fputs("],\n \"actions\": [", file);
 	for (int i = 0; i < totals->entries; i++)
 		json_write(file, i ? ",\n  " : "\n  ", entry_json(report, i));

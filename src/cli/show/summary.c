@@ -31,10 +31,10 @@ static void print_tail(struct console *console, const GString *tail)
 static bool is_root_failure(const struct dgr_record *record, enum ending ending)
 {
 	if (record->state == DGR_STATE_RUNNING)
-		return !step_of(record)->graph;
+		return !step_is_parent(step_of(record));
 	if (record->state != DGR_STATE_FAILED || ending == ENDING_SUCCEEDED)
 		return false;
-	return !step_of(record)->graph ||
+	return !step_is_parent(step_of(record)) ||
 	       (record->result != DGR_FAILED && record->result != -ECANCELED);
 }
 
@@ -46,7 +46,8 @@ static void print_failure(struct console *console, const struct dgr_report *repo
 	LOCAL_STRING(raw);
 	LOCAL_STRING(line);
 
-	g_string_append_printf(raw, "%s: ", entry->path);
+	step_add_path(step, raw);
+	g_string_append(raw, ": ");
 	outcome_add_cause(raw, report, index);
 	if (entry->record.attempts > 1)
 		g_string_append_printf(raw, ", after %u attempts", entry->record.attempts);
@@ -57,6 +58,16 @@ static void print_failure(struct console *console, const struct dgr_report *repo
 	g_string_append_printf(out, ":%u)\n", step->action->name->at.line);
 	if (step->tail && step->tail->len)
 		print_tail(console, step->tail);
+}
+
+/* Children stand for their parent, unless it has a failure that none of them has. */
+static bool is_counted(const struct dgr_report *report, int index)
+{
+	const struct dgr_entry *next = dgr_report_entry(report, index + 1);
+	const struct dgr_record *record = &dgr_report_entry(report, index)->record;
+
+	return !next || next->parent != index ||
+	       (record->state == DGR_STATE_FAILED && !step_of(record)->some_failed);
 }
 
 static void print_counts(struct console *console, const struct dgr_report *report,
@@ -71,16 +82,20 @@ static void print_counts(struct console *console, const struct dgr_report *repor
 	const struct dgr_totals *totals = dgr_report_totals(report);
 	GString *out = console_lines(console);
 	const char *separator = ": ";
-	int restored = 0;
+	int restored = 0, counts[DGR_STATE_CANCELED + 1] = { 0 };
 
-	for (int i = 0; i < totals->entries; i++)
-		restored += outcome_was_restored(&dgr_report_entry(report, i)->record);
+	for (int i = 0; i < totals->entries; i++) {
+		const struct dgr_record *record = &dgr_report_entry(report, i)->record;
+
+		if (is_counted(report, i))
+			++*(outcome_was_restored(record) ? &restored : &counts[record->state]);
+	}
 	console_paint(console, out, ending == ENDING_SUCCEEDED ? GREEN : RED,
 		      console->dry_run && ending == ENDING_SUCCEEDED ? "Dry run"
 								     : headings[ending]);
 	for (enum dgr_state state = DGR_STATE_RUNNING; state <= DGR_STATE_CANCELED; state++) {
 		bool success = state == DGR_STATE_SUCCEEDED;
-		int count = totals->states[state] - (success ? restored : 0);
+		int count = counts[state];
 
 		if (!count)
 			continue;
@@ -104,7 +119,8 @@ static void print_times(GString *out, const struct dgr_report *report)
 			       format_duration(totals->wall_ns).text,
 			       format_duration(totals->work_ns).text);
 	for (int i = 0; i < length; i++) {
-		const struct dgr_entry *entry = dgr_report_entry(report, path[i]);
+		g_autofree char *name =
+			step_path(step_of(&dgr_report_entry(report, path[i])->record));
 
 		g_string_append(out, i ? " > " : "Critical path: ");
 		if (i == PATH_ENDS && length > 2 * PATH_ENDS + 1) {
@@ -112,9 +128,9 @@ static void print_times(GString *out, const struct dgr_report *report)
 			i = length - PATH_ENDS - 1;
 			continue;
 		}
-		text_add_visible(out, entry->path);
+		text_add_visible(out, name);
 		g_string_append_printf(out, " (%s)",
-				       format_duration(outcome_duration_ns(&entry->record)).text);
+				       format_duration(outcome_duration_ns(report, path[i])).text);
 	}
 	g_string_append(out, length ? "\n" : "");
 }

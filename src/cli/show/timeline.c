@@ -8,27 +8,24 @@
 #include "cli/show/json_out.h"
 
 struct span {
-	char *name;
+	const struct step *step;
 	uint64_t start_ns, end_ns;
 	size_t lane;
 	uint32_t attempt;
-	enum dgr_state state;
+	const char *state;
 	bool parent;
 };
 
-static void open_span(struct timeline *timeline, const struct dgr_record *record)
+static void open_span(struct timeline *timeline, const struct dgr_record *record, const char *state)
 {
 	struct step *step = step_of(record);
-	struct span span = { .start_ns = now_ns(),
+	struct span span = { .step = step,
+			     .start_ns = now_ns(),
 			     .attempt = record->attempts,
-			     .state = DGR_STATE_RUNNING,
-			     .parent = step->graph != NULL };
+			     .state = state,
+			     .parent = step_is_parent(step) };
 	struct lanes *lanes = &timeline->lanes[span.parent];
-	size_t size = (size_t)dgr_run_path(record->run, record->action, NULL, 0) + 1;
-	char *name = g_malloc(size);
 
-	dgr_run_path(record->run, record->action, name, size);
-	span.name = name;
 	if (lanes->vacant->len) {
 		span.lane = g_array_index(lanes->vacant, size_t, lanes->vacant->len - 1);
 		g_array_set_size(lanes->vacant, lanes->vacant->len - 1);
@@ -39,7 +36,8 @@ static void open_span(struct timeline *timeline, const struct dgr_record *record
 	step->open_span = timeline->spans->len;
 }
 
-static void close_span(struct timeline *timeline, struct step *step, enum dgr_state state)
+/* With no @state it keeps the one that it began with. */
+static void close_span(struct timeline *timeline, struct step *step, const char *state)
 {
 	if (!step->open_span)
 		return;
@@ -47,7 +45,7 @@ static void close_span(struct timeline *timeline, struct step *step, enum dgr_st
 	struct span *span = &g_array_index(timeline->spans, struct span, step->open_span - 1);
 
 	span->end_ns = now_ns();
-	span->state = state;
+	span->state = state ?: span->state;
 	g_array_append_val(timeline->lanes[span->parent].vacant, span->lane);
 	step->open_span = 0;
 }
@@ -55,12 +53,19 @@ static void close_span(struct timeline *timeline, struct step *step, enum dgr_st
 void timeline_observe(struct timeline *timeline, enum dgr_moment moment,
 		      const struct dgr_record *record)
 {
-	if (moment == DGR_MOMENT_STARTED)
-		open_span(timeline, record);
-	else if (moment == DGR_MOMENT_RETRYING)
-		close_span(timeline, step_of(record), DGR_STATE_FAILED);
-	else if (moment == DGR_MOMENT_ENDED)
-		close_span(timeline, step_of(record), record->state);
+	struct step *step = step_of(record);
+
+	if (moment == DGR_MOMENT_STARTED) {
+		close_span(timeline, step, NULL);
+		open_span(timeline, record, dgr_state_name(DGR_STATE_RUNNING));
+	} else if (moment == DGR_MOMENT_RETRYING) {
+		close_span(timeline, step, dgr_state_name(DGR_STATE_FAILED));
+		if (step->action->retry->opts.delay_ns)
+			open_span(timeline, record, "waiting to retry");
+	} else if (moment == DGR_MOMENT_ENDED) {
+		close_span(timeline, step,
+			   step->backoff_since_ns ? NULL : dgr_state_name(record->state));
+	}
 }
 
 static json_t *label(const char *what, bool parent, size_t lane, json_t *name)
@@ -74,12 +79,12 @@ static json_t *event(const struct span *span, const struct dgr_totals *totals)
 	uint64_t end_ns = span->end_ns ? span->end_ns - totals->start_ns : totals->wall_ns;
 	json_int_t start_us = (json_int_t)((span->start_ns - totals->start_ns) / DGR_US);
 	json_int_t end_us = (json_int_t)(end_ns / DGR_US);
-	const char *state = dgr_state_name(span->state);
+	g_autofree char *name = step_path(span->step);
 
-	return json_pack("{so ss ss sI sI si sI s{ss sI}}", "name", json_text(span->name), "cat",
-			 state, "ph", "X", "ts", start_us, "dur", MAX(end_us - start_us, 0), "pid",
-			 1 + span->parent, "tid", (json_int_t)span->lane, "args", "state", state,
-			 "attempt", (json_int_t)span->attempt);
+	return json_pack("{so ss ss sI sI si sI s{ss sI}}", "name", json_text(name), "cat",
+			 span->state, "ph", "X", "ts", start_us, "dur", MAX(end_us - start_us, 0),
+			 "pid", 1 + span->parent, "tid", (json_int_t)span->lane, "args", "state",
+			 span->state, "attempt", (json_int_t)span->attempt);
 }
 
 void timeline_write(const struct timeline *timeline, const struct dgr_totals *totals, FILE *file)
@@ -109,8 +114,6 @@ void timeline_init(struct timeline *timeline)
 
 void timeline_fini(struct timeline *timeline)
 {
-	for (size_t i = 0; i < timeline->spans->len; i++)
-		g_free(g_array_index(timeline->spans, struct span, i).name);
 	g_array_unref(timeline->spans);
 	for (size_t i = 0; i < G_N_ELEMENTS(timeline->lanes); i++)
 		g_array_unref(timeline->lanes[i].vacant);

@@ -24,7 +24,7 @@ void view_erase(GString *out)
 
 static void draw_progress(const struct console *console, GString *out, size_t columns)
 {
-	size_t ended = console->root->leaves_ended, total = console->root->leaves;
+	size_t ended = console->root->leaves_ended, total = console->root->family.leaves;
 	LOCAL_STRING(counts);
 
 	g_string_append_printf(counts, "%zu/%zu", ended, total);

@@ -1,0 +1,10 @@
+/* Every way in which the actions of a file wait for each other, as one graph to walk. */
+#ifndef CLI_PLAN_WAITS_H
+#define CLI_PLAN_WAITS_H
+
+#include "cli/plan/plan.h"
+
+/* Fills in file->waits and marks the handlers, unless that is done. The links must be sound. */
+const struct waits *waits_of(struct plan_file *file, GPtrArray *memory);
+
+#endif
