@@ -6,6 +6,7 @@
  */
 #include "cli/plan/build.h"
 #include "cli/plan/file.h"
+#include "cli/plan/inputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -75,10 +76,12 @@ static bool exercise(struct plan *plan, FILE *errors, size_t choice)
 		return false;
 	drawing = drawing ?: fopen("/dev/null", "we");
 	dgr_graph_write_dot(whole->family.graph, drawing);
+	bool sound = inputs_check(plan, whole, true);
+
 	family_fini(&whole->family);
-	if (plan->root->action_count)
+	if (sound && plan->root->action_count)
 		build_selection(&builder, choice);
-	return true;
+	return sound;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

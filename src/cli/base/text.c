@@ -1,6 +1,9 @@
 /* Making users' text safe and measurable for a terminal. */
 #include "cli/base/text.h"
 
+#include "cli/base/secrets.h"
+#include "cli/base/streams.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -52,7 +55,9 @@ void text_add_visible_bytes(GString *out, const char *bytes, size_t size)
 
 void text_add_visible(GString *out, const char *text)
 {
-	text_add_visible_bytes(out, text, strlen(text));
+	g_autofree char *masked = secrets_masked(text);
+
+	text_add_visible_bytes(out, masked, strlen(masked));
 }
 
 /* The length of the control sequence at @bytes, "ESC [ parameters letter", or 0. */
@@ -164,5 +169,5 @@ void complain(const char *format, ...)
 	g_string_append_vprintf(raw, format, arguments);
 	va_end(arguments);
 	text_add_visible(line, raw->str);
-	fprintf(stderr, "dagring: %s\n", line->str);
+	fprintf(standard_error(), "dagring: %s\n", line->str);
 }

@@ -11,8 +11,9 @@
 size_t text_decode(const char *bytes, size_t size, uint32_t *character);
 
 /* Appends text with its control characters and stray bytes spelt out, as \x1b. */
-void text_add_visible(GString *out, const char *text);
 void text_add_visible_bytes(GString *out, const char *bytes, size_t size);
+/* Likewise, and with its secrets masked. */
+void text_add_visible(GString *out, const char *text);
 
 /* Appends a line of a command's output as a terminal should get it: tabs stay, colours stay if
  * @color, and nothing that could move the cursor or change a mode does. */

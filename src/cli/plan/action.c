@@ -203,6 +203,19 @@ static bool read_for_each(const struct pair *pair, void *out)
 	       check_sizes(pair->source, pair->value, strlen("ITEM="));
 }
 
+static bool read_for_each_line(const struct pair *pair, void *out)
+{
+	if (pair->value->type == NODE_LIST && !pair->value->count)
+		return source_error(pair->source, pair->value->at,
+				    "'for_each_line' is an empty list");
+	return read_work(pair, "a variable's name", read_variables, out);
+}
+
+static bool read_output(const struct pair *pair, void *out)
+{
+	return read_work(pair, "a variable's name", read_variable, out);
+}
+
 #define IN_ACTION(member) offsetof(struct draft, action.member)
 
 static const struct field action_fields[] = {
@@ -210,6 +223,8 @@ static const struct field action_fields[] = {
 	{ "sleep", read_sleep, offsetof(struct draft, action), true },
 	{ "plan", read_plan, IN_ACTION(plan), true },
 	{ "for_each", read_for_each, IN_ACTION(for_each), true },
+	{ "for_each_line", read_for_each_line, IN_ACTION(for_each_line), true },
+	{ "output", read_output, IN_ACTION(output), true },
 	{ "require", read_names, IN_ACTION(clauses[REQUIRE]), false },
 	{ "require_any", read_some_names, IN_ACTION(clauses[REQUIRE_ANY]), true },
 	{ "require_in", read_names, IN_ACTION(clauses[REQUIRE_IN]), false },
@@ -246,10 +261,18 @@ static bool check_name(const struct pair *pair)
 
 static bool check_work(const struct source *source, const struct action *action)
 {
-	return !!action->run + !!action->sleep + !!action->plan <= 1 ||
-	       source_error(source, action->name->at,
-			    "'%s' may have only one of 'run', 'sleep' and 'plan'",
-			    action->name->text);
+	const char *problem = NULL;
+
+	if (!!action->run + !!action->sleep + !!action->plan > 1)
+		problem = "may have only one of 'run', 'sleep' and 'plan'";
+	else if (action->for_each && action->for_each_line)
+		problem = "may have only one of 'for_each' and 'for_each_line'";
+	else if (action->output && action_has_items(action))
+		problem = "has items, so it has no one 'output'";
+	else if (action->output && !action->run)
+		problem = "needs 'run' to have an 'output'";
+	return !problem ||
+	       source_error(source, action->name->at, "'%s' %s", action->name->text, problem);
 }
 
 bool action_read(const struct pair *pair, GPtrArray *memory, struct action *action)
@@ -269,7 +292,7 @@ bool action_read(const struct pair *pair, GPtrArray *memory, struct action *acti
 		action->retry = own(memory, g_memdup2(&draft.retry, sizeof(draft.retry)));
 	if (draft.kind && action->wave == UNSET)
 		ok &= kind_wave(pair->source, draft.kind, &action->wave);
-	return check_work(pair->source, action) && ok;
+	return ok && check_work(pair->source, action);
 }
 
 bool action_may_have_item(const struct action *action, const char *item)
@@ -277,7 +300,7 @@ bool action_may_have_item(const struct action *action, const char *item)
 	for (size_t i = 0; i < list_size(action->for_each); i++)
 		if (strcmp(list_item(action->for_each, i)->text, item) == 0)
 			return true;
-	return false;
+	return action->for_each_line && *item;
 }
 
 void action_describe(const struct action *action, GString *out)

@@ -31,7 +31,8 @@ struct retry {
 struct action {
 	const struct node *name;
 	const struct node *run, *sleep, *plan;
-	const struct node *for_each;
+	const struct node *for_each, *for_each_line;
+	const struct node *output;
 	const struct node *clauses[CLAUSE_COUNT];
 	const struct node *wants, *emits;
 	const struct node *env, *dir, *summary, *pool;
@@ -40,7 +41,7 @@ struct action {
 	int wave;	    /* or UNSET */
 	int unchanged_exit; /* likewise */
 	enum resume resume;
-	bool cleanup;
+	bool cleanup, interactive;
 	bool handler;		  /* it has "on_failure", or requires an action that is a handler */
 	struct plan_file *nested; /* what @plan names, once it is loaded */
 };
@@ -48,9 +49,14 @@ struct action {
 /* Reads a pair of the "actions" map. Returns false after reporting errors. */
 bool action_read(const struct pair *pair, GPtrArray *memory, struct action *action);
 
+static inline bool action_has_items(const struct action *action)
+{
+	return action->for_each || action->for_each_line;
+}
+
 static inline bool action_is_parent(const struct action *action)
 {
-	return action->for_each || action->plan;
+	return action_has_items(action) || action->plan;
 }
 
 bool action_may_have_item(const struct action *action, const char *item);

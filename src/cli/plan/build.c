@@ -1,6 +1,7 @@
 /* Translates a plan into the library's terms. The recursion is bounded by MAX_PLAN_DEPTH. */
 #include "cli/plan/build.h"
 
+#include "cli/base/secrets.h"
 #include "cli/plan/links.h"
 #include "cli/plan/pools.h"
 
@@ -121,8 +122,11 @@ static void set_place_keys(struct builder *builder, const struct step *step, boo
 		check(builder, dgr_action_set_cleanup(graph, step->id));
 	if (action->resume == RESUME_ONLY && !requested)
 		check(builder, dgr_action_set_resume_only(graph, step->id));
-	if (action->summary)
-		check(builder, dgr_action_set_summary(graph, step->id, action->summary->text));
+	if (action->summary) {
+		g_autofree char *summary = secrets_masked(action->summary->text);
+
+		check(builder, dgr_action_set_summary(graph, step->id, summary));
+	}
 	for (size_t i = 0; i < list_size(action->emits); i++)
 		check(builder, dgr_graph_emit(graph, step->id, list_item(action->emits, i)->text));
 }
@@ -165,6 +169,14 @@ static bool build_children(struct builder *builder, struct step *step)
 
 	for (size_t i = 0; i < list_size(action->for_each); i++)
 		g_ptr_array_add(items, (void *)list_item(action->for_each, i)->text);
+	/* Until the lines are known, stand-ins let the work be checked, counted and previewed. */
+	for (size_t i = 0; action->for_each_line && step->named_items && step->named_items[i]; i++)
+		g_ptr_array_add(items, (void *)step->named_items[i]);
+	if (action->for_each_line && !step->named_items)
+		g_ptr_array_add(
+			items,
+			own(builder->plan->memory,
+			    g_strconcat("$", list_item(action->for_each_line, 0)->text, NULL)));
 	return build_items(builder, step, items);
 }
 
@@ -184,7 +196,10 @@ static bool build_step(struct builder *builder, struct step *step, struct herita
 	if (action->cost_ns || action->sleep_ns)
 		check(builder,
 		      dgr_action_set_cost(graph, step->id, action->cost_ns ?: action->sleep_ns));
-	heritage.journaled &= action->resume == RESUME_SKIP;
+	/* A secret cannot be kept for a later run, so it is made again. */
+	heritage.journaled &= action->resume == RESUME_SKIP &&
+			      !(action->output && g_hash_table_contains(builder->plan->secrets,
+									action->output->text));
 	if (heritage.journaled)
 		fingerprint_add_variables(&heritage.environment, step->item ? NULL : action->env,
 					  step->item);
@@ -343,4 +358,49 @@ struct step *build_plan(struct builder *builder, const struct selection *selecti
 		return root;
 	family_fini(&root->family);
 	return NULL;
+}
+
+/* Keeps the new family if it is @sound, and otherwise brings back the @old one. */
+static bool settle_family(struct builder *builder, struct step *parent, struct family old,
+			  bool sound)
+{
+	struct family *loser = sound ? &old : &parent->family;
+
+	for (struct step *above = parent->parent; sound && above; above = above->parent)
+		above->family.leaves += parent->family.leaves - old.leaves;
+	family_fini(loser);
+	if (!sound)
+		parent->family = old;
+	builder->err = 0;
+	return sound;
+}
+
+static bool has_room(const struct step *parent, size_t leaves)
+{
+	const struct step *root = parent;
+
+	while (root->parent)
+		root = root->parent;
+	return root->family.leaves - parent->family.leaves + leaves <= MAX_ACTIONS ||
+	       source_error(&parent->file->source, parent->action->name->at,
+			    "here the plan passes the limit of %d actions", MAX_ACTIONS);
+}
+
+bool rebuild_with_items(struct builder *builder, struct step *parent, const GPtrArray *items)
+{
+	const struct plan_file *nested = parent->action->nested;
+	struct family old = parent->family;
+
+	return has_room(parent, items->len * (nested ? nested->total_actions : 1)) &&
+	       settle_family(builder, parent, old, build_items(builder, parent, items));
+}
+
+bool rebuild_with_file(struct builder *builder, struct step *parent, struct plan_file *file)
+{
+	struct family old = parent->family;
+
+	return has_room(parent, file->total_actions) &&
+	       settle_family(builder, parent, old,
+			     build_file(builder, parent, file,
+					selection_by_default(builder->plan, file, false)));
 }

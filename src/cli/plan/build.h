@@ -18,4 +18,11 @@ struct builder {
  */
 struct step *build_plan(struct builder *builder, const struct selection *selection);
 
+/*
+ * Each gives a parent new children, in place of those that it has: @items, which must last as long
+ * as the plan, or the actions of @file. They return false after reporting an error.
+ */
+bool rebuild_with_items(struct builder *builder, struct step *parent, const GPtrArray *items);
+bool rebuild_with_file(struct builder *builder, struct step *parent, struct plan_file *file);
+
 #endif

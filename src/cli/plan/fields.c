@@ -31,6 +31,7 @@ static const char *our_word_for(const char *key, const struct field *fields)
 		{ "require",
 		  { "needs", "depends_on", "deps", "depends", "dependsOn", "dependencies" } },
 		{ "run", { "cmd", "cmds", "command", "script" } },
+		{ "params", { "vars", "variables", "parameters", "inputs" } },
 		{ "actions", { "tasks", "steps", "jobs" } },
 	};
 
@@ -171,6 +172,39 @@ bool read_some_names(const struct pair *pair, void *out)
 	source_error(pair->source, pair->key->at, "'%s' is empty", pair->key->text);
 	source_hint(pair->source, "name an action, or remove the key if it is not to count");
 	return false;
+}
+
+size_t name_length(const char *text)
+{
+	size_t length = 0;
+
+	while (text[length] == '_' || g_ascii_isalpha(text[length]) ||
+	       (length && g_ascii_isdigit(text[length])))
+		length++;
+	return length;
+}
+
+bool read_variable(const struct pair *pair, void *out)
+{
+	const struct node *name = pair->value;
+
+	if (name->type == NODE_SCALAR && *name->text && !name->text[name_length(name->text)])
+		return store(pair, out);
+	pair_expected(pair, "a variable's name");
+	source_hint(pair->source, "a name has letters, digits and '_', and no '$'");
+	return false;
+}
+
+bool read_variables(const struct pair *pair, void *out)
+{
+	const struct node *name;
+
+	for (size_t i = 0; i < list_size(pair->value); i++)
+		if (!read_variable(
+			    &(struct pair){ pair->source, pair->key, list_item(pair->value, i) },
+			    &name))
+			return false;
+	return store(pair, out);
 }
 
 bool read_map(const struct pair *pair, void *out)

@@ -36,6 +36,9 @@ bool pair_integer(const struct pair *pair, int least, int most, int *out);
 /* Whether the kernel would pass on a string of @size bytes. Reports an error at @node if not. */
 bool check_string_size(const struct source *source, const struct node *node, size_t size);
 
+/* The length of the name of a variable that @text begins with, or 0. */
+size_t name_length(const char *text);
+
 /* A list of scalars, or one scalar that stands for such a list. NULL is the empty list. */
 static inline size_t list_size(const struct node *list)
 {
@@ -54,6 +57,8 @@ field_reader read_text;	      /* a scalar */
 field_reader read_list;	      /* as for list_item() */
 field_reader read_names;      /* likewise, with no item empty */
 field_reader read_some_names; /* likewise, with one at least */
+field_reader read_variable;   /* a name that a shell could read */
+field_reader read_variables;  /* a list of those, as for list_item() */
 field_reader read_map;
 field_reader read_env; /* a map from variables' names to scalars */
 

@@ -7,13 +7,16 @@
 #include "cli/base/text.h"
 #include "cli/plan/file.h"
 #include "cli/plan/links.h"
+#include "cli/plan/outputs.h"
+#include "cli/plan/params.h"
 #include "cli/plan/pools.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 /* The keys of a file. */
 struct top_level {
-	const struct node *actions, *pools, *env, *goal, *defaults;
+	const struct node *actions, *pools, *env, *goal, *defaults, *params, *secrets;
 	bool stop_on_error;
 };
 
@@ -28,10 +31,9 @@ struct inclusion {
 static struct plan_file *load_file(struct plan *plan, const char *path,
 				   const struct inclusion *from);
 
-static bool too_deep(const struct inclusion *from)
+static bool too_deep(const struct source *source, struct place at)
 {
-	return source_error(&from->file->source, from->path->at,
-			    "plans nest deeper than the limit of %d", MAX_PLAN_DEPTH);
+	return source_error(source, at, "plans nest deeper than the limit of %d", MAX_PLAN_DEPTH);
 }
 
 static void load_nested(struct plan *plan, struct plan_file *file, struct action *action,
@@ -42,7 +44,7 @@ static void load_nested(struct plan *plan, struct plan_file *file, struct action
 	const char *slash = strrchr(path, '/');
 
 	if (from.depth == MAX_PLAN_DEPTH) {
-		too_deep(&from);
+		too_deep(&file->source, action->plan->at);
 		return;
 	}
 	if (name[0] == '/')
@@ -54,7 +56,7 @@ static void load_nested(struct plan *plan, struct plan_file *file, struct action
 		path = strcmp(name, "-") == 0 ? "./-" : name;
 	action->nested = load_file(plan, path, &from);
 	if (action->nested && from.depth + action->nested->depth > MAX_PLAN_DEPTH)
-		too_deep(&from);
+		too_deep(&file->source, action->plan->at);
 }
 
 static void check_items(const struct source *source, const struct node *items)
@@ -83,11 +85,16 @@ static bool measure(struct plan_file *file, const struct action *action)
 	size_t items = list_size(action->for_each), copies = action->for_each ? items : 1;
 
 	file->total_actions += 1 + items + (nested ? copies * nested->total_actions : 0);
+	file->total_outputs += action_has_items(action) ? 0
+			       : nested			? nested->total_outputs
+							: !!action->output;
 	file->total_links +=
 		list_size(action->wants) + list_size(action->emits) +
 		copies * (list_size(action->pool) + (nested ? nested->total_links : 0));
 	for (int clause = 0; clause < CLAUSE_COUNT; clause++)
 		file->total_links += list_size(action->clauses[clause]);
+	if (file->total_outputs > MAX_OUTPUTS)
+		return too_many(file, action->name, MAX_OUTPUTS, "outputs");
 	if (file->total_actions > MAX_ACTIONS)
 		return too_many(file, action->name, MAX_ACTIONS, "actions");
 	return file->total_links <= MAX_LINKS ||
@@ -137,6 +144,8 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 		{ "actions", read_action_map, offsetof(struct top_level, actions), true },
 		{ "pools", read_map, offsetof(struct top_level, pools), false },
 		{ "env", read_env, offsetof(struct top_level, env), false },
+		{ "params", read_params, offsetof(struct top_level, params), false },
+		{ "secrets", read_variables, offsetof(struct top_level, secrets), false },
 		{ "stop_on_error", read_flag, offsetof(struct top_level, stop_on_error), false },
 		{ "goal", read_text, offsetof(struct top_level, goal), false },
 		{ "default", read_some_names, offsetof(struct top_level, defaults), true },
@@ -155,11 +164,16 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 		source_error(source, root->at, "the plan has no 'actions'");
 	file->env = top.env;
 	file->defaults = top.defaults;
+	file->params = top.params;
+	file->secrets = top.secrets;
 	file->stop_on_error = top.stop_on_error;
 	pools_declare(plan, source, top.pools);
 	if (!top.actions || !read_actions(plan, file, top.actions, from))
 		return false;
 	links_resolve(file, top.goal, plan->memory);
+	params_declare(plan, file);
+	if (!plan->diagnostics.errors)
+		outputs_trace(file, plan->memory);
 	return true;
 }
 
@@ -202,6 +216,11 @@ static struct plan_file *load_again(struct plan_file *file, const struct inclusi
 		source_note(&from->file->source, from->path->at, "by way of this");
 	}
 	return NULL;
+}
+
+static uint64_t hash_of(const GString *text)
+{
+	return XXH3_64bits(text->str, text->len);
 }
 
 static struct plan_file *file_new(struct plan *plan, const char *path, const char *directory)
@@ -251,6 +270,7 @@ static struct plan_file *load_file(struct plan *plan, const char *path,
 
 	if (err < 0)
 		return unreadable(plan, path, err, from);
+	file->text_hash = hash_of(file->source.text);
 	return read_file(plan, file, from) ? file : NULL;
 }
 
@@ -263,11 +283,35 @@ bool plan_load(struct plan *plan, const char *path, FILE *errors)
 		.files_by_path = table_new(),
 		.pools = g_ptr_array_new(),
 		.pools_by_name = table_new(),
+		.secrets = table_new(),
+		.assignments = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 	};
 	plan->root = load_file(plan, path, NULL);
 	if (plan->root)
-		pools_check_uses(plan);
+		pools_check_uses(plan, 0);
 	return !plan->diagnostics.errors && pools_sort(plan);
+}
+
+struct plan_file *plan_reload(struct plan *plan, struct plan_file *file, size_t depth)
+{
+	const char *path = file->source.path;
+	size_t first = plan->files->len;
+	struct plan_file *latest = file->newer ?: file;
+	LOCAL_STRING(text);
+
+	if (file_is_stream(path) ||
+	    (file_read(path, text) == 0 && hash_of(text) == latest->text_hash))
+		return latest;
+	/* What it includes may have been rewritten with it. */
+	g_hash_table_remove_all(plan->files_by_path);
+	latest = load_file(plan, path, NULL);
+	if (latest)
+		pools_check_uses(plan, first);
+	if (latest && depth + latest->depth > MAX_PLAN_DEPTH)
+		too_deep(&latest->source, (struct place){ 1, 1 });
+	if (plan->diagnostics.errors)
+		return NULL;
+	return file->newer = latest;
 }
 
 void plan_fini(struct plan *plan)
@@ -276,5 +320,7 @@ void plan_fini(struct plan *plan)
 	g_hash_table_unref(plan->files_by_path);
 	g_ptr_array_unref(plan->pools);
 	g_hash_table_unref(plan->pools_by_name);
+	g_hash_table_unref(plan->secrets);
+	g_hash_table_unref(plan->assignments);
 	g_ptr_array_unref(plan->memory);
 }

@@ -9,6 +9,7 @@
 /* Both count what for_each and nested plans expand to. */
 #define MAX_ACTIONS 1000000
 #define MAX_LINKS 10000000
+#define MAX_OUTPUTS 1000 /* of a file and the files that it includes */
 
 /* @action waits for @target. Both are indexes in a file, and REQUIRE_IN has become REQUIRE. */
 struct link {
@@ -39,7 +40,9 @@ struct emitter {
 struct plan_file {
 	struct source source;
 	const char *directory; /* absolute */
-	const struct node *env;
+	const struct node *env, *params, *secrets;
+	uint64_t text_hash;	 /* of the file as it was read */
+	struct plan_file *newer; /* what the file was found to hold later, if that differs */
 	bool stop_on_error;
 	int goal; /* or UNSET */
 	const struct node *defaults;
@@ -49,10 +52,14 @@ struct plan_file {
 	GHashTable *events; /* to struct emitter */
 	GArray *links;	    /* of struct link */
 	struct waits waits; /* see waits.h */
-	bool checked;	    /* all of it has been built once, so it has no cycle */
+			    /* See outputs.h. */
+	int *producers;
+	size_t producer_count;
+	uint64_t *awaited;
+	bool checked; /* all of it has been built once, so it has no cycle */
 	const struct selection *default_selection; /* once it is needed */
 	/* Measures of the file with all that it includes. The depth is 0 while it is being read. */
-	size_t depth, total_actions, total_links;
+	size_t depth, total_actions, total_links, total_outputs;
 };
 
 /* One name means one pool, in whichever files it appears. */
@@ -60,6 +67,8 @@ struct pool {
 	const struct node *name;
 	const struct source *source;
 	int limit;
+	bool added; /* to the executor */
+
 	/* See pools.h. */
 	struct pool_order *successors;
 	size_t predecessors;
@@ -73,10 +82,19 @@ struct plan {
 	GHashTable *files_by_path;
 	GPtrArray *pools; /* of struct pool */
 	GHashTable *pools_by_name;
+	GHashTable *secrets;	 /* the names that any file calls secret */
+	GHashTable *assignments; /* from the command line: names to values, both owned */
 };
 
 /* Returns false after writing errors to @errors. Either way, end with plan_fini(). */
 bool plan_load(struct plan *plan, const char *path, FILE *errors);
+
+/*
+ * Reads @file again, which lies under @depth others. Returns it, or what has taken its place if its
+ * text has changed, or NULL after reporting errors.
+ */
+struct plan_file *plan_reload(struct plan *plan, struct plan_file *file, size_t depth);
+
 void plan_fini(struct plan *plan);
 
 #endif

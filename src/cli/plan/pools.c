@@ -56,9 +56,17 @@ void pools_declare(struct plan *plan, const struct source *source, const struct 
 		declare(plan, &(struct pair){ source, node_key(map, i), node_value(map, i) });
 }
 
-static void check_use(const struct plan *plan, const struct source *source, const struct node *name)
+/* A pool that comes after the run has begun is later than JOBS_POOL, so no parent can hold it. */
+static void check_use(const struct plan *plan, const struct source *source, const struct node *name,
+		      bool must_exist)
 {
-	if (g_hash_table_lookup(plan->pools_by_name, name->text))
+	const struct pool *pool = g_hash_table_lookup(plan->pools_by_name, name->text);
+
+	if (pool && must_exist && !pool->added)
+		source_error(
+			source, name->at,
+			"a nested plan can hold only a pool that was declared when the run began");
+	if (pool)
 		return;
 	source_error(source, name->at, "unknown pool '%s'", name->text);
 	if (source_gave_up(source))
@@ -71,14 +79,15 @@ static void check_use(const struct plan *plan, const struct source *source, cons
 	source_suggest(source, nearest);
 }
 
-void pools_check_uses(struct plan *plan)
+void pools_check_uses(struct plan *plan, size_t first_file)
 {
-	for (size_t f = 0; f < plan->files->len; f++) {
+	for (size_t f = first_file; f < plan->files->len; f++) {
 		const struct plan_file *file = plan->files->pdata[f];
 
 		for (int a = 0; a < file->action_count; a++)
 			for (size_t i = 0; i < list_size(file->actions[a].pool); i++)
-				check_use(plan, &file->source, list_item(file->actions[a].pool, i));
+				check_use(plan, &file->source, list_item(file->actions[a].pool, i),
+					  first_file && file->actions[a].plan);
 	}
 }
 
@@ -170,14 +179,20 @@ bool pools_sort(struct plan *plan)
 	return true;
 }
 
-int pools_add(const struct plan *plan, struct dgr_executor *executor, int jobs)
+int pools_add(const struct plan *plan, struct dgr_executor *executor)
 {
 	for (size_t i = 0; i < pool_count(plan); i++) {
-		const struct pool *pool = pool_at(plan, i);
+		struct pool *pool = pool_at(plan, i);
+
+		/* One with no size is from a rewritten file that was refused. */
+		if (pool->added || !pool->limit)
+			continue;
+
 		int err = dgr_executor_add_pool(executor, pool->name->text, (uint32_t)pool->limit);
 
 		if (err < 0)
 			return err;
+		pool->added = true;
 	}
-	return dgr_executor_add_pool(executor, JOBS_POOL, (uint32_t)jobs);
+	return 0;
 }

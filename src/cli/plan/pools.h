@@ -16,13 +16,14 @@
 /* Reads a file's "pools" map, which may be NULL. */
 void pools_declare(struct plan *plan, const struct source *source, const struct node *map);
 
-/* Reports each use of a pool that no file declares. */
-void pools_check_uses(struct plan *plan);
+/* Reports each use of a pool that no file declares, in plan->files from @first_file on. */
+void pools_check_uses(struct plan *plan, size_t first_file);
 
 /* Orders plan->pools. Returns false after reporting an error. */
 bool pools_sort(struct plan *plan);
 
-/* Adds the plan's pools to an executor, then JOBS_POOL. */
-int pools_add(const struct plan *plan, struct dgr_executor *executor, int jobs);
+/* Adds to an executor those of the plan's pools that it lacks. The first time, JOBS_POOL follows.
+ */
+int pools_add(const struct plan *plan, struct dgr_executor *executor);
 
 #endif

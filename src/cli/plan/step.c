@@ -20,7 +20,7 @@ char *step_path(const struct step *step)
 	return g_string_free(path, false);
 }
 
-void step_set_cause(struct step *step, const char *format, ...)
+bool step_set_cause(struct step *step, const char *format, ...)
 {
 	char *earlier = step->cause;
 	va_list arguments;
@@ -29,6 +29,7 @@ void step_set_cause(struct step *step, const char *format, ...)
 	step->cause = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 	g_free(earlier);
+	return false;
 }
 
 /* A parent that ends without running its children accounts for them all. */
@@ -51,6 +52,7 @@ static void forget_progress(struct step *step)
 {
 	step->state = DGR_STATE_WAITING;
 	step->leaves_ended = 0;
+	g_clear_pointer(&step->output, g_free);
 	step->some_failed = step->changed = false;
 	for (size_t i = 0; i < step->family.count; i++)
 		forget_progress(&step->family.children[i]);
@@ -87,6 +89,8 @@ void family_fini(struct family *family)
 
 		family_fini(&step->family);
 		g_clear_pointer(&step->cause, g_free);
+		g_clear_pointer(&step->output, g_free);
+		g_clear_pointer(&step->told, g_strfreev);
 		string_clear(&step->tail);
 	}
 	g_clear_pointer(&family->graph, dgr_graph_free);

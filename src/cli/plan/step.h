@@ -44,6 +44,8 @@ struct step {
 	bool some_restored, some_started; /* of the leaves */
 	bool some_failed;		  /* of its children */
 	bool changed;
+	char *output; /* the value of its "output", once there is one */
+	char **told;  /* of a handler that has started: see told.h */
 	struct dgr_exit exit;
 	char *cause;   /* of its last failure, if the result does not say it all */
 	GString *tail; /* of the output of an attempt that failed, or NULL */
@@ -60,7 +62,7 @@ static inline struct step *step_of(const struct dgr_record *record)
 /* A for_each only holds its children. What the action says to do, each of them does. */
 static inline bool step_does_work(const struct step *step)
 {
-	return step->item || !step->action->for_each;
+	return step->item || !action_has_items(step->action);
 }
 
 static inline bool step_is_parent(const struct step *step)
@@ -74,7 +76,8 @@ void step_add_path(const struct step *step, GString *out);
 /* The same, for the caller to free. */
 char *step_path(const struct step *step);
 
-PRINTF_LIKE(2) void step_set_cause(struct step *step, const char *format, ...);
+/* Returns false, for the caller to return in turn. */
+PRINTF_LIKE(2) bool step_set_cause(struct step *step, const char *format, ...);
 
 /* Brings the steps up to date with what the run's observer has heard. */
 void steps_observe(enum dgr_moment moment, const struct dgr_record *record);

@@ -1,68 +1,39 @@
 /* Starts a step's command and judges its exit. Values reach it only through the environment. */
 #include "cli/run/command.h"
 
-#include "cli/show/console.h"
+#include "cli/base/secrets.h"
+#include "cli/plan/variables.h"
+#include "cli/run/context.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct attempt {
 	struct step *step;
 	struct dgr_error error;
+	struct dgr_capture capture;
 };
 
-/* Built from the innermost layer outwards, so the first value of a name stands. */
-struct environment {
-	GPtrArray *memory;
-	GHashTable *names;
-	GPtrArray *entries; /* of "NAME=value" */
-};
-
-static void declare(struct environment *environment, const char *name, const char *value)
+/* What cannot be passed is left out, unless the command names it: then this returns NULL. */
+static GStrv environment_of(const struct context *context, struct step *step)
 {
-	if (table_add(environment->names, name, value))
-		return;
+	g_autoptr(GHashTable) variables = variables_of(context->builder->plan, step);
+	g_auto(GStrv) entries = g_new0(char *, g_hash_table_size(variables) + 1);
+	GHashTableIter all;
+	size_t count = 0;
 
-	const char *entry = own(environment->memory, g_strdup_printf("%s=%s", name, value));
+	g_hash_table_iter_init(&all, variables);
+	for (void *value; g_hash_table_iter_next(&all, NULL, &value);) {
+		const struct variable *variable = value;
+		g_autofree char *problem = variable_problem(variable);
 
-	g_ptr_array_add(environment->entries, (void *)entry);
-}
-
-static void declare_all(struct environment *environment, const struct node *env)
-{
-	for (size_t i = 0; env && i < env->count; i++)
-		declare(environment, node_key(env, i)->text, node_value(env, i)->text);
-}
-
-static void inherit(struct environment *environment)
-{
-	for (char **entry = environ; *entry; entry++)
-		if (!g_hash_table_lookup(
-			    environment->names,
-			    own(environment->memory, g_strndup(*entry, strcspn(*entry, "=")))))
-			g_ptr_array_add(environment->entries, *entry);
-	g_ptr_array_add(environment->entries, NULL);
-}
-
-static const char *const *environment_of(const struct step *step, GPtrArray *memory)
-{
-	struct environment environment = { memory, table_new(), g_ptr_array_new() };
-
-	for (const struct step *layer = step; layer->action; layer = layer->parent) {
-		if (layer->item) {
-			declare(&environment, "ITEM", layer->item);
-		} else {
-			declare_all(&environment, layer->action->env);
-			declare_all(&environment, layer->file->env);
+		if (problem && variable->named) {
+			step_set_cause(step, "%s", problem);
+			return NULL;
 		}
+		if (!problem && variable->value)
+			entries[count++] = g_strconcat(variable->name, "=", variable->value, NULL);
 	}
-	/* A shell would correct this itself, but other programs believe it. */
-	declare(&environment, "PWD", step->directory);
-	inherit(&environment);
-
-	g_hash_table_unref(environment.names);
-	return own(memory, g_ptr_array_free(environment.entries, false));
+	return g_steal_pointer(&entries);
 }
 
 static const char *const *argv_of(const struct node *run, GPtrArray *memory)
@@ -82,10 +53,39 @@ static const char *const *argv_of(const struct node *run, GPtrArray *memory)
 static void on_output(struct dgr_task *task, enum dgr_stream stream, const char *bytes, size_t size,
 		      void *arg)
 {
-	const struct command_context *context = dgr_task_data(task);
+	const struct context *context = dgr_task_data(task);
+	struct step *step = arg;
 
-	(void)stream;
-	console_output(context->console, arg, bytes, size);
+	if (stream == DGR_STDERR || !step->action->output)
+		console_output(context->console, step, bytes, size);
+}
+
+static bool take_output(const struct context *context, struct step *step,
+			const struct dgr_capture *capture)
+{
+	const char *name = step->action->output->text, *text = capture->buffer;
+	size_t size = capture->size;
+
+	if (size && text[size - 1] == '\n')
+		size -= size > 1 && text[size - 2] == '\r' ? 2 : 1;
+	if (capture->total > capture->size || strlen(name) + 1 + size > MAX_STRING)
+		return step_set_cause(step,
+				      "its output is over the limit of 128 KiB for a variable");
+	if (memchr(text, '\0', size))
+		return step_set_cause(step,
+				      "its output has a NUL byte, which a variable cannot hold");
+	g_free(step->output);
+	step->output = g_strndup(text, size);
+	if (g_hash_table_contains(context->builder->plan->secrets, name))
+		secrets_add(step->output);
+	return true;
+}
+
+/* For a failure that another attempt would only repeat. */
+static int64_t give_up(struct dgr_task *task)
+{
+	dgr_task_no_retry(task);
+	return -EINVAL;
 }
 
 static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
@@ -96,35 +96,46 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 
 	if (exited && step->exit.code == step->action->unchanged_exit) {
 		dgr_task_unchanged(task);
-		return 0;
+		result = 0;
 	}
+	if (result == 0 && step->action->output &&
+	    !take_output(dgr_task_data(task), step, &attempt->capture))
+		return give_up(task);
 	/* As in the library, a stop does not displace an earlier attempt's own error. */
 	if (result < 0 && result != -ECANCELED) {
 		step_set_cause(step, "%s", attempt->error.text);
 	}
-	if (exited && action_exit_is_permanent(step->action, step->exit.code))
+	if (result < 0 && exited && action_exit_is_permanent(step->action, step->exit.code))
 		dgr_task_no_retry(task);
 	return result;
 }
 
 int64_t command_run(struct dgr_task *task, void *arg)
 {
-	const struct command_context *context = dgr_task_data(task);
+	const struct context *context = dgr_task_data(task);
 	struct attempt *attempt = dgr_task_alloc(task, sizeof(*attempt));
 	struct step *step = arg;
 	g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
 
+	g_auto(GStrv) environment = environment_of(context, step);
+
+	if (!environment)
+		return give_up(task);
 	if (!attempt)
 		return -ENOMEM;
 	attempt->step = step;
+	if (step->action->output)
+		attempt->capture = (struct dgr_capture){ .buffer = dgr_task_alloc(task, MAX_STRING),
+							 .capacity = MAX_STRING };
 	dgr_task_then(task, judge_exit, attempt);
 
 	struct dgr_process_opts opts = {
 		.sz = sizeof(opts),
 		.argv = argv_of(step->action->run, scratch),
-		.env = environment_of(step, scratch),
+		.env = (const char *const *)environment,
 		.dir = step->directory,
-		.flags = DGR_PROCESS_MERGE_OUTPUT,
+		.flags = step->action->output ? 0 : DGR_PROCESS_MERGE_OUTPUT,
+		.capture_stdout = step->action->output ? &attempt->capture : NULL,
 		.grace_ns = context->grace_ns,
 		.output = on_output,
 		.output_arg = step,

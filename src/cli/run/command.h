@@ -4,12 +4,6 @@
 
 #include <dagring.h>
 
-/* The data of the run. */
-struct command_context {
-	struct console *console;
-	uint64_t grace_ns;
-};
-
 /* @arg is the struct step. */
 int64_t command_run(struct dgr_task *task, void *arg);
 

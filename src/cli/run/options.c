@@ -3,12 +3,15 @@
 
 #include "cli/base/number.h"
 #include "cli/base/spelling.h"
+#include "cli/base/streams.h"
 #include "cli/base/text.h"
+#include "cli/plan/params.h"
 
 #include <dagring.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char general_help[] =
 	"Usage: dagring COMMAND [ARGUMENT...]\n"
@@ -17,6 +20,7 @@ static const char general_help[] =
 	"\n"
 	"  run PLAN [ACTION...]     run the plan, or some actions and what they need\n"
 	"  check PLAN               look for errors, and run nothing\n"
+	"  list PLAN                show the actions and the parameters\n"
 	"  graph PLAN [ACTION...]   print the plan for Graphviz\n"
 	"  doctor                   say what this host allows\n"
 	"\n"
@@ -30,10 +34,10 @@ static const char general_help[] =
 	"    test: {run: make check, require: build}\n";
 
 static const char run_help[] =
-	"Usage: dagring run [OPTION...] PLAN [ACTION...]\n"
+	"Usage: dagring run [OPTION...] PLAN [ACTION...] [NAME=VALUE...]\n"
 	"\n"
 	"Run a plan, or its default. With ACTIONs, each a name or name/item, run those,\n"
-	"what they require, and their cleanups.\n"
+	"what they require, and their cleanups. NAME=VALUE sets a parameter.\n"
 	"\n"
 	"  -j, --jobs N             commands at once (default: usable CPUs + 2)\n"
 	"  -n, --dry-run            start nothing; show what would run\n"
@@ -61,6 +65,9 @@ static const struct {
 					"Look for errors in a plan and in those that it includes. "
 					"Run nothing.\n"
 					"Exit status: 0 if there are none, else 2.\n" },
+	[SUBCOMMAND_LIST] = { "list",
+			      "Usage: dagring list PLAN\n\n"
+			      "Show a plan's actions with their summaries, and its parameters.\n" },
 	[SUBCOMMAND_GRAPH] = { "graph",
 			       "Usage: dagring graph [--only] PLAN [ACTION...]\n\n"
 			       "Print a plan, or what a selection would run, for Graphviz:\n\n"
@@ -105,19 +112,19 @@ static const struct option *const common_options = &all_options[G_N_ELEMENTS(all
 
 static int print(const char *text)
 {
-	fputs(text, stdout);
+	fputs(text, standard_output());
 	return EXIT_SUCCESS;
 }
 
 static int print_version(void)
 {
-	printf("dagring %s\n", dgr_version());
+	fprintf(standard_output(), "dagring %s\n", dgr_version());
 	return EXIT_SUCCESS;
 }
 
 static int refuse_option(const char *word, const struct option *known, const char *subcommand)
 {
-	char *name = strndupa(word, MIN(strcspn(word, "="), 100));
+	g_autofree char *name = g_strndup(word, MIN(strcspn(word, "="), 100));
 	struct guess guess = { .word = name + strspn(name, "-") };
 
 	for (; known->name; known++)
@@ -181,26 +188,47 @@ static bool take_option(int option, struct options *options)
 	return true;
 }
 
-static int take_operands(char **operands, size_t count, struct options *options)
+/* Moves the plan to the front, past any NAME=value. Returns whether there is one. */
+static bool find_plan(char **operands)
+{
+	size_t at = 0;
+
+	while (operands[at] && is_assignment(operands[at]) && access(operands[at], F_OK) < 0)
+		at++;
+
+	char *plan = operands[at];
+
+	if (plan) {
+		memmove(operands + 1, operands, at * sizeof(*operands));
+		operands[0] = plan;
+	}
+	return plan;
+}
+
+static int take_operands(char **operands, struct options *options)
 {
 	const char *name = subcommands[options->subcommand].name;
-	size_t least = options->subcommand != SUBCOMMAND_DOCTOR;
+	bool has_plan = options->subcommand != SUBCOMMAND_DOCTOR;
 	bool selects =
 		options->subcommand == SUBCOMMAND_RUN || options->subcommand == SUBCOMMAND_GRAPH;
 
-	if (count < least) {
+	if (has_plan && !find_plan(operands)) {
 		complain("'%s' needs a plan file; see 'dagring %s --help'", name, name);
-	} else if (count > least && !selects) {
-		complain("unexpected argument '%s'; see 'dagring %s --help'", operands[least],
-			 name);
-	} else if (options->journal_id && !options->journal) {
-		complain("--journal-id needs --journal");
-	} else {
-		options->plan = operands[0];
-		options->words = operands + least;
-		return OPTIONS_PROCEED;
+		return EXIT_USAGE;
 	}
-	return EXIT_USAGE;
+	options->plan = operands[0];
+	options->words = operands + has_plan;
+	for (char **word = options->words; *word && !selects; word++) {
+		if (!has_plan || !is_assignment(*word)) {
+			complain("unexpected argument '%s'; see 'dagring %s --help'", *word, name);
+			return EXIT_USAGE;
+		}
+	}
+	if (options->journal_id && !options->journal) {
+		complain("--journal-id needs --journal");
+		return EXIT_USAGE;
+	}
+	return OPTIONS_PROCEED;
 }
 
 static int parse_arguments(int argc, char **argv, struct options *options)
@@ -229,7 +257,7 @@ static int parse_arguments(int argc, char **argv, struct options *options)
 		if (!take_option(option, options))
 			return EXIT_USAGE;
 	}
-	return take_operands(argv + optind, (size_t)(argc - optind), options);
+	return take_operands(argv + optind, options);
 }
 
 static int refuse_subcommand(const char *word)
@@ -253,7 +281,7 @@ int options_parse(int argc, char **argv, struct options *options)
 {
 	*options = (struct options){ 0 };
 	if (argc < 2) {
-		fputs(general_help, stderr);
+		fputs(general_help, standard_error());
 		return EXIT_USAGE;
 	}
 	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0)

@@ -14,6 +14,7 @@
 enum subcommand {
 	SUBCOMMAND_RUN,
 	SUBCOMMAND_CHECK,
+	SUBCOMMAND_LIST,
 	SUBCOMMAND_GRAPH,
 	SUBCOMMAND_DOCTOR,
 	SUBCOMMAND_COUNT
@@ -23,7 +24,7 @@ enum artifact_kind { ARTIFACT_REPORT, ARTIFACT_DOT, ARTIFACT_TIMELINE, ARTIFACT_
 struct options {
 	enum subcommand subcommand;
 	const char *plan;
-	char **words; /* what follows the plan, then NULL */
+	char **words; /* the other operands, then NULL */
 	int jobs;
 	bool dry_run, stop_on_error, quiet, only;
 	uint64_t timeout_ns, orphan_timeout_ns, grace_ns;

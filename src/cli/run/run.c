@@ -8,10 +8,13 @@
 
 #include "cli/base/number.h"
 #include "cli/base/text.h"
+#include "cli/plan/inputs.h"
 #include "cli/plan/pools.h"
+#include "cli/plan/told.h"
 #include "cli/run/artifacts.h"
-#include "cli/run/command.h"
+#include "cli/run/context.h"
 #include "cli/run/signals.h"
+#include "cli/show/notices.h"
 #include "cli/show/report_json.h"
 #include "cli/show/summary.h"
 #include "cli/show/timeline.h"
@@ -28,7 +31,7 @@
 #define STEP_BUDGET 16
 
 struct session {
-	struct command_context context; /* first: the session is the run's data */
+	struct context context; /* first: the session is the run's data */
 	const struct options *options;
 	const struct selection *selection;
 	struct dgr_executor *executor;
@@ -44,12 +47,20 @@ struct session {
 static void observe(enum dgr_moment moment, const struct dgr_record *record, void *data)
 {
 	struct session *session = data;
+	struct step *step = step_of(record);
 
 	/* First, while the step still says whether it is waiting to retry. */
 	if (session->options->artifacts[ARTIFACT_TIMELINE])
 		timeline_observe(&session->timeline, moment, record);
 	steps_observe(moment, record);
+	if (moment == DGR_MOMENT_STARTED && !step->item && step->action->clauses[ON_FAILURE])
+		tell_handler(step);
 	console_observe(&session->console, moment, record);
+}
+
+static int jobs_of(const struct options *options)
+{
+	return options->jobs ?: dgr_usable_cpus() + 2;
 }
 
 static bool open_executor(struct session *session, const struct plan *plan)
@@ -62,8 +73,9 @@ static bool open_executor(struct session *session, const struct plan *plan)
 	int err = dgr_executor_new(&opts, &session->executor);
 
 	if (err == 0)
-		err = pools_add(plan, session->executor,
-				session->options->jobs ?: dgr_usable_cpus() + 2);
+		err = pools_add(plan, session->executor)
+			      ?: dgr_executor_add_pool(session->executor, JOBS_POOL,
+						       (uint32_t)jobs_of(session->options));
 	if (err < 0)
 		complain("%s; 'dagring doctor' says more",
 			 *error.text ? error.text : dgr_strerror(err));
@@ -121,7 +133,7 @@ static int start(struct session *session, const struct step *root)
 	console->resuming = session->journal && dgr_journal_unfinished(session->journal);
 	if (console->resuming)
 		announce(console, "Resuming the unfinished run in ", options->journal, "\n");
-	session->context = (struct command_context){ console, options->grace_ns };
+	session->context.executor = session->executor;
 	session->signal_fd = signals_open();
 	if (session->signal_fd < 0)
 		return session->signal_fd;
@@ -276,8 +288,10 @@ static int run_session(struct session *session, const struct plan *plan, const s
 {
 	if (!open_executor(session, plan))
 		return EXIT_FAILURE;
-	if (!open_journal(session) || !artifacts_open(&session->artifacts, session->options, plan))
+	if (!open_journal(session) || !inputs_check(plan, root, true) ||
+	    !artifacts_open(&session->artifacts, session->options, plan))
 		return EXIT_USAGE;
+	notices_print(plan, root, jobs_of(session->options));
 
 	int err = start(session, root);
 
@@ -290,14 +304,19 @@ static int run_session(struct session *session, const struct plan *plan, const s
 	return conclude(session);
 }
 
-int run_plan(const struct options *options, const struct plan *plan,
+int run_plan(const struct options *options, struct builder *builder,
 	     const struct selection *selection, struct step *root)
 {
-	struct session session = { .options = options, .selection = selection };
+	struct session session = { .context = { .builder = builder,
+						.console = &session.console,
+						.dry_run = options->dry_run,
+						.grace_ns = options->grace_ns },
+				   .options = options,
+				   .selection = selection };
 
 	timeline_init(&session.timeline);
 
-	int status = run_session(&session, plan, root);
+	int status = run_session(&session, builder->plan, root);
 
 	for (enum artifact_kind kind = 0; kind < ARTIFACT_COUNT; kind++)
 		artifact_close(&session.artifacts, kind, options->artifacts[kind]);

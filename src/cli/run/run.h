@@ -2,11 +2,11 @@
 #ifndef CLI_RUN_RUN_H
 #define CLI_RUN_RUN_H
 
-#include "cli/plan/step.h"
+#include "cli/plan/build.h"
 #include "cli/run/options.h"
 
 /* Returns the exit status. */
-int run_plan(const struct options *options, const struct plan *plan,
+int run_plan(const struct options *options, struct builder *builder,
 	     const struct selection *selection, struct step *root);
 
 #endif

@@ -2,6 +2,7 @@
 #include "cli/show/console.h"
 
 #include "cli/base/number.h"
+#include "cli/base/secrets.h"
 #include "cli/base/text.h"
 #include "cli/show/outcome.h"
 #include "cli/show/view.h"
@@ -240,7 +241,9 @@ static void print_preview(struct console *console, const struct dgr_record *reco
 	add_reason(console, record, reason);
 	add_status(console, GREEN, "would run", step_of(record), reason);
 	action_describe(step_of(record)->action, work);
-	for (const char *line = work->str; *line; line += *line == '\n') {
+	g_autofree char *masked = secrets_masked(work->str);
+
+	for (const char *line = masked; *line; line += *line == '\n') {
 		size_t size = strcspn(line, "\n");
 
 		g_string_append(out, lead);

@@ -1,7 +1,7 @@
 /* A thin layer on jansson. */
 #include "cli/show/json_out.h"
 
-#include "cli/base/common.h"
+#include "cli/base/secrets.h"
 
 void json_write(FILE *file, const char *prefix, json_t *value)
 {
@@ -17,7 +17,8 @@ void json_write(FILE *file, const char *prefix, json_t *value)
 
 json_t *json_text(const char *text)
 {
-	g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+	g_autofree char *masked = text ? secrets_masked(text) : NULL;
+	g_autofree char *valid = text ? g_utf8_make_valid(masked, -1) : NULL;
 
 	return valid ? json_string(valid) : json_null();
 }

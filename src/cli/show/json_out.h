@@ -8,7 +8,7 @@
 /* Writes @prefix and @value, and gives up the reference. Errors show in ferror(). */
 void json_write(FILE *file, const char *prefix, json_t *value);
 
-/* A string of any bytes: those that are not UTF-8 become U+FFFD. NULL becomes null. */
+/* A string with its secrets masked, and U+FFFD for what is not UTF-8. NULL becomes null. */
 json_t *json_text(const char *text);
 
 #endif

@@ -1,0 +1,25 @@
+/* The names that a plan declares for variables, and the values that the command line gives them. */
+#ifndef CLI_PLAN_PARAMS_H
+#define CLI_PLAN_PARAMS_H
+
+#include "cli/plan/plan.h"
+
+/* Stores the "params" map. A parameter whose value is null has no default. */
+field_reader read_params;
+
+/* Takes in a file's secrets, and reports each name that it gives two meanings. */
+void params_declare(struct plan *plan, const struct plan_file *file);
+
+/* Whether a word of the command line is NAME=value. */
+bool is_assignment(const char *word);
+
+/* Takes such a word. */
+void params_assign(struct plan *plan, const char *word);
+
+/* Has the values of the secrets masked, from every place that they are known so far. */
+void params_hide_secrets(const struct plan *plan);
+
+/* Returns false after complaining of a secret's name that looks misspelt. */
+bool params_check_secrets(const struct plan *plan);
+
+#endif

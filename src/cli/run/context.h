@@ -1,0 +1,16 @@
+/* What the callbacks of a run's steps share. It is the run's data. */
+#ifndef CLI_RUN_CONTEXT_H
+#define CLI_RUN_CONTEXT_H
+
+#include "cli/plan/build.h"
+#include "cli/show/console.h"
+
+struct context {
+	struct builder *builder; /* and through it, the plan */
+	struct dgr_executor *executor;
+	struct console *console;
+	bool dry_run;
+	uint64_t grace_ns;
+};
+
+#endif

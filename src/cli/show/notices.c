@@ -1,0 +1,56 @@
+/* Two settings that look as if they would take effect, and do not. */
+#include "cli/show/notices.h"
+
+#include "cli/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The largest pool that a step below @parent holds while it runs commands, or else @largest. */
+static const struct pool *largest_pool(const struct plan *plan, const struct step *parent,
+				       const struct pool *largest)
+{
+	for (size_t i = 0; i < parent->family.count; i++) {
+		const struct step *step = &parent->family.children[i];
+		const struct action *action = step->action;
+
+		if (step->id == UNSET || !(action->run || action->plan))
+			continue;
+		for (size_t p = 0; p < list_size(action->pool); p++) {
+			const struct pool *pool = g_hash_table_lookup(
+				plan->pools_by_name, list_item(action->pool, p)->text);
+
+			if (!largest || pool->limit > largest->limit)
+				largest = pool;
+		}
+		largest = largest_pool(plan, step, largest);
+	}
+	return largest;
+}
+
+static void note_ignored_environment(const struct plan *plan)
+{
+	const struct node *params = plan->root->params;
+
+	for (size_t i = 0; params && i < params->count; i++) {
+		const char *name = node_key(params, i)->text, *inherited = getenv(name);
+
+		if (inherited && strcmp(inherited, node_value(params, i)->text) != 0 &&
+		    !g_hash_table_contains(plan->assignments, name) &&
+		    !g_hash_table_contains(plan->secrets, name))
+			complain("note: %s is a parameter, so its value in the environment is not "
+				 "used; put %s=... after the plan",
+				 name, name);
+	}
+}
+
+void notices_print(const struct plan *plan, const struct step *root, int jobs)
+{
+	const struct pool *pool = plan->pools->len ? largest_pool(plan, root, NULL) : NULL;
+
+	if (pool && pool->limit > jobs)
+		complain("note: the pool '%s' allows %d at once, but -j is %d; pass -j %d to fill "
+			 "it",
+			 pool->name->text, pool->limit, jobs, pool->limit);
+	note_ignored_environment(plan);
+}
