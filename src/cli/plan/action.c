@@ -115,7 +115,7 @@ static bool read_resume(const struct pair *pair, void *out)
 
 	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < G_N_ELEMENTS(words); i++) {
 		if (strcmp(pair->value->text, words[i]) == 0) {
-			*(enum resume *)out = (enum resume)i;
+			*(enum resume_mode *)out = (enum resume_mode)i;
 			return true;
 		}
 	}

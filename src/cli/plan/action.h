@@ -18,7 +18,7 @@ enum clause {
 	BY_EVENT = CLAUSE_COUNT,
 	BY_WAVE,
 };
-enum resume { RESUME_SKIP, RESUME_RERUN, RESUME_ONLY };
+enum resume_mode { RESUME_SKIP, RESUME_RERUN, RESUME_ONLY };
 
 #define UNSET (-1)
 
@@ -40,7 +40,7 @@ struct action {
 	uint64_t sleep_ns, timeout_ns, cost_ns;
 	int wave;	    /* or UNSET */
 	int unchanged_exit; /* likewise */
-	enum resume resume;
+	enum resume_mode resume;
 	bool cleanup, interactive;
 	bool handler;		  /* it has "on_failure", or requires an action that is a handler */
 	struct plan_file *nested; /* what @plan names, once it is loaded */

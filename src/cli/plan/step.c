@@ -90,6 +90,7 @@ void family_fini(struct family *family)
 		family_fini(&step->family);
 		g_clear_pointer(&step->cause, g_free);
 		g_clear_pointer(&step->output, g_free);
+		g_clear_pointer(&step->objection, g_free);
 		g_clear_pointer(&step->told, g_strfreev);
 		string_clear(&step->tail);
 	}

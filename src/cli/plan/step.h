@@ -44,8 +44,9 @@ struct step {
 	bool some_restored, some_started; /* of the leaves */
 	bool some_failed;		  /* of its children */
 	bool changed;
-	char *output; /* the value of its "output", once there is one */
-	char **told;  /* of a handler that has started: see told.h */
+	char *objection; /* why the journal may not restore it, or NULL */
+	char *output;	 /* the value of its "output", once there is one */
+	char **told;	 /* of a handler that has started: see told.h */
 	struct dgr_exit exit;
 	char *cause;   /* of its last failure, if the result does not say it all */
 	GString *tail; /* of the output of an attempt that failed, or NULL */

@@ -60,9 +60,9 @@ static void on_output(struct dgr_task *task, enum dgr_stream stream, const char 
 		console_output(context->console, step, bytes, size);
 }
 
-static bool take_output(const struct context *context, struct step *step,
-			const struct dgr_capture *capture)
+static bool take_output(struct dgr_task *task, struct step *step, const struct dgr_capture *capture)
 {
+	const struct context *context = dgr_task_data(task);
 	const char *name = step->action->output->text, *text = capture->buffer;
 	size_t size = capture->size;
 
@@ -78,6 +78,7 @@ static bool take_output(const struct context *context, struct step *step,
 	step->output = g_strndup(text, size);
 	if (g_hash_table_contains(context->builder->plan->secrets, name))
 		secrets_add(step->output);
+	resume_keep_output(&context->resume, dgr_task_run(task), step);
 	return true;
 }
 
@@ -98,8 +99,7 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 		dgr_task_unchanged(task);
 		result = 0;
 	}
-	if (result == 0 && step->action->output &&
-	    !take_output(dgr_task_data(task), step, &attempt->capture))
+	if (result == 0 && step->action->output && !take_output(task, step, &attempt->capture))
 		return give_up(task);
 	/* As in the library, a stop does not displace an earlier attempt's own error. */
 	if (result < 0 && result != -ECANCELED) {

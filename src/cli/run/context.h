@@ -3,12 +3,14 @@
 #define CLI_RUN_CONTEXT_H
 
 #include "cli/plan/build.h"
+#include "cli/run/resume.h"
 #include "cli/show/console.h"
 
 struct context {
 	struct builder *builder; /* and through it, the plan */
 	struct dgr_executor *executor;
 	struct console *console;
+	struct resume resume;
 	bool dry_run;
 	uint64_t grace_ns;
 };

@@ -33,9 +33,7 @@
 struct session {
 	struct context context; /* first: the session is the run's data */
 	const struct options *options;
-	const struct selection *selection;
 	struct dgr_executor *executor;
-	struct dgr_journal *journal;
 	struct dgr_run *run;
 	struct artifacts artifacts;
 	struct console console;
@@ -55,6 +53,7 @@ static void observe(enum dgr_moment moment, const struct dgr_record *record, voi
 	steps_observe(moment, record);
 	if (moment == DGR_MOMENT_STARTED && !step->item && step->action->clauses[ON_FAILURE])
 		tell_handler(step);
+	resume_observe(&session->context.resume, moment, record);
 	console_observe(&session->console, moment, record);
 }
 
@@ -82,25 +81,6 @@ static bool open_executor(struct session *session, const struct plan *plan)
 	return err >= 0;
 }
 
-static bool open_journal(struct session *session)
-{
-	const struct options *options = session->options;
-	struct dgr_error error = { "" };
-	struct dgr_journal_opts opts = {
-		.sz = sizeof(opts),
-		.flags = (options->dry_run ? DGR_JOURNAL_READ_ONLY : 0) |
-			 (session->selection ? DGR_JOURNAL_PARTIAL : 0),
-		.identity = options->journal_id,
-		.error = &error,
-	};
-	int err =
-		options->journal ? dgr_journal_open(options->journal, &opts, &session->journal) : 0;
-
-	if (err < 0)
-		complain("cannot use the journal '%s': %s", options->journal, error.text);
-	return err >= 0;
-}
-
 static void announce(struct console *console, const char *lead, const char *subject,
 		     const char *end)
 {
@@ -123,15 +103,15 @@ static int start(struct session *session, const struct step *root)
 		.timeout_ns = options->timeout_ns,
 		.orphan_timeout_ns = options->orphan_timeout_ns,
 		.observer = observe,
-		.journal = session->journal,
+		.journal = session->context.resume.journal,
 	};
 
 	console_init(console, session->artifacts.uses_stdout ? STDERR_FILENO : STDOUT_FILENO, root);
 	console->quiet = options->quiet;
 	console->dry_run = options->dry_run;
 	console->live &= !options->quiet && !options->dry_run;
-	console->resuming = session->journal && dgr_journal_unfinished(session->journal);
-	if (console->resuming)
+	console->resuming = session->context.resume.continuing;
+	if (console->resuming && !session->context.resume.afresh)
 		announce(console, "Resuming the unfinished run in ", options->journal, "\n");
 	session->context.executor = session->executor;
 	session->signal_fd = signals_open();
@@ -284,11 +264,12 @@ static int conclude(struct session *session)
 	return exit_status(session, ending, written);
 }
 
-static int run_session(struct session *session, const struct plan *plan, const struct step *root)
+static int run_session(struct session *session, const struct plan *plan, struct step *root)
 {
 	if (!open_executor(session, plan))
 		return EXIT_FAILURE;
-	if (!open_journal(session) || !inputs_check(plan, root, true) ||
+	if (!resume_open(&session->context.resume, session->options, plan, root) ||
+	    !inputs_check(plan, root, true) ||
 	    !artifacts_open(&session->artifacts, session->options, plan))
 		return EXIT_USAGE;
 	notices_print(plan, root, jobs_of(session->options));
@@ -304,15 +285,13 @@ static int run_session(struct session *session, const struct plan *plan, const s
 	return conclude(session);
 }
 
-int run_plan(const struct options *options, struct builder *builder,
-	     const struct selection *selection, struct step *root)
+int run_plan(const struct options *options, struct builder *builder, struct step *root)
 {
 	struct session session = { .context = { .builder = builder,
 						.console = &session.console,
 						.dry_run = options->dry_run,
 						.grace_ns = options->grace_ns },
-				   .options = options,
-				   .selection = selection };
+				   .options = options };
 
 	timeline_init(&session.timeline);
 
@@ -322,7 +301,7 @@ int run_plan(const struct options *options, struct builder *builder,
 		artifact_close(&session.artifacts, kind, options->artifacts[kind]);
 	dgr_run_free(session.run);
 	dgr_executor_free(session.executor);
-	dgr_journal_free(session.journal);
+	resume_close(&session.context.resume);
 	timeline_fini(&session.timeline);
 	return status;
 }

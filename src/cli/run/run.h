@@ -6,7 +6,6 @@
 #include "cli/run/options.h"
 
 /* Returns the exit status. */
-int run_plan(const struct options *options, struct builder *builder,
-	     const struct selection *selection, struct step *root);
+int run_plan(const struct options *options, struct builder *builder, struct step *root);
 
 #endif

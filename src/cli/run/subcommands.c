@@ -43,15 +43,14 @@ static void print_verdict(const struct plan *plan)
 		plural(actions), files, plural(files));
 }
 
-static int use_steps(const struct options *options, struct builder *builder,
-		     const struct selection *selection, struct step *root)
+static int use_steps(const struct options *options, struct builder *builder, struct step *root)
 {
 	const struct plan *plan = builder->plan;
 
 	if (!inputs_check_assignments(plan, root) || !params_check_secrets(plan))
 		return EXIT_USAGE;
 	if (options->subcommand == SUBCOMMAND_RUN)
-		return run_plan(options, builder, selection, root);
+		return run_plan(options, builder, root);
 	if (!inputs_check(plan, root, false))
 		return EXIT_USAGE;
 	if (options->subcommand == SUBCOMMAND_GRAPH)
@@ -80,7 +79,7 @@ int use_plan(const struct options *options)
 	    take_words(&plan, options, &selection))
 		root = build_plan(&builder, selection);
 	if (root) {
-		status = use_steps(options, &builder, selection, root);
+		status = use_steps(options, &builder, root);
 		family_fini(&root->family);
 	}
 	plan_fini(&plan);

@@ -158,7 +158,9 @@ static void add_reason(const struct console *console, const struct dgr_record *r
 	int verdict = dgr_journal_explain(record->run, record->action, reason, sizeof(reason));
 
 	if (verdict > DGR_VERDICT_NEW)
-		g_string_append(detail, reason);
+		g_string_append(detail,
+				(verdict == DGR_VERDICT_EDITED ? step_of(record)->objection : NULL)
+					?: reason);
 }
 
 static void begin_attempt(struct console *console, const struct dgr_record *record)
