@@ -22,7 +22,7 @@ _dagring() {
 	for ((i = 2; i < COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i]} in
 		-j | --jobs | --timeout | --orphan-timeout | --grace | --journal-id) pending=value ;;
-		--journal | --report | --dot | --timeline) pending=path ;;
+		--journal | --log-dir | --report | --dot | --timeline) pending=path ;;
 		=) ;;
 		-?*) pending= ;;
 		*)
@@ -35,14 +35,14 @@ _dagring() {
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
-		words='run check graph doctor help --help --version'
+		words='run check list graph doctor help --help --version'
 	elif [[ $pending == value ]]; then
 		return
 	elif [[ ! $pending && $word == -* ]]; then
 		words='--help --version'
 		[[ $command != run && $command != graph ]] || words+=' --only'
 		[[ $command != run ]] || words+=' --jobs --dry-run --quiet --stop-on-error --timeout
-			--orphan-timeout --grace --journal --journal-id --report --dot --timeline'
+			--orphan-timeout --grace --journal --journal-id --log-dir --report --dot --timeline'
 	elif [[ $pending || (! $plan && $command != doctor) ]]; then
 		compopt -o default 2>/dev/null
 		return 0

@@ -2,6 +2,8 @@
 #include "cli/base/streams.h"
 #include "cli/base/text.h"
 #include "cli/run/doctor.h"
+#include "cli/run/init.h"
+#include "cli/run/signals.h"
 #include "cli/run/subcommands.h"
 
 #include <errno.h>
@@ -24,6 +26,7 @@ int main(int argc, char **argv)
 	struct options options;
 
 	fill_standard_descriptors();
+	init_fork_if_first();
 
 	int status = options_parse(argc, argv, &options);
 
@@ -32,6 +35,8 @@ int main(int argc, char **argv)
 
 	int error = standard_output_error();
 
+	if (status > EXIT_SIGNALED && status != EXIT_SIGNALED + SIGPIPE)
+		signals_die_of(status - EXIT_SIGNALED);
 	if (error == EPIPE)
 		return status ?: EXIT_SIGNALED + SIGPIPE;
 	if (error)

@@ -83,14 +83,14 @@ static const struct cli_case cases[] = {
 	{ "lines are whole",
 	  "actions: {a: {for_each: [x, y], run: 'printf $ITEM; meet $ITEM x y; echo $ITEM >&2; seq "
 	  "20000; printf end'}}",
-	  .script = RUN "-q | grep '^.a/' >lines\n"
+	  .script = RUN "-q | grep '^.a/' | grep -v ' [.][.][.]$' >lines\n"
 			"for i in x y; do\n"
 			"  { echo $i$i; seq 20000; echo end; } | sed \"s|^|[a/$i] |\" >want\n"
 			"  grep \"^.a/$i\" lines | cmp - want\n"
 			"done" },
 	{ "an endless line is printed in parts, and none of it is lost",
 	  "actions: {a: {run: 'head -c 3000000 /dev/zero | tr \"\\0\" %'}}",
-	  .script = RUN "| tr -cd % | wc -c", .shows = { "3000000" } },
+	  .script = RUN "| grep -v ' [.][.][.]$' | tr -cd % | wc -c", .shows = { "3000000" } },
 	{ "the summary gives each root failure with the end of its output",
 	  "actions:\n  a: {run: seq 100; exit 7, for_each: [x]}\n  b: {require: a}\n",
 	  .script = RUN "| sed '1,/^$/d'",
@@ -120,7 +120,7 @@ static const struct cli_case cases[] = {
 		    "30000}}\" >plan.yaml\n" RUN "| grep -c '] y$'",
 	  .shows = { "30000\n" } },
 	{ "a slow reader loses nothing", "actions: {a: {run: seq 400000}}",
-	  .script = RUN "| { sleep 0.2; grep -c '^.a]'; }", .shows = { "400000\n" } },
+	  .script = RUN "| { sleep 0.2; grep -c '^.a] [0-9]*$'; }", .shows = { "400000\n" } },
 };
 
 int main(void)

@@ -83,7 +83,7 @@ static const struct cli_case cases[] = {
 		     "succeeded binding", "succeeded workloads", "succeeded certificate" } },
 	{ "the reference's plans are valid",
 	  .script = "awk '/^```/ { out = /yaml/ ? ++n \".yaml\" : \"\"; next } out { print >out }' "
-		    "\"$SOURCE/docs/command.md\"\n"
+		    "\"$SOURCE/docs/plans.md\" \"$SOURCE/docs/variables.md\"\n"
 		    "echo actions: >smoke.yaml; for plan in [0-9]*.yaml; do dagring check $plan; "
 		    "done" },
 	{ "every option is in the reference, the manual page and the completion",

@@ -17,7 +17,7 @@
 
 static const struct cli_case cases[] = {
 	{ "help and version everywhere",
-	  .script = "for c in '' run check graph doctor; do\n"
+	  .script = "for c in '' run check list graph doctor; do\n"
 		    "  dagring $c --help | grep -q \"^Usage: dagring $c\"\n"
 		    "  test \"$(dagring $c -h)\" = \"$(dagring help $c)\"\n"
 		    "  test \"$(dagring $c --version)\" = 'dagring " DGR_VERSION "'\n"

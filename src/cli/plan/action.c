@@ -236,6 +236,7 @@ static const struct field action_fields[] = {
 	{ "wave", read_wave, IN_ACTION(wave), false },
 	{ "kind", read_kind, offsetof(struct draft, kind), false },
 	{ "cleanup", read_flag, IN_ACTION(cleanup), false },
+	{ "interactive", read_flag, IN_ACTION(interactive), false },
 	{ "retry", read_retry, offsetof(struct draft, retry), false },
 	{ "timeout", read_duration, IN_ACTION(timeout_ns), false },
 	{ "unchanged_exit", read_exit_code, IN_ACTION(unchanged_exit), false },
@@ -271,6 +272,8 @@ static bool check_work(const struct source *source, const struct action *action)
 		problem = "has items, so it has no one 'output'";
 	else if (action->output && !action->run)
 		problem = "needs 'run' to have an 'output'";
+	else if (action->interactive && !action->run)
+		problem = "needs 'run' to be 'interactive'";
 	return !problem ||
 	       source_error(source, action->name->at, "'%s' %s", action->name->text, problem);
 }

@@ -103,6 +103,8 @@ static void set_work_keys(struct builder *builder, const struct step *step)
 		      dgr_action_add_pool(graph, step->id, list_item(action->pool, i)->text));
 	if (action->run)
 		check(builder, dgr_action_add_pool(graph, step->id, JOBS_POOL));
+	if (action->interactive)
+		check(builder, dgr_action_add_pool(graph, step->id, TERMINAL_POOL));
 	if (action->retry)
 		check(builder, dgr_action_set_retry(graph, step->id, &action->retry->opts));
 	if (action->timeout_ns)

@@ -10,8 +10,9 @@
 
 #include "cli/plan/plan.h"
 
-/* Bounds the commands that run at once. No plan can declare this name. */
+/* These bound the commands, and the interactive ones, that run at once. No plan can name them. */
 #define JOBS_POOL "--jobs"
+#define TERMINAL_POOL "--terminal"
 
 /* Reads a file's "pools" map, which may be NULL. */
 void pools_declare(struct plan *plan, const struct source *source, const struct node *map);

@@ -47,6 +47,7 @@ struct step {
 	char *objection; /* why the journal may not restore it, or NULL */
 	char *output;	 /* the value of its "output", once there is one */
 	char **told;	 /* of a handler that has started: see told.h */
+	int pid;	 /* of its command while that runs, else 0 */
 	struct dgr_exit exit;
 	char *cause;   /* of its last failure, if the result does not say it all */
 	GString *tail; /* of the output of an attempt that failed, or NULL */

@@ -4,13 +4,21 @@
 #include "cli/base/secrets.h"
 #include "cli/plan/variables.h"
 #include "cli/run/context.h"
+#include "cli/run/script.h"
 
 #include <string.h>
+#include <unistd.h>
+
+/* How long a filter such as tee gets to pass on the last lines, before dependents start. */
+#define LINGER_NS (250 * DGR_MS)
+#define SHELL_NOT_FOUND 127
 
 struct attempt {
 	struct step *step;
 	struct dgr_error error;
 	struct dgr_capture capture;
+	char *script;
+	int leftover[2]; /* for standard output and error */
 };
 
 /* What cannot be passed is left out, unless the command names it: then this returns NULL. */
@@ -34,20 +42,6 @@ static GStrv environment_of(const struct context *context, struct step *step)
 			entries[count++] = g_strconcat(variable->name, "=", variable->value, NULL);
 	}
 	return g_steal_pointer(&entries);
-}
-
-static const char *const *argv_of(const struct node *run, GPtrArray *memory)
-{
-	const char **argv = own(memory, g_new0(const char *, list_size(run) + 4));
-	size_t count = 0;
-
-	if (run->type == NODE_SCALAR) {
-		argv[count++] = "/bin/sh";
-		argv[count++] = "-ec";
-	}
-	for (size_t i = 0; i < list_size(run); i++)
-		argv[count++] = list_item(run, i)->text;
-	return argv;
 }
 
 static void on_output(struct dgr_task *task, enum dgr_stream stream, const char *bytes, size_t size,
@@ -89,12 +83,75 @@ static int64_t give_up(struct dgr_task *task)
 	return -EINVAL;
 }
 
+/* The kernel and the shell both blame a script whose interpreter is missing. */
+static char *explain_absence(const struct context *context, const struct step *step, int64_t result)
+{
+	bool spawned = step->exit.failed_step != DGR_SPAWN_PROGRAM;
+
+	if (spawned ? step->exit.code != SHELL_NOT_FOUND : result != -ENOENT)
+		return NULL;
+
+	g_autoptr(GHashTable) variables = variables_of(context->builder->plan, step);
+	const struct variable *path = g_hash_table_lookup(variables, "PATH");
+	g_auto(GStrv) names = spawned ? g_strsplit_set(step->activity->output->tail->str, ":\n", -1)
+				      : g_strsplit(list_item(step->action->run, 0)->text, "\n", 1);
+	char *reason = NULL;
+
+	for (char **name = names; *name && !reason; name++)
+		reason = script_explain_absence(g_strstrip(*name), step->directory,
+						(path ? path->value : NULL) ?: "/usr/bin:/bin");
+	return reason;
+}
+
+/* Programs have no one way to say that they could not prompt. */
+static bool wanted_terminal(const struct context *context, const struct step *step)
+{
+	return context->terminal.fd >= 0 && !step->action->interactive &&
+	       g_regex_match_simple("\\btty\\b|terminal|askpass|password|passphrase|host key verif",
+				    step->activity->output->tail->str,
+				    G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static void explain_failure(const struct context *context, const struct attempt *attempt,
+			    int64_t result)
+{
+	struct step *step = attempt->step;
+	g_autofree char *absence = explain_absence(context, step, result);
+
+	if (absence)
+		step_set_cause(step, "%s", absence);
+	else
+		step_set_cause(
+			step, "%s%s", attempt->error.text,
+			wanted_terminal(context, step)
+				? "; it cannot prompt on the terminal unless it is 'interactive'"
+				: "");
+}
+
+static void clean_up(struct dgr_task *task, struct attempt *attempt)
+{
+	struct context *context = dgr_task_data(task);
+	struct step *step = attempt->step;
+
+	script_remove(&attempt->script);
+	for (int i = 0; i < 2; i++) {
+		bool captured = i == 0 && step->action->output;
+
+		if (attempt->leftover[i] >= 0)
+			leftovers_add(&context->leftovers, attempt->leftover[i],
+				      captured ? NULL : console_detach_output(step));
+	}
+	if (step->action->interactive && terminal_take_back(&context->terminal))
+		dgr_run_cancel(context->run);
+}
+
 static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 {
-	const struct attempt *attempt = arg;
+	struct attempt *attempt = arg;
 	struct step *step = attempt->step;
 	bool exited = (result == 0 || result == DGR_PROCESS_FAILED) && step->exit.code >= 0;
 
+	clean_up(task, attempt);
 	if (exited && step->exit.code == step->action->unchanged_exit) {
 		dgr_task_unchanged(task);
 		result = 0;
@@ -102,45 +159,77 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 	if (result == 0 && step->action->output && !take_output(task, step, &attempt->capture))
 		return give_up(task);
 	/* As in the library, a stop does not displace an earlier attempt's own error. */
-	if (result < 0 && result != -ECANCELED) {
-		step_set_cause(step, "%s", attempt->error.text);
-	}
+	if (result < 0 && result != -ECANCELED)
+		explain_failure(dgr_task_data(task), attempt, result);
 	if (result < 0 && exited && action_exit_is_permanent(step->action, step->exit.code))
 		dgr_task_no_retry(task);
 	return result;
 }
 
+/* Its output still passes through us if there are secrets to mask, or no terminal to show it. */
+static void make_interactive(struct context *context, struct step *step,
+			     struct dgr_process_opts *opts, int *inherit)
+{
+	opts->flags &= ~(uint64_t)DGR_PROCESS_NO_TERMINAL;
+	opts->flags |= terminal_lend(&context->terminal, step);
+	inherit[opts->inherit_count++] = STDIN_FILENO;
+	if (!context->console->terminal || context->console->sink.fd != STDOUT_FILENO ||
+	    g_hash_table_size(context->builder->plan->secrets))
+		return;
+	opts->flags &= ~(uint64_t)DGR_PROCESS_MERGE_OUTPUT;
+	opts->output = NULL;
+	inherit[opts->inherit_count++] = STDERR_FILENO;
+	if (!step->action->output)
+		inherit[opts->inherit_count++] = STDOUT_FILENO;
+}
+
 int64_t command_run(struct dgr_task *task, void *arg)
 {
-	const struct context *context = dgr_task_data(task);
+	struct context *context = dgr_task_data(task);
 	struct attempt *attempt = dgr_task_alloc(task, sizeof(*attempt));
 	struct step *step = arg;
 	g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(g_free);
-
 	g_auto(GStrv) environment = environment_of(context, step);
+	int inherit[5] = { context->jobserver[0], context->jobserver[1] };
 
 	if (!environment)
 		return give_up(task);
 	if (!attempt)
 		return -ENOMEM;
-	attempt->step = step;
+	*attempt = (struct attempt){ .step = step, .leftover = { -1, -1 } };
 	if (step->action->output)
 		attempt->capture = (struct dgr_capture){ .buffer = dgr_task_alloc(task, MAX_STRING),
 							 .capacity = MAX_STRING };
-	dgr_task_then(task, judge_exit, attempt);
 
 	struct dgr_process_opts opts = {
 		.sz = sizeof(opts),
-		.argv = argv_of(step->action->run, scratch),
+		.argv = script_arguments(step, scratch, &attempt->script),
 		.env = (const char *const *)environment,
 		.dir = step->directory,
-		.flags = step->action->output ? 0 : DGR_PROCESS_MERGE_OUTPUT,
+		.flags = DGR_PROCESS_NO_TERMINAL |
+			 (step->action->output ? 0 : DGR_PROCESS_MERGE_OUTPUT),
 		.capture_stdout = step->action->output ? &attempt->capture : NULL,
 		.grace_ns = context->grace_ns,
 		.output = on_output,
 		.output_arg = step,
 		.exit = &step->exit,
 		.error = &attempt->error,
+		.inherit = inherit,
+		.inherit_count = context->jobserver_count,
+		.linger_ns = LINGER_NS,
+		.pid = &step->pid,
+		.leftover = attempt->leftover,
 	};
-	return dgr_task_process(task, &opts);
+
+	if (!opts.argv)
+		return -EIO;
+	if (step->action->interactive)
+		make_interactive(context, step, &opts, inherit);
+	dgr_task_then(task, judge_exit, attempt);
+
+	int64_t result = dgr_task_process(task, &opts);
+
+	if (result != DGR_PENDING)
+		clean_up(task, attempt);
+	return result;
 }

@@ -2,11 +2,13 @@
 #include "cli/run/doctor.h"
 
 #include "cli/base/common.h"
+#include "cli/base/streams.h"
 #include "cli/base/text.h"
 
 #include <dagring.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -27,15 +29,16 @@ static bool find(const char *topic, enum health health, const char *cure, const 
 	static const char *const marks[] = {
 		[FINE] = "ok", [LIMITED] = "limited", [BROKEN] = "BROKEN"
 	};
+	FILE *out = standard_output();
 	va_list arguments;
 
-	printf("%-8s %-14s ", marks[health], topic);
+	fprintf(out, "%-8s %-14s ", marks[health], topic);
 	va_start(arguments, format);
-	vprintf(format, arguments);
+	vfprintf(out, format, arguments);
 	va_end(arguments);
-	putchar('\n');
+	fputc('\n', out);
 	if (health != FINE && cure)
-		printf("%-23s cure: %s\n", "", cure);
+		fprintf(out, "%-23s cure: %s\n", "", cure);
 	return health != BROKEN;
 }
 
@@ -48,17 +51,19 @@ static void check_kernel(void)
 	     "use Linux 6.1 or later", "%s %s on %s", host.sysname, host.release, host.machine);
 }
 
-/* The library's refusal names its own cause and cure. */
-static bool check_executor(void)
+/* The library's refusal names its own cause and cure. Returns NULL after one. */
+static struct dgr_executor *check_executor(void)
 {
 	struct dgr_error error = { "" };
-	struct dgr_executor_opts opts = { .sz = sizeof(opts), .workers = 1, .error = &error };
+	struct dgr_executor_opts opts = { .sz = sizeof(opts),
+					  .flags = DGR_EXECUTOR_EMBEDDED,
+					  .error = &error };
 	struct dgr_executor *executor = NULL;
 	int err = dgr_executor_new(&opts, &executor);
 
-	dgr_executor_free(executor);
-	return find("io_uring", err < 0 ? BROKEN : FINE, NULL, "%s",
-		    err < 0 ? error.text : "an executor starts");
+	find("io_uring", err < 0 ? BROKEN : FINE, NULL, "%s",
+	     err < 0 ? error.text : "an executor starts");
+	return executor;
 }
 
 static void check_ring_features(void)
@@ -92,18 +97,54 @@ static void check_ring_features(void)
 	find("ring features", health, "use Linux 6.1 or later", "%s", list->str);
 }
 
-static bool check_processes(void)
-{
-	int fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+struct trial {
+	struct dgr_exit exit;
+	struct dgr_error error;
+	struct dgr_capture output;
+};
 
-	if (fd < 0)
-		return find("processes", BROKEN, "allow pidfd_open in the seccomp profile",
-			    "pidfd_open: %s", strerror(errno));
-	close(fd);
-	if (access("/bin/sh", X_OK) < 0)
+static int64_t start_trial(struct dgr_task *task, void *arg)
+{
+	struct trial *trial = arg;
+	struct dgr_process_opts opts = { .sz = sizeof(opts),
+					 .argv = (const char *[]){ "/bin/sh", "-ec", "echo", NULL },
+					 .dir = "/",
+					 .flags =
+						 DGR_PROCESS_NO_TERMINAL | DGR_PROCESS_MERGE_OUTPUT,
+					 .capture_stdout = &trial->output,
+					 .exit = &trial->exit,
+					 .error = &trial->error };
+
+	return dgr_task_process(task, &opts);
+}
+
+/* Runs a command in the way that a plan does. */
+static bool check_processes(struct dgr_executor *executor)
+{
+	struct trial trial = { 0 };
+	struct dgr_graph *graph = NULL;
+	struct dgr_run *run = NULL;
+
+	/* As in a run: were it ignored, the exit code would be lost. */
+	signal(SIGCHLD, SIG_DFL);
+
+	int err = dgr_graph_new(&graph)
+			  ?: dgr_graph_add(graph, NULL, start_trial, &trial)
+			  ?: dgr_graph_seal(graph)
+			  ?: dgr_run_start(executor, graph, NULL, &run) ?: dgr_run_wait(run);
+	const char *why = *trial.error.text ? trial.error.text : dgr_strerror(err);
+
+	dgr_run_free(run);
+	dgr_graph_free(graph);
+	if (!err)
+		return find("processes", FINE, NULL, "a command runs under /bin/sh");
+	if (trial.exit.failed_step == DGR_SPAWN_PROGRAM && access("/bin/sh", X_OK) < 0)
 		return find("processes", LIMITED, "install a shell, or give each 'run' as a list",
-			    "/bin/sh: %s", strerror(errno));
-	return find("processes", FINE, NULL, "pidfds work, and /bin/sh is there");
+			    "%s", why);
+	return find("processes", BROKEN,
+		    "allow clone, close_range, setsid and waitid in the seccomp profile, and raise "
+		    "ulimit -u",
+		    "%s", why);
 }
 
 static void check_cpus(void)
@@ -158,17 +199,20 @@ int doctor(void)
 {
 	check_kernel();
 
-	bool usable = check_executor();
+	struct dgr_executor *executor = check_executor();
 
-	if (usable)
+	if (executor)
 		check_ring_features();
-	usable &= check_processes();
+
+	bool usable = executor && check_processes(executor);
+
+	dgr_executor_free(executor);
 	check_cpus();
 	check_limit("locked memory", RLIMIT_MEMLOCK, LOW_LOCKED_MEMORY, 1024, " KiB",
 		    "raise it for rings and fixed buffers (ulimit -l, systemd LimitMEMLOCK=)");
 	check_limit("descriptors", RLIMIT_NOFILE, LOW_DESCRIPTORS, 1, "",
 		    "raise it, or commands take turns (ulimit -n, systemd LimitNOFILE=)");
 	check_tracing();
-	puts(usable ? "\nPlans can run here." : "\nPlans cannot run here.");
+	fprintf(standard_output(), "\nPlans %s run here.\n", usable ? "can" : "cannot");
 	return usable ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -49,6 +49,7 @@ static const char run_help[] =
 	"      --grace D            time between SIGTERM and SIGKILL (default: 2s)\n"
 	"      --journal FILE       record progress, and continue an unfinished run\n"
 	"      --journal-id TEXT    refuse to continue a run that had another id\n"
+	"      --log-dir DIR        keep each action's output in a file, with times\n"
 	"      --report FILE        write the outcome as JSON\n"
 	"      --dot FILE           draw the run for Graphviz\n"
 	"      --timeline FILE      write trace events, for Perfetto\n"
@@ -86,6 +87,7 @@ enum {
 	GRACE,
 	JOURNAL,
 	JOURNAL_ID,
+	LOG_DIR,
 	FIRST_ARTIFACT
 };
 
@@ -100,6 +102,7 @@ static const struct option all_options[] = {
 	{ "grace", required_argument, NULL, GRACE },
 	{ "journal", required_argument, NULL, JOURNAL },
 	{ "journal-id", required_argument, NULL, JOURNAL_ID },
+	{ "log-dir", required_argument, NULL, LOG_DIR },
 	{ "report", required_argument, NULL, FIRST_ARTIFACT + ARTIFACT_REPORT },
 	{ "dot", required_argument, NULL, FIRST_ARTIFACT + ARTIFACT_DOT },
 	{ "timeline", required_argument, NULL, FIRST_ARTIFACT + ARTIFACT_TIMELINE },
@@ -181,6 +184,9 @@ static bool take_option(int option, struct options *options)
 		break;
 	case JOURNAL_ID:
 		options->journal_id = optarg;
+		break;
+	case LOG_DIR:
+		options->log_dir = optarg;
 		break;
 	default:
 		options->artifacts[option - FIRST_ARTIFACT] = optarg;

@@ -28,7 +28,7 @@ struct options {
 	int jobs;
 	bool dry_run, stop_on_error, quiet, only;
 	uint64_t timeout_ns, orphan_timeout_ns, grace_ns;
-	const char *journal, *journal_id;
+	const char *journal, *journal_id, *log_dir;
 	const char *artifacts[ARTIFACT_COUNT]; /* paths */
 };
 

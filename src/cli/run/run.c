@@ -13,6 +13,7 @@
 #include "cli/plan/told.h"
 #include "cli/run/artifacts.h"
 #include "cli/run/context.h"
+#include "cli/run/jobserver.h"
 #include "cli/run/signals.h"
 #include "cli/show/notices.h"
 #include "cli/show/report_json.h"
@@ -33,11 +34,11 @@
 struct session {
 	struct context context; /* first: the session is the run's data */
 	const struct options *options;
-	struct dgr_executor *executor;
-	struct dgr_run *run;
 	struct artifacts artifacts;
 	struct console console;
 	struct timeline timeline;
+	struct dgr_report *report; /* once the run has ended, as is the next */
+	enum ending ending;
 	int signal_fd;
 	int signal; /* the first that came, or 0 */
 };
@@ -69,12 +70,14 @@ static bool open_executor(struct session *session, const struct plan *plan)
 					  .flags = DGR_EXECUTOR_EMBEDDED,
 					  .spin_ns = 1, /* the CPUs are for the commands */
 					  .error = &error };
-	int err = dgr_executor_new(&opts, &session->executor);
+	int err = dgr_executor_new(&opts, &session->context.executor);
 
 	if (err == 0)
-		err = pools_add(plan, session->executor)
-			      ?: dgr_executor_add_pool(session->executor, JOBS_POOL,
+		err = pools_add(plan, session->context.executor)
+			      ?: dgr_executor_add_pool(session->context.executor, JOBS_POOL,
 						       (uint32_t)jobs_of(session->options));
+	if (err == 0)
+		err = dgr_executor_add_pool(session->context.executor, TERMINAL_POOL, 1);
 	if (err < 0)
 		complain("%s; 'dagring doctor' says more",
 			 *error.text ? error.text : dgr_strerror(err));
@@ -94,6 +97,7 @@ static void announce(struct console *console, const char *lead, const char *subj
 static int start(struct session *session, const struct step *root)
 {
 	const struct options *options = session->options;
+	struct context *context = &session->context;
 	struct console *console = &session->console;
 	struct dgr_run_opts opts = {
 		.sz = sizeof(opts),
@@ -113,20 +117,26 @@ static int start(struct session *session, const struct step *root)
 	console->resuming = session->context.resume.continuing;
 	if (console->resuming && !session->context.resume.afresh)
 		announce(console, "Resuming the unfinished run in ", options->journal, "\n");
-	session->context.executor = session->executor;
 	session->signal_fd = signals_open();
 	if (session->signal_fd < 0)
 		return session->signal_fd;
-	return dgr_run_start(session->executor, root->family.graph, &opts, &session->run);
+	terminal_init(&context->terminal, console);
+	return leftovers_init(&context->leftovers, console)
+		       ?: dgr_run_start(context->executor, root->family.graph, &opts,
+					&context->run);
 }
 
 static void take_signals(struct session *session)
 {
 	for (int number; (number = signals_next(session->signal_fd));) {
+		if (number == SIGTSTP) {
+			terminal_suspend(&session->context.terminal, session->context.executor);
+			continue;
+		}
 		if (session->signal) {
 			session->console.phase = "aborting";
 			announce(&session->console, "Aborting on SIG", sigabbrev_np(number), "\n");
-			dgr_run_abort(session->run);
+			dgr_run_abort(session->context.run);
 			continue;
 		}
 		signals_absorb_echo(number);
@@ -134,45 +144,55 @@ static void take_signals(struct session *session)
 		session->console.phase = "canceling";
 		announce(&session->console, "Canceling on SIG", sigabbrev_np(number),
 			 "; a second signal aborts\n");
-		dgr_run_cancel(session->run);
+		dgr_run_cancel(session->context.run);
 	}
 }
 
-/* Commands wait for a slow reader, by way of their pipes, but a signal or a timeout does not. */
+/*
+ * Commands wait for a slow reader, by way of their pipes, but a signal or a timeout does not.
+ * Nor does an interactive command, since nothing is written until it has ended.
+ */
 static bool must_wait_for_reader(const struct session *session)
 {
 	const struct console *console = &session->console;
 	uint64_t timeout_ns = session->options->timeout_ns;
 
-	return console_is_congested(console) && !session->signal &&
+	return console_is_congested(console) && !session->signal && !console->borrower &&
 	       !(timeout_ns && now_ns() - console->start_ns >= timeout_ns) &&
 	       !console_has_overdue(console);
 }
 
 static void run_to_end(struct session *session)
 {
+	struct context *context = &session->context;
 	struct console *console = &session->console;
-	int executor_fd = dgr_executor_fd(session->executor);
+	int executor_fd = dgr_executor_fd(context->executor);
 
-	while (dgr_run_poll(session->run) == -EINPROGRESS) {
+	while (dgr_run_poll(context->run) == -EINPROGRESS) {
 		console_refresh(console);
+		terminal_check(&context->terminal);
 		if (console->sink.error)
-			dgr_run_cancel(session->run);
+			dgr_run_cancel(context->run);
 
 		bool waiting = must_wait_for_reader(session);
+		bool writing = sink_pending(&console->sink) && !console->borrower;
+		bool ticking =
+			waiting || console_is_animated(console) || context->terminal.borrower;
 		struct pollfd fds[] = {
 			{ .fd = session->signal_fd, .events = POLLIN },
 			{ .fd = waiting ? -1 : executor_fd, .events = POLLIN },
-			{ .fd = sink_pending(&console->sink) ? console->sink.fd : -1,
-			  .events = POLLOUT },
+			{ .fd = waiting ? -1 : context->leftovers.fd, .events = POLLIN },
+			{ .fd = writing ? console->sink.fd : -1, .events = POLLOUT },
 		};
 
-		poll(fds, G_N_ELEMENTS(fds), waiting || console->live ? REFRESH_MS : -1);
+		poll(fds, G_N_ELEMENTS(fds), ticking ? REFRESH_MS : -1);
 		if (fds[0].revents)
 			take_signals(session);
 		console->hurried = console_is_congested(console);
 		if (fds[1].revents)
-			dgr_executor_step(session->executor, STEP_BUDGET);
+			dgr_executor_step(context->executor, STEP_BUDGET);
+		if (fds[2].revents)
+			leftovers_read(&context->leftovers);
 	}
 }
 
@@ -191,26 +211,17 @@ static enum ending ending_of(const struct session *session, const struct dgr_tot
 	return totals->status ? ENDING_FAILED : ENDING_SUCCEEDED;
 }
 
-/* Writes the artifacts that are on standard output, or else all the others. */
-static bool write_artifacts(struct session *session, const struct dgr_report *report,
-			    enum ending ending, bool on_stdout)
+static void write_artifact(FILE *file, enum artifact_kind kind, void *arg)
 {
-	bool ok = true;
+	const struct session *session = arg;
 
-	for (enum artifact_kind kind = 0; kind < ARTIFACT_COUNT; kind++) {
-		FILE *file = session->artifacts.files[kind];
-
-		if (!file || (file == stdout) != on_stdout)
-			continue;
-		if (kind == ARTIFACT_REPORT)
-			report_write_json(report, ending, session->options->dry_run, file);
-		else if (kind == ARTIFACT_TIMELINE)
-			timeline_write(&session->timeline, dgr_report_totals(report), file);
-		else if (dgr_report_write_dot(report, file) == -ENOMEM)
-			out_of_memory();
-		ok &= artifact_close(&session->artifacts, kind, session->options->artifacts[kind]);
-	}
-	return ok;
+	if (kind == ARTIFACT_REPORT)
+		report_write_json(session->report, session->ending, session->options->dry_run,
+				  file);
+	else if (kind == ARTIFACT_TIMELINE)
+		timeline_write(&session->timeline, dgr_report_totals(session->report), file);
+	else if (dgr_report_write_dot(session->report, file) == -ENOMEM)
+		out_of_memory();
 }
 
 static int exit_status(const struct session *session, enum ending ending, bool written)
@@ -236,43 +247,47 @@ static bool is_journal_error(int status)
 
 static int conclude(struct session *session)
 {
-	struct dgr_report *report;
-
-	if (dgr_report_new(session->run, &report) < 0)
+	if (dgr_report_new(session->context.run, &session->report) < 0)
 		out_of_memory();
 
-	const struct dgr_totals *totals = dgr_report_totals(report);
-	enum ending ending = ending_of(session, totals);
+	const struct dgr_totals *totals = dgr_report_totals(session->report);
+	enum ending ending = session->ending = ending_of(session, totals);
 
 	/* Orphans end here. Only then may a signal end us, while we wait for a reader. */
-	dgr_executor_free(session->executor);
-	session->executor = NULL;
-	summary_print(&session->console, report, ending);
+	dgr_executor_free(session->context.executor);
+	session->context.executor = NULL;
+	leftovers_catch_up(&session->context.leftovers);
+	summary_print(&session->console, session->report, ending);
 	sink_flush(&session->console.sink);
 
-	bool written = write_artifacts(session, report, ending, false);
+	bool written = artifacts_write(&session->artifacts, false, write_artifact, session);
 	int late_signal = signals_close(session->signal_fd);
 
 	session->signal = session->signal ?: late_signal;
 	console_fini(&session->console,
 		     session->signal || ending == ENDING_TIMEOUT ? PATIENCE_MS : -1);
-	written &= write_artifacts(session, report, ending, true);
+	written &= artifacts_write(&session->artifacts, true, write_artifact, session);
+	written &= logs_finish(&session->console.logs);
 	if (is_journal_error(totals->status))
 		complain("cannot write the journal '%s': %s", session->options->journal,
 			 dgr_strerror(totals->status));
-	dgr_report_free(report);
 	return exit_status(session, ending, written);
 }
 
 static int run_session(struct session *session, const struct plan *plan, struct step *root)
 {
+	const struct options *options = session->options;
+
+	session->context.jobserver_count = jobserver_find(session->context.jobserver);
 	if (!open_executor(session, plan))
 		return EXIT_FAILURE;
-	if (!resume_open(&session->context.resume, session->options, plan, root) ||
+	if (!resume_open(&session->context.resume, options, plan, root) ||
 	    !inputs_check(plan, root, true) ||
-	    !artifacts_open(&session->artifacts, session->options, plan))
+	    !artifacts_open(&session->artifacts, options, plan) ||
+	    (options->log_dir && !options->dry_run &&
+	     !logs_open(&session->console.logs, options->log_dir)))
 		return EXIT_USAGE;
-	notices_print(plan, root, jobs_of(session->options));
+	notices_print(plan, root, jobs_of(options));
 
 	int err = start(session, root);
 
@@ -297,11 +312,14 @@ int run_plan(const struct options *options, struct builder *builder, struct step
 
 	int status = run_session(&session, builder->plan, root);
 
-	for (enum artifact_kind kind = 0; kind < ARTIFACT_COUNT; kind++)
-		artifact_close(&session.artifacts, kind, options->artifacts[kind]);
-	dgr_run_free(session.run);
-	dgr_executor_free(session.executor);
+	artifacts_close(&session.artifacts);
+	dgr_report_free(session.report);
+	dgr_run_free(session.context.run);
+	dgr_executor_free(session.context.executor);
 	resume_close(&session.context.resume);
+	terminal_fini(&session.context.terminal);
+	leftovers_fini(&session.context.leftovers);
+	logs_close(&session.console.logs);
 	timeline_fini(&session.timeline);
 	return status;
 }

@@ -9,23 +9,37 @@
 
 #define ECHO_NS 20000000
 
-static sigset_t stop_signals(void)
+static void add_unless_ignored(sigset_t *set, int number)
 {
-	struct sigaction hangup;
+	struct sigaction action;
+
+	if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+		sigaddset(set, number);
+}
+
+static sigset_t set_of(int number)
+{
 	sigset_t set;
 
 	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
+	sigaddset(&set, number);
+	return set;
+}
+
+static sigset_t stop_signals(void)
+{
+	sigset_t set = set_of(SIGINT);
+
 	sigaddset(&set, SIGTERM);
 	/* Under nohup, a hangup stays ignored. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&set, SIGHUP);
+	add_unless_ignored(&set, SIGHUP);
+	add_unless_ignored(&set, SIGTSTP);
 	return set;
 }
 
 int signals_open(void)
 {
-	sigset_t set = stop_signals();
+	sigset_t set = stop_signals(), background_write = set_of(SIGTTOU);
 
 	/* If whoever started us ignores SIGCHLD, the commands' exit codes would be lost. */
 	signal(SIGCHLD, SIG_DFL);
@@ -33,6 +47,8 @@ int signals_open(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	sigprocmask(SIG_BLOCK, &set, NULL);
+	/* We must be able to take the terminal back from an interactive command. */
+	sigprocmask(SIG_BLOCK, &background_write, NULL);
 
 	int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 
@@ -52,21 +68,43 @@ int signals_next(int fd)
  */
 void signals_absorb_echo(int number)
 {
-	sigset_t set;
+	sigset_t set = set_of(number);
 
-	sigemptyset(&set);
-	sigaddset(&set, number);
 	nanosleep(&(struct timespec){ .tv_nsec = ECHO_NS }, NULL);
 	sigtimedwait(&set, NULL, &(struct timespec){ 0 });
+}
+
+static void deliver(int number)
+{
+	sigset_t set = set_of(number), usual;
+
+	raise(number);
+	sigprocmask(SIG_UNBLOCK, &set, &usual);
+	sigprocmask(SIG_SETMASK, &usual, NULL);
+}
+
+void signals_stop_self(void)
+{
+	deliver(SIGTSTP);
+}
+
+void signals_die_of(int number)
+{
+	signal(number, SIG_DFL);
+	deliver(number);
 }
 
 int signals_close(int fd)
 {
 	sigset_t set = stop_signals();
-	int late = signals_next(fd);
+	int late = 0;
 
-	while (signals_next(fd))
-		;
+	for (int number; (number = signals_next(fd));) {
+		if (number == SIGTSTP)
+			signals_stop_self();
+		else
+			late = late ?: number;
+	}
 	close(fd);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	return late;

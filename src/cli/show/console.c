@@ -1,26 +1,26 @@
-/* Follows a run through the library's observer. Memory per running command is bounded. */
+/* Follows a run through the library's observer. */
 #include "cli/show/console.h"
 
 #include "cli/base/number.h"
 #include "cli/base/secrets.h"
 #include "cli/base/text.h"
 #include "cli/show/outcome.h"
+#include "cli/show/output.h"
 #include "cli/show/view.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define LONGEST_LINE MIB
-#define TAIL_SIZE 2048
 #define CONGESTED_BACKLOG MIB
-#define MAX_BACKLOG (16 * MIB)
 
 void console_init(struct console *console, int fd, const struct step *root)
 {
 	const char *term = getenv("TERM"), *no_color = getenv("NO_COLOR");
 
-	*console = (struct console){ .root = root, .terminal = isatty(fd), .start_ns = now_ns() };
+	console->root = root;
+	console->terminal = isatty(fd);
+	console->start_ns = now_ns();
 	console->live = console->terminal && !(term && strcmp(term, "dumb") == 0);
 	console->color = console->live && !(no_color && *no_color);
 	console->running.previous = console->running.next = &console->running;
@@ -53,65 +53,47 @@ void console_add_output(struct console *console, const char *line, size_t size)
 	add_bytes(out, "\n", 1);
 }
 
-static void print_output(struct console *console, const struct activity *activity, const char *line,
-			 size_t size)
-{
-	GString *out = console_lines(console);
-
-	if (console->hurried && sink_pending(&console->sink) > MAX_BACKLOG) {
-		console->dropped_lines++;
-		return;
-	}
-	add_bytes(out, "[", 1);
-	console_paint(console, out, CYAN, activity->name->str);
-	add_bytes(out, "] ", 2);
-	console_add_output(console, line, size);
-}
-
-static void print_partial(struct console *console, struct activity *activity, size_t size)
-{
-	print_output(console, activity, activity->partial->str, size);
-	drop_front(activity->partial, size);
-}
-
-/* A line that is too long is printed in parts, which are cut between characters. */
-static void hold_partial(struct console *console, struct activity *activity, const char *bytes,
-			 size_t size)
-{
-	add_bytes(activity->partial, bytes, size);
-	while (activity->partial->len > LONGEST_LINE) {
-		size_t cut = LONGEST_LINE;
-
-		while (cut > LONGEST_LINE - 3 && (activity->partial->str[cut] & 0xc0) == 0x80)
-			cut--;
-		print_partial(console, activity, cut);
-	}
-}
-
-static void keep_tail(GString *tail, const char *bytes, size_t size)
-{
-	size_t kept = MIN(size, TAIL_SIZE);
-
-	add_bytes(tail, bytes + size - kept, kept);
-	drop_front(tail, MAX(tail->len, TAIL_SIZE) - TAIL_SIZE);
-}
-
 void console_output(struct console *console, struct step *step, const char *bytes, size_t size)
 {
-	struct activity *activity = step->activity;
-	const char *end = bytes + size;
+	output_add(console, step->activity->output, bytes, size);
+}
 
-	keep_tail(activity->tail, bytes, size);
-	for (const char *stop; (stop = memchr(bytes, '\n', (size_t)(end - bytes)));
-	     bytes = stop + 1) {
-		if (activity->partial->len) {
-			hold_partial(console, activity, bytes, (size_t)(stop - bytes));
-			print_partial(console, activity, activity->partial->len);
-		} else {
-			print_output(console, activity, bytes, (size_t)(stop - bytes));
-		}
+struct output *console_detach_output(struct step *step)
+{
+	struct output *output = step->activity->output;
+
+	step->activity->output = output_new(step);
+	add_bytes(step->activity->output->tail, output->tail->str, output->tail->len);
+	return output;
+}
+
+void console_clear(struct console *console)
+{
+	console_lines(console);
+	if (!console->borrower)
+		sink_flush(&console->sink);
+}
+
+void console_lend(struct console *console, const struct step *step)
+{
+	if (!console->terminal)
+		return;
+	console_lines(console);
+	sink_drain(&console->sink);
+	console->borrower = step;
+}
+
+static void log_status(struct console *console, const char *word, const struct step *step,
+		       const GString *detail)
+{
+	LOCAL_STRING(rest);
+
+	if (detail->len) {
+		g_string_append(rest, " (");
+		text_add_visible(rest, detail->str);
+		g_string_append(rest, ")");
 	}
-	hold_partial(console, activity, bytes, (size_t)(end - bytes));
+	logs_add(&console->logs, step, word, rest->str, rest->len);
 }
 
 static void add_name(GString *out, const struct step *step)
@@ -140,6 +122,7 @@ static void add_status(struct console *console, enum color color, const char *wo
 static void print_status(struct console *console, enum color color, const char *word,
 			 const struct step *step, GString *detail)
 {
+	log_status(console, word, step, detail);
 	if (!console->quiet) {
 		add_status(console, color, word, step, detail);
 		g_string_append(console_lines(console), "\n");
@@ -176,19 +159,18 @@ static void begin_attempt(struct console *console, const struct dgr_record *reco
 				       .next = head,
 				       .attempt_start_ns = now_ns(),
 				       .attempt = record->attempts,
-				       .name = g_string_new(NULL),
-				       .partial = g_string_new(NULL),
-				       .tail = g_string_new(NULL) };
+				       .output = output_new(step) };
 	head->previous->next = activity;
 	head->previous = activity;
 	console->running_count += !step_is_parent(step);
 	step->activity = activity;
-	add_name(activity->name, step);
 	if (console->dry_run || step_is_parent(step))
 		return;
 	add_reason(console, record, detail);
-	if (!console->live || detail->len)
+	if (!console->live || detail->len || step->action->interactive)
 		print_status(console, PLAIN, "started", step, detail);
+	else
+		log_status(console, "started", step, detail);
 }
 
 static void end_attempt(struct console *console, struct step *step, bool failed)
@@ -197,18 +179,18 @@ static void end_attempt(struct console *console, struct step *step, bool failed)
 
 	if (!activity)
 		return;
-	if (activity->partial->len)
-		print_partial(console, activity, activity->partial->len);
 	string_clear(&step->tail);
-	if (failed)
-		step->tail = activity->tail;
-	else
-		string_clear(&activity->tail);
+	step->tail = output_close(console, activity->output);
+	if (console->borrower == step) {
+		if (step->tail->len && step->tail->str[step->tail->len - 1] != '\n')
+			sink_write_ahead(&console->sink, "\n", 1);
+		console->borrower = NULL;
+	}
+	if (!failed)
+		string_clear(&step->tail);
 	activity->previous->next = activity->next;
 	activity->next->previous = activity->previous;
 	console->running_count -= !step_is_parent(step);
-	string_clear(&activity->name);
-	string_clear(&activity->partial);
 	free(activity);
 	step->activity = NULL;
 }
@@ -219,11 +201,12 @@ static void print_retry(struct console *console, const struct dgr_record *record
 	const struct dgr_retry_opts *retry = &step->action->retry->opts;
 	LOCAL_STRING(detail);
 
-	if (console->quiet)
-		return;
 	g_string_append_printf(detail, "attempt %u of %d: ", record->attempts,
 			       (int)retry->attempts);
 	outcome_add_error(detail, record);
+	log_status(console, "retrying", step, detail);
+	if (console->quiet)
+		return;
 	add_status(console, YELLOW, "retrying", step, detail);
 	if (retry->delay_ns)
 		g_string_append_printf(
@@ -308,6 +291,10 @@ void console_observe(struct console *console, enum dgr_moment moment,
 
 void console_refresh(struct console *console)
 {
+	output_show_previews(console);
+	logs_flush(&console->logs);
+	if (console->borrower)
+		return;
 	/* A view behind a backlog would be out of date before it was seen. */
 	if (console->live && !console_is_congested(console) &&
 	    (!console->view_shown ||
@@ -317,6 +304,11 @@ void console_refresh(struct console *console)
 		console->view_due_ns = now_ns() + REFRESH_MS * DGR_MS;
 	}
 	sink_flush(&console->sink);
+}
+
+bool console_is_animated(const struct console *console)
+{
+	return console->live || console->unfinished.length;
 }
 
 bool console_is_congested(const struct console *console)

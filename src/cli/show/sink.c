@@ -66,6 +66,22 @@ void sink_flush(struct sink *sink)
 	write_backlog(sink, 0);
 }
 
+void sink_drain(struct sink *sink)
+{
+	write_backlog(sink, -1);
+}
+
+void sink_write_ahead(struct sink *sink, const char *bytes, size_t size)
+{
+	struct sink ahead = { .fd = sink->fd,
+			      .can_stall = sink->can_stall,
+			      .error = sink->error,
+			      .backlog = g_string_new_len(bytes, (gssize)size) };
+
+	sink_fini(&ahead, -1);
+	sink->error = ahead.error;
+}
+
 void sink_fini(struct sink *sink, int patience_ms)
 {
 	write_backlog(sink, patience_ms);

@@ -24,6 +24,12 @@ void sink_init(struct sink *sink, int fd);
 /* Writes as much as can be written now. */
 void sink_flush(struct sink *sink);
 
+/* Writes all, however long that takes. */
+void sink_drain(struct sink *sink);
+
+/* Likewise, for bytes that go before the backlog. */
+void sink_write_ahead(struct sink *sink, const char *bytes, size_t size);
+
 /* Writes the rest, unless the reader takes none for @patience_ms; -1 is for ever. Frees memory. */
 void sink_fini(struct sink *sink, int patience_ms);
 

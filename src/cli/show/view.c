@@ -7,6 +7,7 @@
 
 #include "cli/base/number.h"
 #include "cli/base/text.h"
+#include "cli/show/output.h"
 
 #include <string.h>
 #include <sys/ioctl.h>
@@ -56,12 +57,14 @@ static void draw_activity(const struct console *console, const struct activity *
 	if (columns >= 24)
 		g_string_append_printf(line, "%7s  ",
 				       format_duration(now_ns() - activity->attempt_start_ns).text);
-	text_add_fitted(line, activity->name->str, columns - line->len);
+	text_add_fitted(line, activity->output->name->str, columns - line->len);
 	add_bytes(out, line->str, line->len);
 	columns -= text_width(line->str);
 	if (activity->attempt > 1)
 		g_string_append_printf(note, "  attempt %u", activity->attempt);
-	if (summary) {
+	if (activity->output->partial->len) {
+		output_add_preview(activity->output, g_string_append(note, "  "));
+	} else if (summary) {
 		g_string_append(note, "  ");
 		text_add_visible(note, summary->text);
 	}
