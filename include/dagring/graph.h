@@ -57,6 +57,9 @@ DGR_API int dgr_graph_on_change(struct dgr_graph *graph, int action, int target)
 /**
  * dgr_graph_on_failure() - As dgr_graph_after(), but skip @action unless such a target failed.
  *
+ * Work that is half done counts as a failure: one such target changed something, and another was
+ * blocked or canceled.
+ *
  * @action becomes a cleanup action. So does whatever requires it, directly or not, and that is
  * skipped when @action is.
  */
@@ -100,6 +103,25 @@ DGR_API int dgr_graph_set_goal(struct dgr_graph *graph, int action);
  * This lets a child graph stop at its first failure while its parent's run goes on.
  */
 DGR_API int dgr_graph_set_stop_on_error(struct dgr_graph *graph);
+
+/**
+ * dgr_graph_set_batch_size() - Start the actions @size at a time, in the order of their ids.
+ * @size: 0 for no batches.
+ *
+ * Each batch is a wave, in place of any that were set. But batches only pace the work: to a
+ * journal, an action that runs again does not outdate those in later batches.
+ */
+DGR_API int dgr_graph_set_batch_size(struct dgr_graph *graph, uint32_t size);
+
+/**
+ * dgr_graph_set_max_failures() - Give every run of a graph a budget of @count failed actions.
+ *
+ * Within it a failure neither stops nor fails the run, though an action that it blocks does. Past
+ * it the run stops, as with DGR_RUN_STOP_ON_ERROR. It does not cover the goal or cleanup actions.
+ *
+ * If a journaled action fails within the budget, the journal stays open although the run succeeds.
+ */
+DGR_API int dgr_graph_set_max_failures(struct dgr_graph *graph, uint32_t count);
 
 /**
  * dgr_graph_seal() - Check a graph and make it ready to run. Sealing again does nothing.
@@ -154,6 +176,14 @@ DGR_API int dgr_action_set_wave(struct dgr_graph *graph, int action, int wave);
  * Only an abort, the orphan timeout or the action's own timeout interrupts it.
  */
 DGR_API int dgr_action_set_cleanup(struct dgr_graph *graph, int action);
+
+/**
+ * dgr_action_set_allow_failure() - Let @action fail without stopping or failing the run.
+ *
+ * Its state is still DGR_STATE_FAILED, and an on-failure clause sees that. To every other clause
+ * and to its events it is an unchanged success. It takes nothing from a budget of failures.
+ */
+DGR_API int dgr_action_set_allow_failure(struct dgr_graph *graph, int action);
 
 /**
  * dgr_action_set_timeout() - Interrupt each attempt after @timeout_ns, with -ETIMEDOUT. 0: never.

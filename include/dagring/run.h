@@ -101,7 +101,7 @@ DGR_API int dgr_run_start(struct dgr_executor *executor, const struct dgr_graph 
  * buffers. Where a run was stopped more than once, the first cause wins.
  *
  * Return: the run's status, or -EDEADLK from a callback while the run has not ended.
- *   0             every action succeeded or was skipped
+ *   0             every action succeeded, was skipped or was allowed to fail
  *   DGR_FAILED    an action failed, even if another handled that
  *   -ECANCELED    the run was canceled or aborted
  *   -ETIMEDOUT    the run's timeout passed

@@ -338,6 +338,26 @@ int dgr_graph_set_stop_on_error(struct dgr_graph *graph)
 	return err;
 }
 
+int dgr_graph_set_batch_size(struct dgr_graph *graph, uint32_t size)
+{
+	int err = check_unsealed(graph);
+
+	if (!err)
+		graph->batch_size = size;
+	return err;
+}
+
+int dgr_graph_set_max_failures(struct dgr_graph *graph, uint32_t count)
+{
+	int err = check_unsealed(graph);
+
+	if (err)
+		return err;
+	graph->has_budget = true;
+	graph->max_failures = count;
+	return 0;
+}
+
 int dgr_graph_size(const struct dgr_graph *graph)
 {
 	return graph ? (int)graph_actions(graph) : -EINVAL;

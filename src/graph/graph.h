@@ -46,14 +46,19 @@ static inline uint32_t edge_to(uint32_t edge)
 
 /* A node's pending count: how many edges have yet to arrive, under flags. */
 #define PENDING_COUNT 0x00ffffffU
-#define PENDING_NO_CHANGE (1U << 24)  /* no on-change target has changed yet */
-#define PENDING_NO_FAILURE (1U << 25) /* no on-failure target has failed yet */
+#define PENDING_NO_CHANGE (1U << 24) /* no on-change target has changed yet */
+/* An on-failure clause holds once both of these are gone. A target that fails takes both. */
+#define PENDING_NO_SHORTFALL (1U << 25) /* no target has failed, or been blocked or canceled */
+#define PENDING_NO_EFFECT (1U << 31)	/* no target has failed, or changed something */
+#define PENDING_NO_FAILURE (PENDING_NO_SHORTFALL | PENDING_NO_EFFECT)
 #define PENDING_CLEANUP (1U << 26)
 #define PENDING_SLOW (1U << 27) /* it has traits that only the slow path heeds */
 /* Only a run sets these. */
 #define PENDING_BLOCKED (1U << 28)
 #define PENDING_SKIPPED (1U << 29)
 #define PENDING_CANCELED (1U << 30)
+/* What has failed was not blocked, so the bit is free to say that the budget has paid for it. */
+#define PENDING_CHARGED PENDING_BLOCKED
 /* With none of these, an action that is ready is simply called. */
 #define PENDING_SPECIAL (~(PENDING_COUNT | PENDING_CLEANUP))
 
@@ -93,7 +98,7 @@ struct traits {
 	uint32_t first_pool, pool_count; /* in pool_numbers; made by sealing */
 	uint32_t summary;		 /* an offset into text, plus one; or 0 */
 	uint8_t type;
-	bool journaled, resume_only, may_emit, cleanup;
+	bool journaled, resume_only, may_emit, cleanup, allow_failure;
 };
 
 /* One number per action, as far as the last action that has one. */
@@ -134,7 +139,9 @@ struct dgr_graph {
 
 	char *name;
 	uint32_t goal;
-	bool stop_on_error;
+	uint32_t batch_size;
+	uint32_t max_failures; /* if it has a budget */
+	bool stop_on_error, has_budget;
 	ARRAY(char) text;
 	struct column name_of;	 /* an offset into text, plus one */
 	struct column wave_of;	 /* the wave, plus one */

@@ -1,4 +1,4 @@
-/* Turning events and waves into nodes and links like any other. */
+/* Turning events, waves and batches into nodes and links like any other. */
 #include "graph/graph.h"
 
 static int lower_events(struct dgr_graph *graph)
@@ -75,6 +75,10 @@ static int lower_waves(struct dgr_graph *graph)
 
 int graph_lower(struct dgr_graph *graph)
 {
+	for (uint32_t action = 0; graph->batch_size && action < graph_actions(graph); action++)
+		if (column_set(&graph->wave_of, action, action / graph->batch_size + 1))
+			return -ENOMEM;
+
 	bool has_waves = graph->wave_of.count;
 
 	if (has_waves && collect_wave_numbers(graph))

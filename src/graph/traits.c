@@ -20,6 +20,11 @@ int dgr_action_set_cleanup(struct dgr_graph *graph, int action)
 	return SET_TRAIT(graph, action, cleanup, true);
 }
 
+int dgr_action_set_allow_failure(struct dgr_graph *graph, int action)
+{
+	return SET_TRAIT(graph, action, allow_failure, true);
+}
+
 int dgr_action_set_resume_only(struct dgr_graph *graph, int action)
 {
 	return SET_TRAIT(graph, action, resume_only, true);

@@ -180,13 +180,26 @@ static bool end(struct dgr_task *task)
 	return pass(writer, task, recorded, false);
 }
 
+/* Whether the next run is to repeat a failure, although this one has succeeded. */
+static bool has_failure_to_repeat(const struct dgr_run *run)
+{
+	const struct dgr_graph *graph = run->graph;
+
+	for (uint32_t action = 0; graph->has_budget && action < graph_actions(graph); action++)
+		if (dgr_run_state(run, (int)action) == DGR_STATE_FAILED &&
+		    action_has_budget(run, action) && graph_traits(graph, action)->journaled &&
+		    !scope_of(run)->cleanup)
+			return true;
+	return false;
+}
+
 static void end_run(struct dgr_journal *journal, const struct dgr_run *run, int status)
 {
 	struct ledger *ledger = &journal->writer.ledger;
 	/* A caller who was told of orphans expects to resume, however well they have ended. */
 	bool succeeded = status == 0 && !(load(&run->stop, relaxed) & STOP_FROZEN);
 
-	if (succeeded && !(journal->flags & DGR_JOURNAL_PARTIAL))
+	if (succeeded && !(journal->flags & DGR_JOURNAL_PARTIAL) && !visit_of(run)->stays_open)
 		ledger_clear(ledger);
 	else
 		ledger->run_ended = ++ledger->clock;
@@ -209,6 +222,8 @@ static bool finish(struct runner *runner, struct dgr_run *run, int status)
 
 	struct writer *writer = lock_writer(run);
 
+	if (!status && has_failure_to_repeat(run))
+		visit_of(run->root)->stays_open = true;
 	scope_close(&visit->scope);
 	visit->run = run;
 	visit->status = status;

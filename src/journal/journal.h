@@ -19,6 +19,7 @@ struct dgr_journal {
 /* What a run, or a child run, has in its journal_data. */
 struct visit {
 	struct scope scope;
+	bool stays_open; /* of a top-level run: its success is not to close the journal */
 	/* Once it has finished. */
 	struct dgr_run *run;
 	int status;

@@ -21,6 +21,12 @@ static bool counts(const struct scope *scope, uint32_t action)
 	return is_journaled(scope, action) || scope_is_cleanup(scope, action);
 }
 
+/* The end of a batch only paces what follows, so that need not repeat for what came before. */
+static bool passes_stamps(const struct scope *scope, uint32_t node)
+{
+	return !scope->graph->batch_size || node < graph_first_barrier(scope->graph);
+}
+
 /* An action goes by its name, unless it has none or another has taken it; then by its id too. */
 static int claim_entry(struct scope *scope, uint32_t action, uint64_t claim)
 {
@@ -119,6 +125,8 @@ static void pass_stamps_down(struct scope *scope, struct stamp inherited)
 		struct scope_node *node = &scope->nodes[scope->stack[i]];
 
 		raise_stamp(&node->stamp, inherited);
+		if (!passes_stamps(scope, scope->stack[i]))
+			continue;
 		for_each_edge(edge, scope->graph, scope->stack[i]) {
 			struct stamp *below = &scope->nodes[edge_to(*edge)].stamp;
 
@@ -179,7 +187,7 @@ static void spoil_below(struct scope *scope, uint32_t top, struct stamp stamp)
 		for_each_edge(edge, scope->graph, from) {
 			struct scope_node *node = &scope->nodes[edge_to(*edge)];
 
-			if (node->stamp.at == THIS_RUN)
+			if (node->stamp.at == THIS_RUN || !passes_stamps(scope, edge_to(*edge)))
 				continue;
 			node->stamp = stamp;
 			scope->stack[count++] = edge_to(*edge);

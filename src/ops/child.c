@@ -54,6 +54,7 @@ static void start(struct dgr_task *task)
 	}
 	run->child.task = task;
 	run->child.dooms_parent = !task->attempt.then && !task->subtask && !retry_is_left(task) &&
+				  !action_may_fail(task->run, task->action) &&
 				  run->graph->goal == NO_NODE;
 	child->lent_permits = task->pools_held & POOL_PERMITS;
 	if (task_release_pools(task, POOL_PERMITS))

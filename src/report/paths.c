@@ -6,7 +6,8 @@ bool edge_blocks(const struct dgr_run *run, uint32_t from, uint32_t edge)
 	enum dgr_state state = node_state(run, from);
 
 	return edge_kind(edge) != EDGE_AFTER && edge_kind(edge) != EDGE_ON_FAILURE &&
-	       (state == DGR_STATE_FAILED || state == DGR_STATE_BLOCKED) &&
+	       (state == DGR_STATE_FAILED ? !graph_traits(run->graph, from)->allow_failure
+					  : state == DGR_STATE_BLOCKED) &&
 	       node_state(run, edge_to(edge)) == DGR_STATE_BLOCKED;
 }
 

@@ -107,7 +107,9 @@ void batch_signal(struct batch *batch, const uint32_t *edge, uint8_t state_byte,
 	struct dgr_run *run = batch->run;
 	uint32_t to = edge_to(*edge), clear = 0;
 	int state = state_byte & STATE_MASK;
-	bool holds = state == DGR_STATE_SUCCEEDED || state == DGR_STATE_SKIPPED;
+	/* Only an action fails, so in that state the edge leaves @by. */
+	bool holds = state == DGR_STATE_SUCCEEDED || state == DGR_STATE_SKIPPED ||
+		     (state == DGR_STATE_FAILED && graph_traits(run->graph, by)->allow_failure);
 	uint32_t set = holds ? 0 : state == DGR_STATE_CANCELED ? PENDING_CANCELED : PENDING_BLOCKED;
 
 	switch (edge_kind(*edge)) {
@@ -126,7 +128,12 @@ void batch_signal(struct batch *batch, const uint32_t *edge, uint8_t state_byte,
 			clear = PENDING_NO_CHANGE;
 		break;
 	case EDGE_ON_FAILURE:
-		clear = state == DGR_STATE_FAILED ? PENDING_NO_FAILURE : 0;
+		if (state == DGR_STATE_FAILED)
+			clear = PENDING_NO_FAILURE;
+		else if (!holds)
+			clear = PENDING_NO_SHORTFALL;
+		else if (state_byte & STATE_CHANGED)
+			clear = PENDING_NO_EFFECT;
 		set = 0;
 		break;
 	case EDGE_AFTER:

@@ -124,10 +124,11 @@ int run_new_child(struct dgr_run *parent, uint32_t action, bool of_subtask,
 		  const struct dgr_graph *graph, void *data, struct dgr_run **out)
 {
 	bool cleanup = action_is_cleanup(parent, action);
+	bool goes_on = cleanup || graph_traits(parent->graph, action)->allow_failure;
 	struct run_child above = parent->parent ? parent->child : (struct run_child){ 0 };
 	struct dgr_run *run =
 		allocate(parent->engine, graph, data,
-			 parent->flags & ~(cleanup ? DGR_RUN_STOP_ON_ERROR : 0), parent->detail);
+			 parent->flags & ~(goes_on ? DGR_RUN_STOP_ON_ERROR : 0), parent->detail);
 
 	if (!run)
 		return -ENOMEM;

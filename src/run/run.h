@@ -110,6 +110,7 @@ struct dgr_run {
 	/* Workers write these, so they lie away from what every action reads. */
 	struct wait_list tasks; /* those that have waited, and not ended */
 	_Atomic uint32_t remaining, refs;
+	_Atomic uint32_t failures; /* that have been charged to the graph's budget */
 	int status;
 
 	/*
@@ -225,6 +226,19 @@ static inline bool run_may_freeze(const struct dgr_run *run)
 static inline bool action_is_cleanup(const struct dgr_run *run, uint32_t action)
 {
 	return run->graph->pending[action] & PENDING_CLEANUP;
+}
+
+/* Whether a failure of @action is charged to its graph's budget. */
+static inline bool action_has_budget(const struct dgr_run *run, uint32_t action)
+{
+	return run->graph->has_budget && action != run->graph->goal &&
+	       !action_is_cleanup(run, action) && !graph_traits(run->graph, action)->allow_failure;
+}
+
+/* Whether its run may succeed although @action fails. */
+static inline bool action_may_fail(const struct dgr_run *run, uint32_t action)
+{
+	return graph_traits(run->graph, action)->allow_failure || action_has_budget(run, action);
 }
 
 #endif

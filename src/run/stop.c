@@ -51,11 +51,30 @@ void run_stop(struct dgr_run *run, uint32_t stop, int cause, struct worker *here
 	run_notify(run, here);
 }
 
-void run_stop_on_error(struct dgr_run *run, struct worker *here)
+/* Relaxed: only the action's own task sets the flag, and the count only has to be atomic. */
+static bool passes_budget(struct dgr_run *run, uint32_t action)
 {
-	for (; run && run->flags & DGR_RUN_STOP_ON_ERROR && !load(&run->stop, relaxed);
-	     run = run->parent && run->child.dooms_parent ? run->parent : NULL)
+	return !(fetch(or, &run_pending(run)[action], PENDING_CHARGED, relaxed) &
+		 PENDING_CHARGED) &&
+	       fetch(add, &run->failures, 1, relaxed) >= run->graph->max_failures;
+}
+
+static bool stops_on_error(const struct dgr_run *run)
+{
+	return run && run->flags & DGR_RUN_STOP_ON_ERROR;
+}
+
+void run_stop_on_error(struct dgr_run *run, uint32_t action, struct worker *here)
+{
+	bool stops = action_may_fail(run, action)
+			     ? action_has_budget(run, action) && passes_budget(run, action)
+			     : stops_on_error(run);
+
+	while (stops && !load(&run->stop, relaxed)) {
 		run_stop(run, STOP_STARTS, DGR_FAILED, here);
+		run = run->parent && run->child.dooms_parent ? run->parent : NULL;
+		stops = stops_on_error(run);
+	}
 }
 
 void run_judge(struct dgr_run *run, uint32_t action, int state, struct worker *here)
@@ -64,7 +83,10 @@ void run_judge(struct dgr_run *run, uint32_t action, int state, struct worker *h
 
 	if (goal && state != DGR_STATE_CANCELED)
 		run_stop(run, STOP_CANCEL, CAUSE_GOAL, here);
-	if (state == DGR_STATE_SUCCEEDED || state == DGR_STATE_SKIPPED)
+	if (state == DGR_STATE_FAILED)
+		run_stop_on_error(run, action, here);
+	if (state == DGR_STATE_SUCCEEDED || state == DGR_STATE_SKIPPED ||
+	    (state == DGR_STATE_FAILED && action_may_fail(run, action)))
 		return;
 
 	uint8_t trouble = state == DGR_STATE_CANCELED ? TROUBLE_CANCELED : TROUBLE_FAILED;
@@ -74,8 +96,6 @@ void run_judge(struct dgr_run *run, uint32_t action, int state, struct worker *h
 	/* Relaxed: it is read when the run finishes, which `remaining` orders. */
 	if ((load(&run->trouble, relaxed) & trouble) != trouble)
 		fetch(or, &run->trouble, trouble, relaxed);
-	if (state == DGR_STATE_FAILED)
-		run_stop_on_error(run, here);
 }
 
 /* Relaxed throughout: `remaining` has ordered all that came before. */

@@ -30,8 +30,8 @@ void run_stop(struct dgr_run *run, uint32_t stop, int cause, struct worker *here
 void run_notify(struct dgr_run *run, struct worker *here);
 /* @action is ending in @state. A stop that follows from it comes before any dependent can start. */
 void run_judge(struct dgr_run *run, uint32_t action, int state, struct worker *here);
-/* An action has failed for good. */
-void run_stop_on_error(struct dgr_run *run, struct worker *here);
+/* @action has failed for good. Saying so again does nothing. */
+void run_stop_on_error(struct dgr_run *run, uint32_t action, struct worker *here);
 /* For a run whose actions have all ended. */
 int run_status(const struct dgr_run *run);
 

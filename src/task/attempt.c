@@ -203,7 +203,7 @@ static void end_attempt(struct batch *batch, struct dgr_task *task, int64_t resu
 		/* The journal may take its time, and nothing must start meanwhile that should not.
 		 */
 		if (result < 0 && task->delay_ns == DGR_FOREVER)
-			run_stop_on_error(run, NULL);
+			run_stop_on_error(run, task->action, NULL);
 		release_pools(batch, task);
 		task_enter_phase(task, PROBE_JOURNAL);
 		if (!run_journal(run)->end(task))

@@ -20,6 +20,7 @@ static void assert_action_setters(struct dgr_graph *graph, int id, int want)
 	assert_int_equal(dgr_graph_set_goal(graph, id), want);
 	assert_int_equal(dgr_action_set_wave(graph, id, 1), want);
 	assert_int_equal(dgr_action_set_cleanup(graph, id), want);
+	assert_int_equal(dgr_action_set_allow_failure(graph, id), want);
 	assert_int_equal(dgr_action_set_timeout(graph, id, 1), want);
 	assert_int_equal(dgr_action_set_retry(graph, id, OPTS(retry, .attempts = 2)), want);
 	assert_int_equal(dgr_action_add_pool(graph, id, "pool"), want);
@@ -47,6 +48,8 @@ static void test_unknown_ids_and_null_handles(void **state)
 	assert_int_equal(dgr_graph_add(NULL, "a", NULL, NULL), -EINVAL);
 	assert_int_equal(dgr_graph_set_name(NULL, "a"), -EINVAL);
 	assert_int_equal(dgr_graph_set_external(NULL, "a"), -EINVAL);
+	assert_int_equal(dgr_graph_set_batch_size(NULL, 1), -EINVAL);
+	assert_int_equal(dgr_graph_set_max_failures(NULL, 1), -EINVAL);
 	assert_int_equal(dgr_graph_seal(NULL), -EINVAL);
 	assert_int_equal(dgr_graph_size(NULL), -EINVAL);
 	assert_null(dgr_action_name(NULL, 0));

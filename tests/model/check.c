@@ -160,8 +160,11 @@ static struct verdict weigh_clauses(const struct scope *scope, int id)
 
 	verdict.skipped |= step->on_change &&
 			   !(step->on_change & (changed | in_state(scope, DGR_STATE_CANCELED)));
-	verdict.skipped |=
-		step->on_failure && !(step->on_failure & in_state(scope, DGR_STATE_FAILED));
+	verdict.skipped |= step->on_failure &&
+			   !(step->on_failure & in_state(scope, DGR_STATE_FAILED)) &&
+			   !(step->on_failure & changed &&
+			     step->on_failure & (in_state(scope, DGR_STATE_BLOCKED) |
+						 in_state(scope, DGR_STATE_CANCELED)));
 	verdict.skipped |= step->require & scope->handlers & in_state(scope, DGR_STATE_SKIPPED);
 	verdict.skipped |= step->resume_only && !(scope->trial->opts.flags & DGR_RUN_RESUME);
 	return verdict;
