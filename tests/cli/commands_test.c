@@ -40,6 +40,11 @@ static const struct cli_case cases[] = {
 	  SCRIPT("mkfifo pipe; { await go; tee copy; } <pipe &" LINE "exec >pipe; seq 999\n"
 		 "  b: {require: a, run: 'touch go; await output \"[a] 999\"'}\n"),
 	  .script = RUN "; await copy 999", .shows = { "[a] 1\n", "[a] 999\n" } },
+	{ "and a slow one is waited for",
+	  SCRIPT("#!/usr/bin/env bash" LINE "exec > >(sleep 0.6; tee copy)" LINE "echo last\n"
+		 "  b: {require: a, run: note $(cat copy)}\n"),
+	  .script = "command -v bash || exit 77; " RUN "| cat", .log = "last",
+	  .shows = { "[a] last" } },
 	{ "a service lives on during the run",
 	  SERVICE ", b: {require: a, run: ': >go; await alive'}}", .shows = { "[a] serving" } },
 	{ "and after it, without holding a pipe or the journal", SERVICE "}",

@@ -90,7 +90,7 @@ static const struct cli_case cases[] = {
 	  REFUSED, .shows = { "limit of 1000 outputs" } },
 
 	{ "for_each_line takes each line once, however the file was saved",
-	  LINES("\\357\\273\\277x\\r\\n\\r\\n  \\ny z\\nx\\n$(x)"), .log = "<x> <y z> <$(x)>",
+	  LINES("\\357\\273\\277x\\r\\n\\r\\n  \\ny z \\nx\\n$(x)"), .log = "<x> <y z> <$(x)>",
 	  .shows = { "4 succeeded" } },
 	{ "no lines", LINES(""), .states = "v:succeeded a:succeeded", .log = "" },
 	{ "one of the lines", LINES("x\\ny"), .script = RUN "a/y; " RUN "a/z", .status = 1,

@@ -216,6 +216,39 @@ static bool read_output(const struct pair *pair, void *out)
 	return read_work(pair, "a variable's name", read_variable, out);
 }
 
+static bool read_share(const struct pair *pair, void *out)
+{
+	const char *text = pair->value->type == NODE_SCALAR ? pair->value->text : "";
+	g_autofree char *digits = g_strchomp(g_strndup(text, strcspn(text, "%")));
+	struct share *share = out;
+	int count = 0;
+
+	if (*text && node_is_null(pair->value))
+		return true;
+	share->percent = strcmp(text + strcspn(text, "%"), "%") == 0;
+	if (share->percent) {
+		share->given = parse_real(digits, &share->number) && share->number <= 100;
+	} else {
+		share->given = parse_integer(text, 0, INT_MAX, &count);
+		share->number = count;
+	}
+	return share->given || pair_expected(pair, "a whole number, or a percentage such as 10%");
+}
+
+static bool read_batch(const struct pair *pair, void *out)
+{
+	const struct share *share = out;
+
+	return read_share(pair, out) &&
+	       (!share->given || share->number > 0 || pair_expected(pair, "more than 0 items"));
+}
+
+uint32_t share_of(struct share share, size_t items)
+{
+	/* A decimal fraction is not exact: 9.2% of 750 must not come to just under 69. */
+	return (uint32_t)(share.percent ? share.number * (double)items / 100 + 1e-7 : share.number);
+}
+
 #define IN_ACTION(member) offsetof(struct draft, action.member)
 
 static const struct field action_fields[] = {
@@ -224,6 +257,9 @@ static const struct field action_fields[] = {
 	{ "plan", read_plan, IN_ACTION(plan), true },
 	{ "for_each", read_for_each, IN_ACTION(for_each), true },
 	{ "for_each_line", read_for_each_line, IN_ACTION(for_each_line), true },
+	{ "batch", read_batch, IN_ACTION(batch), true },
+	{ "max_failures", read_share, IN_ACTION(max_failures), true },
+	{ "allow_failure", read_flag, IN_ACTION(allow_failure), false },
 	{ "output", read_output, IN_ACTION(output), true },
 	{ "require", read_names, IN_ACTION(clauses[REQUIRE]), false },
 	{ "require_any", read_some_names, IN_ACTION(clauses[REQUIRE_ANY]), true },
@@ -272,6 +308,11 @@ static bool check_work(const struct source *source, const struct action *action)
 		problem = "has items, so it has no one 'output'";
 	else if (action->output && !action->run)
 		problem = "needs 'run' to have an 'output'";
+	else if (action->batch.given && !action_has_items(action))
+		problem = "needs 'for_each' or 'for_each_line' to have a 'batch'";
+	else if (action->max_failures.given && !action_has_items(action))
+		problem =
+			"has no items for 'max_failures' to count; see 'allow_failure' and 'retry'";
 	else if (action->interactive && !action->run)
 		problem = "needs 'run' to be 'interactive'";
 	return !problem ||

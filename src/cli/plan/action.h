@@ -27,6 +27,15 @@ struct retry {
 	uint64_t permanent_exits[256 / 64]; /* one bit for each code */
 };
 
+/* A number of items: "N", or "N%" of them. */
+struct share {
+	bool given, percent;
+	double number;
+};
+
+/* A percentage is rounded down. */
+uint32_t share_of(struct share share, size_t items);
+
 /* A node is NULL where its key is absent. */
 struct action {
 	const struct node *name;
@@ -38,10 +47,11 @@ struct action {
 	const struct node *env, *dir, *summary, *pool;
 	const struct retry *retry;
 	uint64_t sleep_ns, timeout_ns, cost_ns;
+	struct share batch, max_failures;
 	int wave;	    /* or UNSET */
 	int unchanged_exit; /* likewise */
 	enum resume_mode resume;
-	bool cleanup, interactive;
+	bool cleanup, interactive, allow_failure;
 	bool handler;		  /* it has "on_failure", or requires an action that is a handler */
 	struct plan_file *nested; /* what @plan names, once it is loaded */
 };

@@ -122,6 +122,8 @@ static void set_place_keys(struct builder *builder, const struct step *step, boo
 	/* A selection may have taken the clause that makes a handler a cleanup action. */
 	if (action->cleanup || action->handler)
 		check(builder, dgr_action_set_cleanup(graph, step->id));
+	if (action->allow_failure)
+		check(builder, dgr_action_set_allow_failure(graph, step->id));
 	if (action->resume == RESUME_ONLY && !requested)
 		check(builder, dgr_action_set_resume_only(graph, step->id));
 	if (action->summary) {
@@ -131,6 +133,21 @@ static void set_place_keys(struct builder *builder, const struct step *step, boo
 	}
 	for (size_t i = 0; i < list_size(action->emits); i++)
 		check(builder, dgr_graph_emit(graph, step->id, list_item(action->emits, i)->text));
+}
+
+/* The keys that govern the items together. A percentage is of those that are selected. */
+static void set_rollout_keys(struct builder *builder, const struct step *step)
+{
+	const struct action *action = step->action;
+	struct dgr_graph *graph = step->family.graph;
+	size_t items = (size_t)dgr_graph_size(graph);
+
+	if (action->batch.given)
+		check(builder,
+		      dgr_graph_set_batch_size(graph, share_of(action->batch, items) ?: 1));
+	if (action->max_failures.given)
+		check(builder,
+		      dgr_graph_set_max_failures(graph, share_of(action->max_failures, items)));
 }
 
 static bool build_step(struct builder *builder, struct step *step, struct heritage heritage);
@@ -156,6 +173,7 @@ static bool build_items(struct builder *builder, struct step *step, const GPtrAr
 		    !build_step(builder, child, step->heritage))
 			return false;
 	}
+	set_rollout_keys(builder, step);
 	return seal_parent(builder, step, step->file);
 }
 

@@ -31,6 +31,10 @@ static const char *our_word_for(const char *key, const struct field *fields)
 		{ "require",
 		  { "needs", "depends_on", "deps", "depends", "dependsOn", "dependencies" } },
 		{ "run", { "cmd", "cmds", "command", "script" } },
+		{ "batch", { "serial", "batch_size" } },
+		{ "max_failures", { "max_fail_percentage" } },
+		{ "allow_failure",
+		  { "ignore_error", "ignore_errors", "continue-on-error", "continueOn" } },
 		{ "params", { "vars", "variables", "parameters", "inputs" } },
 		{ "actions", { "tasks", "steps", "jobs" } },
 	};

@@ -9,15 +9,10 @@
 static bool watches_nothing(const struct step *handler)
 {
 	const struct node *targets = handler->action->clauses[ON_FAILURE];
-	const struct plan_file *file = handler->file;
 
-	for (size_t i = 0; i < list_size(targets); i++) {
-		const struct action *target =
-			g_hash_table_lookup(file->names, list_item(targets, i)->text);
-
-		if (handler->parent->family.children[target - file->actions].id != UNSET)
+	for (size_t i = 0; i < list_size(targets); i++)
+		if (step_sibling(handler, list_item(targets, i)->text)->id != UNSET)
 			return false;
-	}
 	return true;
 }
 

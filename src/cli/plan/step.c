@@ -40,7 +40,7 @@ static void count_end(struct step *step, const struct dgr_record *record)
 
 	step->state = record->state;
 	step->changed = record->changed;
-	step->parent->some_failed |= record->state == DGR_STATE_FAILED;
+	step->parent->failures += record->state == DGR_STATE_FAILED;
 	for (; step; step = step->parent) {
 		step->leaves_ended += leaves;
 		step->some_restored |= record->resumed;
@@ -53,7 +53,8 @@ static void forget_progress(struct step *step)
 	step->state = DGR_STATE_WAITING;
 	step->leaves_ended = 0;
 	g_clear_pointer(&step->output, g_free);
-	step->some_failed = step->changed = false;
+	step->failures = 0;
+	step->changed = false;
 	for (size_t i = 0; i < step->family.count; i++)
 		forget_progress(&step->family.children[i]);
 }

@@ -42,7 +42,7 @@ struct step {
 	enum dgr_state state; /* DGR_STATE_WAITING until it has ended */
 	uint32_t leaves_ended;
 	bool some_restored, some_started; /* of the leaves */
-	bool some_failed;		  /* of its children */
+	uint32_t failures;		  /* of its children */
 	bool changed;
 	char *objection; /* why the journal may not restore it, or NULL */
 	char *output;	 /* the value of its "output", once there is one */
@@ -70,6 +70,14 @@ static inline bool step_does_work(const struct step *step)
 static inline bool step_is_parent(const struct step *step)
 {
 	return !step_does_work(step) || step->action->plan;
+}
+
+/* The step of another action in the same file, which must have one of that @name. */
+static inline struct step *step_sibling(const struct step *step, const char *name)
+{
+	const struct action *action = g_hash_table_lookup(step->file->names, name);
+
+	return &step->parent->family.children[action - step->file->actions];
 }
 
 /* Appends "parent/child". No two steps have the same. */

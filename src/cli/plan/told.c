@@ -28,7 +28,7 @@ static void gather(struct news *news, const struct step *step, bool in_item)
 
 	if (step->item && !in_item && (failed || step->changed))
 		add_line(news, failed ? FAILED_ITEMS : CHANGED_ITEMS, step->item);
-	if (failed ? !step->some_failed : step->changed && !step_is_parent(step)) {
+	if (failed ? !step->failures : step->changed && !step_is_parent(step)) {
 		g_autofree char *path = step_path(step);
 
 		add_line(news, failed ? FAILED_ACTIONS : CHANGED_ACTIONS, path);
@@ -40,19 +40,14 @@ static void gather(struct news *news, const struct step *step, bool in_item)
 void tell_handler(struct step *handler)
 {
 	const struct node *targets = handler->action->clauses[ON_FAILURE];
-	const struct plan_file *file = handler->file;
 	struct news news;
 
 	for (size_t i = 0; i < TOLD_COUNT; i++) {
 		news.lines[i] = g_string_new(NULL);
 		news.seen[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	}
-	for (size_t i = 0; i < list_size(targets); i++) {
-		const struct action *target =
-			g_hash_table_lookup(file->names, list_item(targets, i)->text);
-
-		gather(&news, &handler->parent->family.children[target - file->actions], false);
-	}
+	for (size_t i = 0; i < list_size(targets); i++)
+		gather(&news, step_sibling(handler, list_item(targets, i)->text), false);
 	g_strfreev(handler->told);
 	handler->told = g_new0(char *, TOLD_COUNT + 1);
 	for (size_t i = 0; i < TOLD_COUNT; i++) {

@@ -13,7 +13,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Lines may come from a file that was saved on Windows. */
+/* Lines may come from a file that was saved on Windows, or typed with blanks at their ends. */
 static void add_lines(GPtrArray *items, GHashTable *seen, char *text)
 {
 	char *rest;
@@ -21,7 +21,7 @@ static void add_lines(GPtrArray *items, GHashTable *seen, char *text)
 	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest))
-		if (line[strspn(line, " \t")] && g_hash_table_add(seen, line))
+		if (*g_strchomp(line) && g_hash_table_add(seen, line))
 			g_ptr_array_add(items, line);
 }
 

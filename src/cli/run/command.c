@@ -4,13 +4,18 @@
 #include "cli/base/secrets.h"
 #include "cli/plan/variables.h"
 #include "cli/run/context.h"
+#include "cli/run/filters.h"
 #include "cli/run/script.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* How long a filter such as tee gets to pass on the last lines, before dependents start. */
+/* After a command exits, how long its descendants get to close the output; and a filter after that.
+ */
 #define LINGER_NS (250 * DGR_MS)
+#define FILTER_PATIENCE_NS (5 * DGR_SECOND)
+#define FILTER_POLL_NS (50 * DGR_MS)
 #define SHELL_NOT_FOUND 127
 
 struct attempt {
@@ -19,6 +24,9 @@ struct attempt {
 	struct dgr_capture capture;
 	char *script;
 	int leftover[2]; /* for standard output and error */
+	ino_t held_pipe; /* the one that is shown, if it is left over; else 0 */
+	uint64_t waited_ns;
+	int64_t result;
 };
 
 /* What cannot be passed is left out, unless the command names it: then this returns NULL. */
@@ -136,13 +144,30 @@ static void clean_up(struct dgr_task *task, struct attempt *attempt)
 	script_remove(&attempt->script);
 	for (int i = 0; i < 2; i++) {
 		bool captured = i == 0 && step->action->output;
+		struct stat pipe;
 
-		if (attempt->leftover[i] >= 0)
-			leftovers_add(&context->leftovers, attempt->leftover[i],
-				      captured ? NULL : console_detach_output(step));
+		if (attempt->leftover[i] < 0)
+			continue;
+		if (!captured && fstat(attempt->leftover[i], &pipe) == 0)
+			attempt->held_pipe = pipe.st_ino;
+		leftovers_add(&context->leftovers, attempt->leftover[i],
+			      captured ? NULL : console_detach_output(step));
 	}
 	if (step->action->interactive && terminal_take_back(&context->terminal))
 		dgr_run_cancel(context->run);
+}
+
+/* What waits for the command may read the file that its tee writes. */
+static int64_t await_filter(struct dgr_task *task, int64_t slept, void *arg)
+{
+	struct attempt *attempt = arg;
+
+	if (slept < 0 || !attempt->held_pipe || attempt->waited_ns >= FILTER_PATIENCE_NS ||
+	    !filter_is_finishing(attempt->held_pipe))
+		return attempt->result;
+	attempt->waited_ns += FILTER_POLL_NS;
+	dgr_task_then(task, await_filter, attempt);
+	return dgr_task_sleep(task, FILTER_POLL_NS);
 }
 
 static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
@@ -163,7 +188,8 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 		explain_failure(dgr_task_data(task), attempt, result);
 	if (result < 0 && exited && action_exit_is_permanent(step->action, step->exit.code))
 		dgr_task_no_retry(task);
-	return result;
+	attempt->result = result;
+	return await_filter(task, 0, attempt);
 }
 
 /* Its output still passes through us if there are secrets to mask, or no terminal to show it. */

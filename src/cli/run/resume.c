@@ -275,7 +275,10 @@ static void note_start(const struct resume *resume, const struct dgr_run *run,
 {
 	if (is_selectable(step))
 		set_step_note(run, "success", step, NULL);
-	if (step_is_parent(step) || !step->action->run)
+	if (step_is_parent(step))
+		return;
+	set_step_note(run, "change", step, "");
+	if (!step->action->run)
 		return;
 
 	g_autofree char *inputs = describe_inputs(resume, step);
@@ -283,6 +286,40 @@ static void note_start(const struct resume *resume, const struct dgr_run *run,
 	set_step_note(run, "inputs", step, inputs);
 	if (step->action->output)
 		set_output_note(run, step, NULL);
+}
+
+/* A step that this run never reached may have changed something in an earlier one. */
+static bool recall_changes(const struct resume *resume, struct step *step)
+{
+	g_autofree char *note = step_note(resume, "change", step);
+
+	step->changed = note;
+	for (size_t i = 0; i < step->family.count; i++)
+		step->changed |= recall_changes(resume, &step->family.children[i]);
+	return step->changed;
+}
+
+static void forget_changes(const struct dgr_run *run, const struct step *step)
+{
+	if (step->changed || step->state == DGR_STATE_FAILED)
+		set_step_note(run, "change", step, NULL);
+	for (size_t i = 0; i < step->family.count; i++)
+		forget_changes(run, &step->family.children[i]);
+}
+
+static void note_success(const struct resume *resume, const struct dgr_record *record)
+{
+	struct step *step = step_of(record);
+	const struct node *undone = step->item ? NULL : step->action->clauses[ON_FAILURE];
+
+	if (is_selectable(step) && !step->failures)
+		set_step_note(record->run, "success", step, "");
+	if (!record->changed)
+		set_step_note(record->run, "change", step, NULL);
+	if (record->resumed && step->action->output)
+		step->output = kept_output(resume, step);
+	for (size_t i = 0; i < list_size(undone); i++)
+		forget_changes(record->run, step_sibling(step, list_item(undone, i)->text));
 }
 
 void resume_observe(struct resume *resume, enum dgr_moment moment, const struct dgr_record *record)
@@ -305,11 +342,16 @@ void resume_observe(struct resume *resume, enum dgr_moment moment, const struct 
 	} else if (moment == DGR_MOMENT_STARTED) {
 		note_start(resume, record->run, step);
 	} else if (moment == DGR_MOMENT_ENDED && record->state == DGR_STATE_SUCCEEDED) {
-		if (is_selectable(step))
-			set_step_note(record->run, "success", step, "");
-		if (record->resumed && step->action->output)
-			step->output = kept_output(resume, step);
+		note_success(resume, record);
+	} else if (moment == DGR_MOMENT_ENDED && resume->continuing && !resume->afresh &&
+		   (record->state == DGR_STATE_BLOCKED || record->state == DGR_STATE_CANCELED)) {
+		recall_changes(resume, step);
 	}
+}
+
+bool resume_is_left_open(const struct resume *resume)
+{
+	return resume->selection_name && dgr_journal_unfinished(resume->journal);
 }
 
 void resume_keep_output(const struct resume *resume, const struct dgr_run *run,

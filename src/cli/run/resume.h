@@ -1,7 +1,7 @@
 /*
  * The command's use of a journal. The library judges each step by its fingerprint. Notes in the
  * journal add what that cannot know: which plan and selection began the run, the values that each
- * command was given, and outputs.
+ * command was given, outputs, and the changes that no handler has undone.
  */
 #ifndef CLI_RUN_RESUME_H
 #define CLI_RUN_RESUME_H
@@ -26,6 +26,9 @@ bool resume_open(struct resume *resume, const struct options *options, const str
 void resume_close(struct resume *resume);
 
 void resume_observe(struct resume *resume, enum dgr_moment moment, const struct dgr_record *record);
+
+/* Whether a run that did all of the journal's work has left it unfinished. */
+bool resume_is_left_open(const struct resume *resume);
 
 /* Keeps the output of a step whose attempt is about to succeed. */
 void resume_keep_output(const struct resume *resume, const struct dgr_run *run,

@@ -258,6 +258,10 @@ static int conclude(struct session *session)
 	session->context.executor = NULL;
 	leftovers_catch_up(&session->context.leftovers);
 	summary_print(&session->console, session->report, ending);
+	if (ending == ENDING_SUCCEEDED && !session->options->dry_run &&
+	    resume_is_left_open(&session->context.resume))
+		announce(&session->console, "The next run with ", session->options->journal,
+			 " repeats only the items that failed. Delete it to start afresh.\n");
 	sink_flush(&session->console.sink);
 
 	bool written = artifacts_write(&session->artifacts, false, write_artifact, session);

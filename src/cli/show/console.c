@@ -252,6 +252,8 @@ static void print_success(struct console *console, const struct dgr_record *reco
 			format_duration(record->start_ns ? record->end_ns - record->start_ns : 0)
 				.text);
 		g_string_append(detail, record->changed ? "" : ", unchanged");
+		if (step->failures && !step_does_work(step))
+			outcome_add_failed_children(g_string_append(detail, ", "), step);
 		print_status(console, GREEN, "succeeded", step, detail);
 	} else if (!step_is_parent(step) && !console->quiet) {
 		print_preview(console, record);
@@ -268,6 +270,7 @@ static void print_end(struct console *console, const struct dgr_record *record)
 	} else if (record->state == DGR_STATE_FAILED) {
 		console->failures += !step_is_parent(step);
 		outcome_add_error(detail, record);
+		g_string_append(detail, outcome_is_allowed(record) ? ", allowed" : "");
 		print_status(console, RED, "failed", step, detail);
 	} else {
 		print_status(console, record->state == DGR_STATE_SKIPPED ? DIM : YELLOW,

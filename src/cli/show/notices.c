@@ -1,4 +1,4 @@
-/* Two settings that look as if they would take effect, and do not. */
+/* Settings that look as if they would take effect, and do not. */
 #include "cli/show/notices.h"
 
 #include "cli/base/text.h"
@@ -28,6 +28,25 @@ static const struct pool *largest_pool(const struct plan *plan, const struct ste
 	return largest;
 }
 
+/* The most commands that one batch below @parent has, as far as that is known yet. */
+static uint32_t largest_batch(const struct step *parent)
+{
+	uint32_t largest = 0;
+
+	for (size_t i = 0; i < parent->family.count; i++) {
+		const struct step *step = &parent->family.children[i];
+		const struct action *action = step->action;
+		uint32_t items = action->for_each ? step->family.leaves : UINT32_MAX;
+		uint32_t below = largest_batch(step);
+
+		largest = MAX(largest, below);
+		if (step->id != UNSET && !step->item && action->run &&
+		    (action->for_each || !action->batch.percent))
+			largest = MAX(largest, MIN(items, share_of(action->batch, items)));
+	}
+	return largest;
+}
+
 static void note_ignored_environment(const struct plan *plan)
 {
 	const struct node *params = plan->root->params;
@@ -47,10 +66,15 @@ static void note_ignored_environment(const struct plan *plan)
 void notices_print(const struct plan *plan, const struct step *root, int jobs)
 {
 	const struct pool *pool = plan->pools->len ? largest_pool(plan, root, NULL) : NULL;
+	uint32_t batch = largest_batch(root);
 
 	if (pool && pool->limit > jobs)
 		complain("note: the pool '%s' allows %d at once, but -j is %d; pass -j %d to fill "
 			 "it",
 			 pool->name->text, pool->limit, jobs, pool->limit);
+	else if (batch > (uint32_t)jobs)
+		complain(
+			"note: a batch has %u items, but -j is %d; pass -j %u to run them together",
+			batch, jobs, batch);
 	note_ignored_environment(plan);
 }

@@ -3,11 +3,25 @@
 
 #include "cli/base/number.h"
 
+#include <inttypes.h>
+
 bool outcome_was_restored(const struct dgr_record *record)
 {
 	const struct step *step = step_of(record);
 
 	return record->state == DGR_STATE_SUCCEEDED && step->some_restored && !step->some_started;
+}
+
+bool outcome_is_allowed(const struct dgr_record *record)
+{
+	if (record->state != DGR_STATE_FAILED || record->result == -ECANCELED)
+		return false;
+	for (const struct step *step = step_of(record); step->action; step = step->parent)
+		if (step->action->allow_failure ||
+		    (step->item && step->action->max_failures.given &&
+		     step->parent->state == DGR_STATE_SUCCEEDED))
+			return true;
+	return false;
 }
 
 uint64_t outcome_duration_ns(const struct dgr_report *report, int index)
@@ -19,22 +33,36 @@ uint64_t outcome_duration_ns(const struct dgr_report *report, int index)
 	return record->start_ns && end_ns > record->start_ns ? end_ns - record->start_ns : 0;
 }
 
-static void add_failed_children(GString *out, const struct step *step)
+/* How many of its items may fail, or -1 if that is not limited. */
+static int64_t budget_of(const struct step *step)
 {
-	const struct step *first = NULL;
-	size_t count = 0;
+	if (!step->action || step_does_work(step) || !step->action->max_failures.given)
+		return -1;
+	return share_of(step->action->max_failures, (size_t)dgr_graph_size(step->family.graph));
+}
 
-	for (size_t i = 0; i < step->family.count; i++)
-		if (step->family.children[i].state == DGR_STATE_FAILED && count++ == 0)
-			first = &step->family.children[i];
-	if (!first) {
+static bool is_over_budget(const struct step *step)
+{
+	return budget_of(step) >= 0 && step->failures > budget_of(step);
+}
+
+void outcome_add_failed_children(GString *out, const struct step *step)
+{
+	const struct step *first = step->family.children;
+
+	if (!step->failures) {
 		g_string_append(out, "its actions did not all succeed");
 		return;
 	}
+	while (first->state != DGR_STATE_FAILED)
+		first++;
 	g_string_append(out, first->label);
-	if (count > 1)
-		g_string_append_printf(out, " and %zu more", count - 1);
+	if (step->failures > 1)
+		g_string_append_printf(out, " and %u more", step->failures - 1);
 	g_string_append(out, " failed");
+	if (budget_of(step) >= 0)
+		g_string_append_printf(out, ", %s the budget of %" PRId64,
+				       is_over_budget(step) ? "over" : "within", budget_of(step));
 }
 
 void outcome_add_error(GString *out, const struct dgr_record *record)
@@ -47,7 +75,7 @@ void outcome_add_error(GString *out, const struct dgr_record *record)
 	else if (record->result == -ETIMEDOUT || record->result == -ECANCELED)
 		g_string_append(out, "interrupted");
 	else if (record->result == DGR_FAILED && step_is_parent(step))
-		add_failed_children(out, step);
+		outcome_add_failed_children(out, step);
 	else
 		g_string_append(out, step->cause && *step->cause ? step->cause
 								 : dgr_strerror(record->result));
@@ -70,7 +98,9 @@ void outcome_add_cause(GString *out, const struct dgr_report *report, int index)
 		g_string_append(out, " failed");
 		break;
 	case DGR_STATE_CANCELED:
-		g_string_append(out, "the run stopped first");
+		g_string_append(out, is_over_budget(step_of(&entry->record)->parent)
+					     ? "too many items had failed"
+					     : "the run stopped first");
 		break;
 	case DGR_STATE_RUNNING:
 		g_string_append(out, "still running at the orphan timeout");

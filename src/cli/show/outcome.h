@@ -10,6 +10,12 @@ enum ending { ENDING_SUCCEEDED, ENDING_FAILED, ENDING_CANCELED, ENDING_TIMEOUT }
 /* A parent counts as restored when something below it was, and nothing ran. */
 bool outcome_was_restored(const struct dgr_record *record);
 
+/* Whether it failed, and "allow_failure" or the budget of a parent that has ended covers that. */
+bool outcome_is_allowed(const struct dgr_record *record);
+
+/* Appends which of a parent's children failed, not yet made visible. */
+void outcome_add_failed_children(GString *out, const struct step *step);
+
 /* An orphan's lasts until the end of the run. */
 uint64_t outcome_duration_ns(const struct dgr_report *report, int index);
 

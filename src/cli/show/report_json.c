@@ -45,6 +45,7 @@ static json_t *entry_json(const struct dgr_report *report, int index)
 	json_object_set_new(json, "attempts", json_integer(record->attempts));
 	json_object_set_new(json, "changed", json_boolean(record->changed));
 	json_object_set_new(json, "resumed", json_boolean(outcome_was_restored(record)));
+	json_object_set_new(json, "allowed", json_boolean(outcome_is_allowed(record)));
 	json_object_set_new(json, "start_s",
 			    record->start_ns ? seconds(record->start_ns - origin_ns) : json_null());
 	json_object_set_new(json, "duration_s", seconds(outcome_duration_ns(report, index)));

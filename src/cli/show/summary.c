@@ -32,7 +32,8 @@ static bool is_root_failure(const struct dgr_record *record, enum ending ending)
 {
 	if (record->state == DGR_STATE_RUNNING)
 		return !step_is_parent(step_of(record));
-	if (record->state != DGR_STATE_FAILED || ending == ENDING_SUCCEEDED)
+	if (record->state != DGR_STATE_FAILED ||
+	    (ending == ENDING_SUCCEEDED && !outcome_is_allowed(record)))
 		return false;
 	return !step_is_parent(step_of(record)) ||
 	       (record->result != DGR_FAILED && record->result != -ECANCELED);
@@ -43,6 +44,7 @@ static void print_failure(struct console *console, const struct dgr_report *repo
 	const struct dgr_entry *entry = dgr_report_entry(report, index);
 	const struct step *step = step_of(&entry->record);
 	GString *out = console_lines(console);
+	bool allowed = outcome_is_allowed(&entry->record);
 	LOCAL_STRING(raw);
 	LOCAL_STRING(line);
 
@@ -51,8 +53,9 @@ static void print_failure(struct console *console, const struct dgr_report *repo
 	outcome_add_cause(raw, report, index);
 	if (entry->record.attempts > 1)
 		g_string_append_printf(raw, ", after %u attempts", entry->record.attempts);
+	g_string_append(raw, allowed ? ", allowed" : "");
 	text_add_visible(line, raw->str);
-	console_paint(console, out, RED, line->str);
+	console_paint(console, out, allowed ? YELLOW : RED, line->str);
 	g_string_append(out, " (");
 	text_add_visible(out, step->file->source.path);
 	g_string_append_printf(out, ":%u)\n", step->action->name->at.line);
@@ -67,7 +70,7 @@ static bool is_counted(const struct dgr_report *report, int index)
 	const struct dgr_record *record = &dgr_report_entry(report, index)->record;
 
 	return !next || next->parent != index ||
-	       (record->state == DGR_STATE_FAILED && !step_of(record)->some_failed);
+	       (record->state == DGR_STATE_FAILED && !step_of(record)->failures);
 }
 
 static void print_counts(struct console *console, const struct dgr_report *report,
@@ -82,13 +85,15 @@ static void print_counts(struct console *console, const struct dgr_report *repor
 	const struct dgr_totals *totals = dgr_report_totals(report);
 	GString *out = console_lines(console);
 	const char *separator = ": ";
-	int restored = 0, counts[DGR_STATE_CANCELED + 1] = { 0 };
+	int restored = 0, allowed = 0, counts[DGR_STATE_CANCELED + 1] = { 0 };
 
 	for (int i = 0; i < totals->entries; i++) {
 		const struct dgr_record *record = &dgr_report_entry(report, i)->record;
 
 		if (is_counted(report, i))
-			++*(outcome_was_restored(record) ? &restored : &counts[record->state]);
+			++*(outcome_was_restored(record) ? &restored
+			    : outcome_is_allowed(record) ? &allowed
+							 : &counts[record->state]);
 	}
 	console_paint(console, out, ending == ENDING_SUCCEEDED ? GREEN : RED,
 		      console->dry_run && ending == ENDING_SUCCEEDED ? "Dry run"
@@ -102,6 +107,10 @@ static void print_counts(struct console *console, const struct dgr_report *repor
 		g_string_append_printf(out, "%s%d %s", separator, count,
 				       success && console->dry_run ? "would run"
 								   : dgr_state_name(state));
+		separator = ", ";
+	}
+	if (allowed) {
+		g_string_append_printf(out, "%s%d failed but allowed", separator, allowed);
 		separator = ", ";
 	}
 	if (restored)
