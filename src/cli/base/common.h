@@ -10,7 +10,7 @@
 #define MIB ((size_t)1 << 20)
 
 /* Declares an empty GString that is freed at the end of its block. */
-#define LOCAL_STRING(name) g_autoptr(GString) name = g_string_new(NULL)
+#define LOCAL_STRING(name) g_autoptr(GString)(name) = g_string_new(NULL)
 
 static inline _Noreturn void out_of_memory(void)
 {

@@ -67,7 +67,8 @@ bool action_exit_is_permanent(const struct action *action, int code)
 uint64_t action_backoff_ns(const struct action *action, uint32_t attempts)
 {
 	const struct dgr_retry_opts *opts = &action->retry->opts;
-	double delay = (double)opts->delay_ns * pow(opts->factor ?: 2, attempts - 1);
+	double delay =
+		(double)opts->delay_ns * pow(opts->factor > 0 ? opts->factor : 2, attempts - 1);
 
 	return (uint64_t)MIN(delay, (double)(opts->max_delay_ns ?: INT64_MAX));
 }

@@ -239,6 +239,8 @@ static bool finish_map(struct parser *parser, struct node *map)
 
 static bool close_node(struct parser *parser)
 {
+	g_assert(parser->depth);
+
 	const struct open_node *open = &parser->open[--parser->depth];
 	struct node *node = open->node;
 	size_t count = parser->stack->len - open->first;

@@ -172,7 +172,7 @@ GHashTable *variables_of(const struct plan *plan, const struct step *step)
 	struct scope scope = { plan, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 			       0 };
 
-	for (const struct step *layer = step; layer->action; layer = layer->parent) {
+	for (const struct step *layer = step; layer->parent; layer = layer->parent) {
 		if (layer->item)
 			declare_text(&scope, "ITEM", layer->item, FROM_PLAN);
 		else
@@ -184,7 +184,7 @@ GHashTable *variables_of(const struct plan *plan, const struct step *step)
 	declare_inherited(&scope);
 	for (size_t i = 0; i < list_size(step->action->run); i++)
 		mark_named(scope.table, list_item(step->action->run, i)->text);
-	for (const struct step *layer = step; layer->action; layer = layer->parent)
+	for (const struct step *layer = step; layer->parent; layer = layer->parent)
 		mark_iterated(scope.table, layer->action->for_each_line);
 	return scope.table;
 }

@@ -65,7 +65,7 @@ static bool refresh_file(struct context *context, struct step *step)
 	struct plan *plan = context->builder->plan;
 	size_t depth = 0;
 
-	for (const struct step *above = step; above->action; above = above->parent)
+	for (const struct step *above = step; above->parent; above = above->parent)
 		depth += !above->item;
 
 	struct plan_file *file = plan_reload(plan, step->action->nested, depth);
