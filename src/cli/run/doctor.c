@@ -51,6 +51,11 @@ static void check_kernel(void)
 	     "use Linux 6.1 or later", "%s %s on %s", host.sysname, host.release, host.machine);
 }
 
+static bool has_ring(const struct dgr_executor *executor)
+{
+	return executor && strcmp(dgr_executor_backend(executor), "io_uring") == 0;
+}
+
 /* The library's refusal names its own cause and cure. Returns NULL after one. */
 static struct dgr_executor *check_executor(void)
 {
@@ -61,8 +66,13 @@ static struct dgr_executor *check_executor(void)
 	struct dgr_executor *executor = NULL;
 	int err = dgr_executor_new(&opts, &executor);
 
-	find("io_uring", err < 0 ? BROKEN : FINE, NULL, "%s",
-	     err < 0 ? error.text : "an executor starts");
+	if (err < 0)
+		find("io_uring", BROKEN, NULL, "%s", error.text);
+	else if (has_ring(executor))
+		find("io_uring", FINE, NULL, "an executor starts");
+	else
+		find("io_uring", LIMITED, NULL, "epoll is used in its place: %s",
+		     dgr_executor_backend_reason(executor));
 	return executor;
 }
 
@@ -201,7 +211,7 @@ int doctor(void)
 
 	struct dgr_executor *executor = check_executor();
 
-	if (executor)
+	if (has_ring(executor))
 		check_ring_features();
 
 	bool usable = executor && check_processes(executor);
