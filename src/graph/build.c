@@ -370,14 +370,22 @@ const char *dgr_action_name(const struct dgr_graph *graph, int action)
 	return graph_text(graph, column_get(&graph->name_of, (uint32_t)action));
 }
 
+/* Not by snprintf(), which would take a tenth of what a probe may cost. */
+const char *label_of_id(uint32_t action, struct label_room *room)
+{
+	char *start = room->text + sizeof(room->text);
+
+	*--start = '\0';
+	do
+		*--start = (char)('0' + action % 10);
+	while (action /= 10);
+	*--start = '#';
+	return start;
+}
+
 const char *graph_label(const struct dgr_graph *graph, uint32_t action, struct label_room *room)
 {
-	const char *name = dgr_action_name(graph, (int)action);
-
-	if (name)
-		return name;
-	snprintf(room->text, sizeof(room->text), "#%u", action);
-	return room->text;
+	return dgr_action_name(graph, (int)action) ?: label_of_id(action, room);
 }
 
 void *dgr_action_arg(const struct dgr_graph *graph, int action)

@@ -260,7 +260,9 @@ struct label_room {
 	char text[16];
 };
 
-/* What an action is called: its name, or else "#" and its id, written in @room. */
+/* "#" and the id, written in @room. */
+const char *label_of_id(uint32_t action, struct label_room *room);
+/* What an action is called: its name, or else that. */
 const char *graph_label(const struct dgr_graph *graph, uint32_t action, struct label_room *room);
 
 /* An action's traits, to be changed. */

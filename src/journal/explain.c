@@ -13,13 +13,11 @@ static const char *path_of(const struct entry *entry, char path[static PATH_SIZE
 
 	/* Every other level is a child graph, which has no name. */
 	for (char after = '\0'; entry && start > path; after = '/') {
-		char id[16];
-		const char *name = entry->name;
+		struct label_room room;
+		const char *name = !*entry->name && entry->number
+					   ? label_of_id(entry->number - 1, &room)
+					   : entry->name;
 
-		if (!*name && entry->number) {
-			snprintf(id, sizeof(id), "#%u", entry->number - 1);
-			name = id;
-		}
 		*--start = after;
 
 		size_t length = strlen(name), shown = MIN(length, (size_t)(start - path));

@@ -118,16 +118,16 @@ static struct stamp last_run(const struct entry *entry, enum edge_kind kind)
 	return (struct stamp){ MAX(own, entry->inner), entry, false };
 }
 
-/* The stack holds the nodes in order. */
 static void pass_stamps_down(struct scope *scope, struct stamp inherited)
 {
 	for (uint32_t i = 0; i < scope->graph->node_count; i++) {
-		struct scope_node *node = &scope->nodes[scope->stack[i]];
+		uint32_t from = node_at(scope->graph->order, i);
+		struct scope_node *node = &scope->nodes[from];
 
 		raise_stamp(&node->stamp, inherited);
-		if (!passes_stamps(scope, scope->stack[i]))
+		if (!passes_stamps(scope, from))
 			continue;
-		for_each_edge(edge, scope->graph, scope->stack[i]) {
+		for_each_edge(edge, scope->graph, from) {
 			struct stamp *below = &scope->nodes[edge_to(*edge)].stamp;
 
 			raise_stamp(below, node->stamp);
@@ -167,8 +167,8 @@ int scope_open(struct scope *scope, uint64_t voided)
 	else if (inherit(scope, &inherited))
 		return -ENOMEM;
 	scope->nodes = calloc((size_t)scope->graph->node_count + 1, sizeof(*scope->nodes));
-	if (!scope->nodes || graph_order(scope->graph, &scope->stack) || claim_entries(scope) ||
-	    stamp_targets(scope))
+	scope->stack = malloc((scope->graph->node_count + 1) * sizeof(*scope->stack));
+	if (!scope->nodes || !scope->stack || claim_entries(scope) || stamp_targets(scope))
 		return -ENOMEM;
 	pass_stamps_down(scope, inherited);
 	return 0;

@@ -48,24 +48,13 @@ static void identify(struct probe_record *record, const struct dgr_run *run, con
 	record->thread = pthread_self();
 }
 
-/* Writes "#" and @action backwards from @end. snprintf() would take a tenth of the budget. */
-static const char *number_before(char *end, uint32_t action)
-{
-	*--end = '\0';
-	do
-		*--end = (char)('0' + action % 10);
-	while (action /= 10);
-	*--end = '#';
-	return end;
-}
-
 void probe_action_ended(const struct dgr_run *run, uint32_t action, const char *subtask,
 			struct probe_record *record)
 {
-	const char *name = dgr_action_name(run->graph, (int)action);
-	char number[16], path[256];
+	struct label_room room;
+	const char *name = graph_label(run->graph, action, &room);
+	char path[256];
 
-	name = name ?: number_before(number + sizeof(number), action);
 	if (subtask) {
 		char *end = mempcpy(path, name, strnlen(name, sizeof(path) / 2 - 1));
 
