@@ -57,6 +57,14 @@ void batch_release(struct batch *batch, uint32_t action, uint32_t by)
 		batch_ready(batch, action);
 }
 
+void action_note_start(struct batch *batch, uint32_t action)
+{
+	/* One action's end serves as the next one's start, unless an observer came between. */
+	store(&batch->run->detail->times[action].start_ns,
+	      run_is_observed(batch->run) ? clock_now() : batch_time(batch), relaxed);
+	batch->now_ns = 0;
+}
+
 void action_record_end(struct batch *batch, uint32_t action, uint8_t state)
 {
 	struct dgr_run *run = batch->run;

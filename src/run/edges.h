@@ -66,6 +66,8 @@ void batch_signal(struct batch *batch, const uint32_t *edge, uint8_t state, uint
 /* One emitter's word on an event: it signals, or declines for the reason in @flags. */
 void batch_vote(struct batch *batch, uint32_t event_node, bool signals, uint32_t flags,
 		uint32_t by);
+/* The first attempt of an action of a timed run begins. */
+void action_note_start(struct batch *batch, uint32_t action);
 /* The slow path's part of action_end(): the state, and before it all that it must publish. */
 void action_record_end(struct batch *batch, uint32_t action, uint8_t state);
 

@@ -83,13 +83,15 @@ static int hand_over(struct dgr_run *run, int err, struct dgr_run **out)
 int run_new(struct engine *engine, const struct dgr_graph *graph, const struct dgr_run_opts *opts,
 	    struct journal_hooks *journal, struct dgr_run **out)
 {
+	bool slow =
+		journal || opts->observer || opts->orphan_timeout_ns || opts->flags & DGR_RUN_DRY;
 	struct dgr_run *run = allocate(engine, graph, opts->data, opts->flags,
-				       journal || opts->orphan_timeout_ns ||
-					       opts->flags & (DGR_RUN_DRY | DGR_RUN_TIMED));
+				       slow || opts->flags & DGR_RUN_TIMED);
 
 	if (!run)
 		return -ENOMEM;
 	run->root = run;
+	run->slow = slow;
 	atomic_init(&run->class,
 		    (uint8_t)(opts->flags & DGR_RUN_URGENT ? CLASS_URGENT
 							   : class_of_size(run->log_size)));
@@ -133,6 +135,7 @@ int run_new_child(struct dgr_run *parent, uint32_t action, bool of_subtask,
 	if (!run)
 		return -ENOMEM;
 	run->root = parent->root;
+	run->slow = parent->slow;
 	run->parent = parent;
 	run->shielded = parent->shielded || cleanup;
 	run->log_size = (uint8_t)MIN(run->log_size + parent->log_size, UINT8_MAX);

@@ -32,7 +32,7 @@ struct times {
 	uint32_t released_by;
 };
 
-/* What few runs need. All actions of a run that has it take the slow path. */
+/* What few runs need. */
 struct run_detail {
 	struct journal_hooks *journal;
 	void *journal_data; /* the journal's, for this run */
@@ -89,6 +89,7 @@ struct dgr_run {
 	uint8_t flags;	       /* DGR_RUN_* */
 	uint8_t log_size;      /* of its actions, times those of its ancestors */
 	_Atomic uint8_t class; /* of a top-level run: where all under it is queued */
+	bool slow;	       /* its actions all take the slow path */
 	bool shielded;	       /* it is under a cleanup action */
 	_Atomic bool begun;    /* the pending counts and the states have been set up */
 	_Atomic bool frozen, reportable;

@@ -269,11 +269,8 @@ static bool mark_running(struct batch *batch, struct dgr_task *task)
 		store(state, DGR_STATE_RUNNING | STATE_COUNTED, release);
 	if (end_if_stopped(batch, task))
 		return false;
-	/* One action's end serves as the next one's start, unless something slow came between. */
 	if (run_is_timed(run) && !task->started)
-		store(&run->detail->times[task->action].start_ns,
-		      batch->now_ns && !run_is_observed(run) ? batch->now_ns : clock_now(),
-		      relaxed);
+		action_note_start(batch, task->action);
 	task->started = true;
 	store(attempts, ++task->attempts, relaxed);
 	return true;

@@ -14,13 +14,12 @@
 #include "task/steps.h"
 #include "task/wait.h"
 
-/* Whether an action must note the coarse time: for its own timeout, or for a timer that is not
- * ours. */
+/* Whether an action must note the time: for a report, a timeout, or a timer that is not ours. */
 static bool needs_clock(const struct batch *batch)
 {
 	const struct run_top *top = &batch->run->root->top;
 
-	return batch->run->graph->has_timeouts ||
+	return run_is_timed(batch->run) || batch->run->graph->has_timeouts ||
 	       (top->deadline_ns != DGR_FOREVER && top->home != batch->runner);
 }
 
@@ -30,10 +29,10 @@ ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, bool reads_c
 	struct runner *runner = batch->runner;
 	struct dgr_task *task = task_first_free(runner);
 
-	/* Relaxed: only a freeze has a moment by which a stop must be seen, and it has `detail`. */
+	/* Relaxed: only a freeze must be seen at once, and a run that can freeze is `slow`. */
 	if (unlikely((load(&batch->pending[action], relaxed) & PENDING_SPECIAL) |
 		     load(&run->stop, relaxed) | load(&run->root->stop, relaxed) |
-		     probe_attached() | (uintptr_t)run->detail) ||
+		     probe_attached() | run->slow) ||
 	    unlikely(!task) ||
 	    (reads_clock &&
 	     unlikely((task->coarse_ns = clock_coarse()) >= run->root->top.deadline_ns))) {
@@ -48,13 +47,17 @@ ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, bool reads_c
 	task->action = action;
 	store(&batch->states[action], DGR_STATE_RUNNING, relaxed);
 	worker_before_task_call(&runner->worker, node->fn);
+	if (reads_clock && run_is_timed(run))
+		action_note_start(batch, action);
 
 	int64_t result = node->fn(task, node->arg);
 
-	if (likely(result >= 0 && !task->attempt.touched))
-		action_end(batch, action, PLAIN_SUCCESS, result, true);
-	else
+	if (unlikely(result < 0 || task->attempt.touched))
 		task_returned(batch, task_new(runner, run, action), (uintptr_t)node->fn, result);
+	else if (reads_clock && run_is_timed(run))
+		action_end(batch, action, PLAIN_SUCCESS, result, false);
+	else
+		action_end(batch, action, PLAIN_SUCCESS, result, true);
 }
 
 static void share(struct batch *batch)
