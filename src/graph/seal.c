@@ -36,6 +36,24 @@ static int lay_out_edges(struct dgr_graph *graph)
 	return 0;
 }
 
+static int compare_edges(const void *a, const void *b)
+{
+	return (*(const uint32_t *)a > *(const uint32_t *)b) -
+	       (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+/* So that an emit can search them. Their kind is the last, and so they come after all others. */
+static int sort_optional_events(struct dgr_graph *graph)
+{
+	for (uint32_t action = 0; graph->has_optional_events && action < graph_actions(graph);
+	     action++)
+		if (graph_traits(graph, action)->may_emit)
+			qsort(graph->edges + graph->spans[action].first,
+			      graph->spans[action].end - graph->spans[action].first,
+			      sizeof(*graph->edges), compare_edges);
+	return 0;
+}
+
 static int check_events(struct dgr_graph *graph)
 {
 	for (size_t i = 0; i < graph->externals.count; i++)
@@ -260,8 +278,8 @@ static void reopen(struct dgr_graph *graph, size_t link_count)
 int dgr_graph_seal(struct dgr_graph *graph)
 {
 	static int (*const steps[])(struct dgr_graph *) = {
-		check_journaled_names, graph_lower, lay_out_edges, check_events,
-		check_and_use_order,   list_roots,  lay_out_pools,
+		check_journaled_names, graph_lower,	    lay_out_edges, sort_optional_events,
+		check_events,	       check_and_use_order, list_roots,	   lay_out_pools,
 	};
 
 	if (!graph || graph->sealed)

@@ -73,18 +73,25 @@ int run_emit(struct dgr_run *run, uint32_t action, const char *name)
 {
 	const struct dgr_graph *graph = run->graph;
 	int event = name ? names_find(&graph->events, name) : -EINVAL;
-	int err = -ENOENT;
 
 	if (event < 0)
 		return event;
-	for_each_edge(edge, graph, action) {
-		if (*edge == edge_make(EDGE_MAY_EMIT, graph_event_node(graph, (uint32_t)event))) {
-			/* Relaxed: subtasks may race to say the same, and the action ends after
-			 * them. */
-			store((_Atomic bool *)&run_emitted(run)[edge - graph->edges], true,
-			      relaxed);
-			err = 0;
-		}
+
+	uint32_t wanted = edge_make(EDGE_MAY_EMIT, graph_event_node(graph, (uint32_t)event));
+	uint32_t at = graph->spans[action].first, end = graph->spans[action].end;
+
+	for (uint32_t past = end; at < past;) {
+		uint32_t middle = at + (past - at) / 2;
+
+		if (graph->edges[middle] < wanted)
+			at = middle + 1;
+		else
+			past = middle;
 	}
-	return err;
+	if (at == end || graph->edges[at] != wanted)
+		return -ENOENT;
+	/* Relaxed: subtasks may race to say the same, and the action ends after them. */
+	for (; at < end && graph->edges[at] == wanted; at++)
+		store((_Atomic bool *)&run_emitted(run)[at], true, relaxed);
+	return 0;
 }
