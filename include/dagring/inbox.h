@@ -65,6 +65,8 @@ typedef void dgr_item_release_fn(struct dgr_item *item, void *arg);
 #define DGR_INBOX_COALESCE (1U << 0)
 /* Begin in recovery: hold posted items back until dgr_inbox_end_recovery(). */
 #define DGR_INBOX_RECOVER (1U << 1)
+/* A key's versions only grow, until it is deleted: recovery also drops what is older. */
+#define DGR_INBOX_ORDERED (1U << 2)
 
 struct dgr_inbox_opts {
 	size_t sz;
@@ -124,6 +126,7 @@ DGR_API int dgr_inbox_cancel(struct dgr_inbox *inbox, const void *key, size_t ke
  *
  * This makes an item of kind DGR_ITEM_RESUME, which is not held back and needs no room. If it
  * succeeds, the key's last held add or update at @version is dropped, with all that came before it.
+ * With DGR_INBOX_ORDERED so is each held item below @version, up to the first delete that is not.
  * What is said first of a key stands: a later resume item for it is dropped.
  *
  * Return: as dgr_inbox_post(), or -EINVAL if the inbox is not in recovery.

@@ -16,7 +16,7 @@
 #include <xxhash.h>
 
 #define DEFAULT_CAPACITY 65536
-#define KNOWN_FLAGS (DGR_INBOX_COALESCE | DGR_INBOX_RECOVER)
+#define KNOWN_FLAGS (DGR_INBOX_COALESCE | DGR_INBOX_RECOVER | DGR_INBOX_ORDERED)
 
 /* Release: see inbox_phase(). */
 static void advance(struct dgr_inbox *inbox, enum phase to)

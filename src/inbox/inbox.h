@@ -45,6 +45,7 @@ struct item {
 	uint8_t request;
 	bool early;   /* posted before recovery ended */
 	bool covered; /* needless if its key's resume item succeeds; on that, "has covered one" */
+	bool deleted; /* a declaration whose key is deleted by a held item that is to be replayed */
 	bool settled; /* a declaration that has been released, and is kept for the replay */
 
 	/* Of a key's current item. */

@@ -32,6 +32,17 @@ static bool accounts_for(const struct item *declaration, const struct item *item
 		item->view.version == declaration->view.version);
 }
 
+/* The declaration that may make a held item needless, or NULL. */
+static struct item *declaration_of(struct shard *shard, const struct item *item)
+{
+	struct item *declaration = table_find(&shard->table, item);
+
+	if (!declaration || item->request != REQUEST_POST ||
+	    (declaration->settled && !declaration->succeeded))
+		return NULL;
+	return declaration;
+}
+
 /* Return the held items, oldest first. One that is accounted for covers its key's earlier ones. */
 static struct item *mark_covered(struct shard *shard)
 {
@@ -39,16 +50,28 @@ static struct item *mark_covered(struct shard *shard)
 	struct item *item;
 
 	while ((item = item_pop(&shard->held))) {
-		struct item *declaration = table_find(&shard->table, item);
+		struct item *declaration = declaration_of(shard, item);
 
-		if (declaration && item->request == REQUEST_POST &&
-		    (!declaration->settled || declaration->succeeded)) {
+		if (declaration) {
 			declaration->covered |= accounts_for(declaration, item);
 			item->covered = declaration->covered;
 		}
 		item_push(&oldest, item);
 	}
 	return oldest;
+}
+
+/* After a delete that is replayed, a key's versions may begin again. */
+static void mark_outdated(struct shard *shard, struct item *oldest)
+{
+	for (struct item *item = oldest; item; item = item->next) {
+		struct item *declaration = declaration_of(shard, item);
+
+		if (!declaration || declaration->deleted || item->covered || !item->early)
+			continue;
+		item->covered = item->view.version < declaration->view.version;
+		declaration->deleted = !item->covered && item->view.kind == DGR_ITEM_DELETE;
+	}
 }
 
 /* Make the held items the backlog, which is empty, apart from the covered ones. */
@@ -58,6 +81,8 @@ void recovery_replay(struct shard *shard)
 	struct item **tail = &shard->backlog;
 	struct item *item;
 
+	if (shard->inbox->opts.flags & DGR_INBOX_ORDERED)
+		mark_outdated(shard, held);
 	shard->recovering = false;
 	while ((item = item_pop(&held))) {
 		struct item *declaration = item->covered ? table_find(&shard->table, item) : NULL;

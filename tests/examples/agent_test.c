@@ -37,6 +37,13 @@ static void test_repeated_items_are_dropped_and_drift_is_repaired(void **state)
 			    "[ \"$(ls root/a.app | xargs)\" = 'journal manifest x.res' ]");
 }
 
+static void test_a_held_item_does_not_undo_a_newer_version(void **state)
+{
+	(void)state;
+	assert_script(TOOLS "send 'add a 2 x k 2\\n'; send 'add a 1 x k 1\\n'\n"
+			    "said 'resume a 2 done,add a 1 duplicate'");
+}
+
 static void test_an_interrupted_deletion_is_finished(void **state)
 {
 	(void)state;
@@ -214,6 +221,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_an_application_from_add_to_delete),
 		scratch_test(test_repeated_items_are_dropped_and_drift_is_repaired),
+		scratch_test(test_a_held_item_does_not_undo_a_newer_version),
 		scratch_test(test_an_interrupted_deletion_is_finished),
 		scratch_test(test_the_journal_keeps_an_announcement),
 		scratch_test(test_damage_is_named_and_can_be_repaired),

@@ -278,7 +278,7 @@ static void test_misuse_is_refused(void **state)
 	assert_int_equal(dgr_inbox_new(*state, NULL, &inbox), -EINVAL);
 	assert_int_equal(dgr_inbox_new(NULL, OPTS(inbox, .start = check_key), &inbox), -EINVAL);
 	assert_int_equal(dgr_inbox_new(*state, OPTS(inbox, .start = check_key), NULL), -EINVAL);
-	assert_int_equal(dgr_inbox_new(*state, OPTS(inbox, .start = check_key, .flags = 4), &inbox),
+	assert_int_equal(dgr_inbox_new(*state, OPTS(inbox, .start = check_key, .flags = 8), &inbox),
 			 -EINVAL);
 	assert_null(inbox);
 	assert_int_equal(dgr_inbox_post(NULL, "a", 1, 0, DGR_ITEM_ADD, NULL), -EINVAL);

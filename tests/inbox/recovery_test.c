@@ -6,32 +6,45 @@
 
 static const struct {
 	const char *name, *sent, *fates;
+	const char *ordered_fates; /* where they differ */
 } cases[] = {
 	{ "YuniKorn", HELD ", resume p2@7, resume p3@0, resume p6@3, terminate p4",
-	  "done dropped done done done dropped done done done done done" },
+	  "done dropped done done done dropped done done done done done",
+	  "done dropped done done done dropped done dropped done done done" },
 	{ "a failed resume", HELD ", !resume p2@7, resume p3@0, resume p6@3, terminate p4",
-	  "done done done done done dropped done done failed done done" },
-	{ "earlier items", "delete a, add a@7, resume a@7", "dropped dropped done" },
-	{ "later items", "add a@6, update a@7, update a@8, resume a@7",
-	  "dropped dropped done done" },
+	  "done done done done done dropped done done failed done done",
+	  "done done done done done dropped done dropped failed done done" },
+	{ "earlier items", "delete a, add a@7, resume a@7", "dropped dropped done", NULL },
+	{ "later items", "add a@6, update a@7, update a@8, resume a@7", "dropped dropped done done",
+	  NULL },
 	{ "the last match", "add a@7, delete a@8, add a@7, resume a@7",
-	  "dropped dropped dropped done" },
-	{ "a delete at the version", "delete a@7, resume a@7", "done done" },
-	{ "an older version", "add a@6, resume a@7", "done done" },
-	{ "listed first", "resume a@7, terminate b, add a@7, delete b", "done dropped dropped" },
-	{ "listed twice", "add a@8, resume a@7, resume a@8, terminate a", "done done dropped" },
-	{ "terminated first", "add a@7, terminate a, resume a@7", "dropped dropped" },
-	{ "nothing listed", "add a, delete a", "done done" },
-	{ "nothing at all", "terminate a", "" },
+	  "dropped dropped dropped done", NULL },
+	{ "a delete at the version", "delete a@7, resume a@7", "done done", NULL },
+	{ "an older version", "add a@6, resume a@7", "done done", "dropped done" },
+	{ "listed first", "resume a@7, terminate b, add a@7, delete b", "done dropped dropped",
+	  NULL },
+	{ "listed twice", "add a@8, resume a@7, resume a@8, terminate a", "done done dropped",
+	  NULL },
+	{ "terminated first", "add a@7, terminate a, resume a@7", "dropped dropped", NULL },
+	{ "nothing listed", "add a, delete a", "done done", NULL },
+	{ "nothing at all", "terminate a", "", NULL },
+	{ "out of order", "update a@8, add a@6, resume a@7", "done done done",
+	  "done dropped done" },
+	{ "an older delete", "delete a@6, resume a@7", "done done", "dropped done" },
+	{ "begun again", "delete a@7, add a@1, resume a@7", "done done done", NULL },
 };
 
 /* Each case is tried with its resume runs over before recovery ends, and with no such wait. */
 static void test_what_is_replayed(void **state)
 {
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(cases); i++) {
-		struct desk *desk = desk_new(*state, OPTS(inbox, .flags = DGR_INBOX_RECOVER));
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(cases); i++) {
+		uint32_t ordered = i & 2 ? DGR_INBOX_ORDERED : 0;
+		const char *want =
+			(ordered ? cases[i / 4].ordered_fates : NULL) ?: cases[i / 4].fates;
+		struct desk *desk =
+			desk_new(*state, OPTS(inbox, .flags = DGR_INBOX_RECOVER | ordered));
 
-		desk_send(desk, cases[i / 2].sent);
+		desk_send(desk, cases[i / 4].sent);
 		for (int wait = 0; wait < 10 && i % 2; wait++)
 			pump(*state);
 		assert_ok(dgr_inbox_end_recovery(desk->inbox));
@@ -40,9 +53,8 @@ static void test_what_is_replayed(void **state)
 		const char *fates = desk_fates(desk);
 
 		desk_free(desk);
-		if (strcmp(fates, cases[i / 2].fates) != 0)
-			fail_msg("%s: got '%s', want '%s'", cases[i / 2].name, fates,
-				 cases[i / 2].fates);
+		if (strcmp(fates, want) != 0)
+			fail_msg("%s: got '%s', want '%s'", cases[i / 4].name, fates, want);
 	}
 }
 

@@ -222,7 +222,7 @@ int main(int argc, char **argv)
 	struct dgr_inbox_opts opts = {
 		.sz = sizeof(opts),
 		.capacity = WINDOW,
-		.flags = DGR_INBOX_COALESCE | DGR_INBOX_RECOVER,
+		.flags = DGR_INBOX_COALESCE | DGR_INBOX_RECOVER | DGR_INBOX_ORDERED,
 		.prepare = job_prepare,
 		.start = job_start,
 		.outcome = answer,
