@@ -18,9 +18,12 @@ struct dgr_executor_opts {
 	uint32_t workers;      /* 0: one per listed CPU, else as many as mask and quota allow */
 	uint32_t flags;	       /* DGR_EXECUTOR_* */
 	uint32_t ring_entries; /* per worker, and no limit on operations in flight; 0: 256 */
-	uint32_t side_threads; /* the most threads for blocking calls; 0: 16 */
-	uint32_t io_threads;   /* the most kernel threads per worker, of each of two kinds; 0: 8 */
-	uint32_t cpu_count;    /* the length of cpus */
+	uint32_t side_threads; /* the most blocking calls at once; 0: 16 */
+	/* The most kernel threads per worker for files, and as many for what may wait for ever.
+	 * 0: 8 and 256. An embedded executor shares these limits with its owner's other rings: it
+	 * sets them only if this is not 0, and restores them when its owner frees it. */
+	uint32_t io_threads;
+	uint32_t cpu_count; /* the length of cpus */
 	/* Workers are pinned to these in turn. NULL: only if they cover the whole mask. */
 	const int *cpus;
 	/* The longest that an idle worker, or a thread that waits for a run, spins before it
@@ -51,6 +54,8 @@ DGR_API int dgr_executor_new(const struct dgr_executor_opts *opts, struct dgr_ex
  * dgr_executor_free() - Cancel every run, wait for them and their orphans, and stop the workers.
  *
  * Runs that the caller still holds stay readable, and must still be freed. Tokens die here.
+ * Registered files and buffers are released by the time that it returns; or soon after, if a ring
+ * has failed or an embedded executor is not freed by its owner.
  *
  * Thread safety: not from one of its callbacks, where it does nothing, as in a forked child. An
  * embedded executor with I/O in flight must be freed by its owner: only that thread can reap it.

@@ -149,8 +149,17 @@ DGR_API void dgr_task_timeout(struct dgr_task *task, uint64_t timeout_ns);
  * points to (buffer, path, timespec, iovec), must last until the completion and must NEVER BE ON
  * THE STACK: use the run's data or dgr_task_alloc(). No sanitizer can see this mistake.
  *
- * user_data is the library's. Link, drain, skip-success, multishot and zero-copy operations fail
- * the action with -EINVAL.
+ * user_data is the library's. Every operation of liburing 2.14 works, if the kernel and the back
+ * end have it, except these, which are not submitted and whose completion is -EINVAL:
+ *   anywhere       link, drain, skip-success, multishot, zero-copy, provided buffers, bundles,
+ *                  personalities, 128-byte entries, a timeout with a count, what names another
+ *                  entry by its user_data, and any opcode or flag of io_uring's that is newer
+ *   on many rings  a files update, a cancel by descriptor, and a direct open, accept, socket, pipe
+ *                  or close, unless the executor is embedded or was asked for one worker
+ *   on io_uring    a read or write at offset -1 of a registered file that has O_DIRECT
+ *
+ * Reads and writes at offset -1 each take their own range of a file, as with read(2) and write(2),
+ * unless it is a registered one: use that from one task at a time.
  *
  * Return: a zeroed entry, never NULL.
  */
@@ -169,7 +178,9 @@ DGR_API int64_t dgr_task_read_all(struct dgr_task *task, int fd, void *buffer, s
 /**
  * dgr_task_write_all() - Write all @size bytes; otherwise as dgr_task_read_all().
  *
- * A closed pipe or socket gives -EPIPE, and no signal.
+ * A closed pipe or socket gives -EPIPE, and RLIMIT_FSIZE gives -EFBIG, with no signal. With
+ * O_APPEND the bytes go to the end whatever @offset is, as with pwrite(2). If one of several writes
+ * that share a file's position fails or is canceled, its range may be left as a hole.
  */
 DGR_API int64_t dgr_task_write_all(struct dgr_task *task, int fd, const void *buffer, size_t size,
 				   int64_t offset, size_t *moved);
@@ -184,7 +195,9 @@ DGR_API int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns);
  *
  * The completion is what @fn returns. Once @fn has begun nothing interrupts it, so a long one
  * should poll dgr_task_canceled(). It may use the task as a callback does, but starts nothing,
- * and must not wait for its own run or free the executor.
+ * and must not wait for its own run or free the executor. It may wait for another of the executor's
+ * runs: when all calls are waiting so, the pool grows past side_threads, by up to 1,024 threads.
+ * After that a wait, or a further call, gives -EDEADLK.
  */
 DGR_API int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg);
 

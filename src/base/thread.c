@@ -1,4 +1,4 @@
-/* Threads that block every signal, and futexes that are private to the process. */
+/* Threads that leave signals to the host, and futexes that are private to the process. */
 #include "base/thread.h"
 #include "base/clock.h"
 #include <linux/futex.h>
@@ -8,10 +8,14 @@
 
 int thread_start(pthread_t *thread, void *(*main)(void *), void *arg)
 {
-	sigset_t all, saved;
+	/* If a thread raises one of these while it is blocked, the kernel skips the handler. */
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+	sigset_t blocked, saved;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	sigfillset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_SETMASK, &blocked, &saved);
 
 	int err = pthread_create(thread, NULL, main, arg);
 

@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include <pthread.h>
 
-/* Start a thread that has every signal blocked from its first instruction. */
+/* Start a thread that blocks, from its first instruction, all signals but those of a fault. */
 int thread_start(pthread_t *thread, void *(*main)(void *), void *arg);
 
 /* Sleep while *@word is @expected, until woken or @deadline_ns. It may return early. */

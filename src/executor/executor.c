@@ -10,7 +10,6 @@
 
 #define DEFAULT_RING_ENTRIES 256
 #define DEFAULT_BLOCKING_THREADS 16
-#define DEFAULT_IO_THREADS 8
 
 static int check_opts(const struct dgr_executor_opts *opts)
 {
@@ -48,7 +47,6 @@ static int apply_defaults(struct dgr_executor_opts *opts)
 	}
 	opts->ring_entries = opts->ring_entries ?: DEFAULT_RING_ENTRIES;
 	opts->side_threads = opts->side_threads ?: DEFAULT_BLOCKING_THREADS;
-	opts->io_threads = opts->io_threads ?: DEFAULT_IO_THREADS;
 	opts->spin_ns = opts->spin_ns ?: WAKE_UP_NS;
 	return 0;
 }
@@ -56,6 +54,8 @@ static int apply_defaults(struct dgr_executor_opts *opts)
 static int create(struct dgr_executor_opts *opts, struct dgr_executor **out)
 {
 	int err = out ? check_opts(opts) : -EINVAL;
+	bool one_ring =
+		opts->flags & DGR_EXECUTOR_EMBEDDED || (opts->workers ?: opts->cpu_count) == 1;
 
 	if (err || (err = apply_defaults(opts)))
 		return err;
@@ -70,9 +70,10 @@ static int create(struct dgr_executor_opts *opts, struct dgr_executor **out)
 
 	const struct cpus *cpus = &executor->engine->sched.cpus;
 
-	blocking_init(&executor->blocking, opts->side_threads, cpus->set, sizeof(cpus->set));
-	process_queue_init(&executor->processes, &executor->blocking);
-	executor->engine->blocking = &executor->blocking;
+	blocking_init(&executor->engine->blocking, opts->side_threads, cpus->set,
+		      sizeof(cpus->set));
+	process_queue_init(&executor->processes, &executor->engine->blocking);
+	executor->engine->one_ring = one_ring;
 	executor->engine->processes = &executor->processes;
 	*out = executor;
 	return 0;
@@ -100,7 +101,7 @@ void dgr_executor_free(struct dgr_executor *executor)
 
 	struct engine *engine = executor->engine;
 
-	blocking_fini(&executor->blocking);
+	blocking_fini(&executor->engine->blocking);
 	for (uint32_t i = 0; i < engine->sched.count; i++) {
 		task_cache_fini(&engine_runner(engine, i)->tasks);
 		token_cache_fini(&engine_runner(engine, i)->tokens);

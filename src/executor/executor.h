@@ -1,4 +1,4 @@
-/* An executor is the runs' engine, the blocking pool and the queue of processes, wired together. */
+/* An executor is the runs' engine and the queue of processes, wired together. */
 #ifndef EXECUTOR_EXECUTOR_H
 #define EXECUTOR_EXECUTOR_H
 
@@ -7,7 +7,6 @@
 
 struct dgr_executor {
 	struct engine *engine;
-	struct blocking_pool blocking;
 	struct process_queue processes;
 };
 

@@ -7,6 +7,8 @@
 #include "io/blocking.h"
 #include "base/thread.h"
 
+#define MOST_PAST_LIMIT 1024
+
 void blocking_init(struct blocking_pool *pool, uint32_t limit, const cpu_set_t *cpus,
 		   size_t cpus_size)
 {
@@ -17,6 +19,7 @@ void blocking_init(struct blocking_pool *pool, uint32_t limit, const cpu_set_t *
 					.cpus = cpus,
 					.cpus_size = cpus_size };
 	list_init(&pool->jobs);
+	list_init(&pool->exempt_jobs);
 }
 
 void blocking_fini(struct blocking_pool *pool)
@@ -27,6 +30,9 @@ void blocking_fini(struct blocking_pool *pool)
 	pthread_cond_broadcast(&pool->wanted);
 	for (size_t i = 0; i < pool->threads.count; i++)
 		pthread_join(pool->threads.items[i], NULL);
+	pthread_mutex_lock(&pool->lock);
+	pool->threads.count = 0;
+	pthread_mutex_unlock(&pool->lock);
 	free(pool->threads.items);
 }
 
@@ -34,12 +40,31 @@ static void dequeue(struct blocking_pool *pool, struct blocking_job *job)
 {
 	list_remove(&job->link);
 	job->queued = false;
-	pool->queued--;
+	--*(job->exempt ? &pool->exempt_queued : &pool->queued);
+}
+
+/* How many jobs may begin now. */
+static uint32_t demand(const struct blocking_pool *pool)
+{
+	uint32_t room =
+		pool->busy < pool->limit ? pool->limit - pool->busy : pool->busy == pool->waiting;
+
+	return pool->exempt_queued + MIN(pool->queued, room);
+}
+
+/* Past the limit the newest goes first, as the likeliest to be what is waited for. */
+static struct blocking_job *next_job(const struct blocking_pool *pool)
+{
+	struct list *link = pool->exempt_queued	       ? pool->exempt_jobs.next
+			    : pool->busy < pool->limit ? pool->jobs.next
+						       : pool->jobs.prev;
+
+	return container_of(link, struct blocking_job, link);
 }
 
 static void unlock_and_wake(struct blocking_pool *pool)
 {
-	bool wake = pool->queued && pool->asleep && !pool->waking;
+	bool wake = demand(pool) && pool->asleep && !pool->waking;
 
 	pool->waking |= wake;
 	pthread_mutex_unlock(&pool->lock);
@@ -55,7 +80,7 @@ static void *serve(void *arg)
 	sched_setaffinity(0, pool->cpus_size, pool->cpus);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->quit) {
-		if (!pool->queued) {
+		if (!demand(pool)) {
 			pool->asleep++;
 			pthread_cond_wait(&pool->wanted, &pool->lock);
 			pool->asleep--;
@@ -63,13 +88,16 @@ static void *serve(void *arg)
 			continue;
 		}
 
-		struct blocking_job *job = container_of(pool->jobs.next, struct blocking_job, link);
+		struct blocking_job *job = next_job(pool);
+		bool counts = !job->exempt;
 
 		dequeue(pool, job);
+		pool->busy += counts;
 		pool->idle--;
 		unlock_and_wake(pool);
 		job->run(job);
 		pthread_mutex_lock(&pool->lock);
+		pool->busy -= counts;
 		pool->idle++;
 	}
 	pthread_mutex_unlock(&pool->lock);
@@ -78,6 +106,8 @@ static void *serve(void *arg)
 
 static int add_thread(struct blocking_pool *pool)
 {
+	if (pool->threads.count >= (size_t)pool->limit + MOST_PAST_LIMIT)
+		return -EDEADLK;
 	if (!array_reserve(&pool->threads, 1))
 		return -ENOMEM;
 
@@ -90,21 +120,50 @@ static int add_thread(struct blocking_pool *pool)
 	return err;
 }
 
+/* A thread that cannot be started matters only if none of the others will become free. */
+static int meet_demand(struct blocking_pool *pool)
+{
+	int err = demand(pool) > pool->idle ? add_thread(pool) : 0;
+
+	return pool->threads.count > pool->waiting ? 0 : err;
+}
+
 int blocking_submit(struct blocking_pool *pool, struct blocking_job *job)
 {
-	int err = 0;
-
 	pthread_mutex_lock(&pool->lock);
-	if (pool->queued >= pool->idle && pool->threads.count < pool->limit)
-		err = add_thread(pool);
-	job->queued = pool->threads.count;
-	if (job->queued) {
-		list_append(&pool->jobs, &job->link);
-		pool->queued++;
-		err = 0;
-	}
+	list_append(job->exempt ? &pool->exempt_jobs : &pool->jobs, &job->link);
+	job->queued = true;
+	++*(job->exempt ? &pool->exempt_queued : &pool->queued);
+
+	int err = meet_demand(pool);
+
+	if (err)
+		dequeue(pool, job);
 	unlock_and_wake(pool);
 	return err;
+}
+
+int blocking_begin_wait(struct blocking_pool *pool)
+{
+	int result = 0;
+
+	pthread_mutex_lock(&pool->lock);
+	for (size_t i = 0; i < pool->threads.count && !result; i++)
+		result = pthread_equal(pool->threads.items[i], pthread_self()) != 0;
+	pool->waiting += (uint32_t)result;
+	if (result && meet_demand(pool)) {
+		pool->waiting--;
+		result = -EDEADLK;
+	}
+	unlock_and_wake(pool);
+	return result;
+}
+
+void blocking_end_wait(struct blocking_pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	pool->waiting--;
+	pthread_mutex_unlock(&pool->lock);
 }
 
 bool blocking_withdraw(struct blocking_pool *pool, struct blocking_job *job)

@@ -1,6 +1,9 @@
 /*
  * The blocking pool: threads for calls that block. They start as they are needed, up to a limit,
- * with every signal blocked and the CPU mask that the executor was created with.
+ * with the CPU mask that the executor was created with.
+ *
+ * Two things go past the limit: a job that is exempt, and one more job whenever all that have begun
+ * are waiting for runs, which may need it.
  */
 #ifndef IO_BLOCKING_H
 #define IO_BLOCKING_H
@@ -14,13 +17,17 @@ struct blocking_job {
 	void (*run)(struct blocking_job *job);
 	struct list link;
 	bool queued;
+	bool exempt; /* it is brief, and its owner keeps the number of such jobs small */
 };
 
 struct blocking_pool {
 	pthread_mutex_t lock;
 	pthread_cond_t wanted;
-	struct list jobs;
-	uint32_t queued, idle, asleep, limit; /* an idle thread is in no job */
+	struct list jobs, exempt_jobs;
+	uint32_t queued, exempt_queued;
+	uint32_t busy, waiting,
+		limit;	       /* jobs that have begun, but for the exempt; those that wait */
+	uint32_t idle, asleep; /* an idle thread is in no job */
 	bool quit;
 	bool waking; /* a thread has been signalled, and has yet to look at the jobs */
 	ARRAY(pthread_t) threads;
@@ -31,11 +38,17 @@ struct blocking_pool {
 
 void blocking_init(struct blocking_pool *pool, uint32_t limit, const cpu_set_t *cpus,
 		   size_t cpus_size);
-/* No job may be queued. */
+/* No job may be queued. After it, blocking_begin_wait() may still be called. */
 void blocking_fini(struct blocking_pool *pool);
-/* It fails only if there is no thread at all and none can be started. */
+/* It fails only if no thread would ever take the job, and none can be started. */
 int blocking_submit(struct blocking_pool *pool, struct blocking_job *job);
 /* Take back a job that has not begun. Returns false if it has, or was taken back before. */
 bool blocking_withdraw(struct blocking_pool *pool, struct blocking_job *job);
+/*
+ * The calling thread is about to wait for a run. Returns 0 if it is not the pool's, -EDEADLK if the
+ * queued jobs would be left with no thread, or else 1, and then blocking_end_wait() must follow.
+ */
+int blocking_begin_wait(struct blocking_pool *pool);
+void blocking_end_wait(struct blocking_pool *pool);
 
 #endif

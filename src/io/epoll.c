@@ -50,7 +50,8 @@ static int init(struct io *io, const struct dgr_executor_opts *opts)
 	reactor->helper_cpus = memcpy(reactor + 1, io->cpus, io->cpus_size);
 	list_init(&reactor->queued);
 	list_init(&reactor->ended);
-	blocking_init(&reactor->helpers, opts->io_threads, reactor->helper_cpus, io->cpus_size);
+	blocking_init(&reactor->helpers, opts->io_threads ?: DEFAULT_IO_THREADS,
+		      reactor->helper_cpus, io->cpus_size);
 	reactor->helpers.name = "dagring/io";
 
 	int err = open_set(io, opts->error);

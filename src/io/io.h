@@ -18,6 +18,8 @@
 #include <liburing.h>
 #include <sched.h>
 
+#define DEFAULT_IO_THREADS 8
+
 struct io_op {
 	struct io_uring_sqe sqe; /* its user_data becomes the address of this struct */
 	/* @flags are a completion entry's: with IORING_CQE_F_MORE, another call follows. */

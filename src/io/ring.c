@@ -9,6 +9,9 @@
 /* Newer than the oldest headers that we build with. */
 #define FEAT_NO_IOWAIT (1U << 17)
 
+/* Each is held for as long as a terminal or a peer likes, so the limit must seldom be met. */
+#define DEFAULT_WAITING_THREADS 256
+
 static int explain(struct dgr_error *error, int err)
 {
 	const char *cure = "";
@@ -32,16 +35,20 @@ static int register_resources(struct ring *ring, const struct dgr_executor_opts 
 	int err = 0;
 
 	if (opts->file_count) {
-		ring->files = calloc(opts->file_count, sizeof(*ring->files));
+		ring->files = calloc(opts->file_count, sizeof(*ring->files) + sizeof(*ring->slots));
 		if (!ring->files)
 			return -ENOMEM;
 		memcpy(ring->files, opts->files, opts->file_count * sizeof(*ring->files));
 		ring->file_count = opts->file_count;
+		ring->slots = (uint8_t *)(ring->files + ring->file_count);
+		for (uint32_t i = 0; i < ring->file_count; i++)
+			ring->slots[i] = ring_describe_file(ring->files[i]);
 		err = io_uring_register_files(&ring->uring, opts->files, opts->file_count);
 	}
 	if (err)
 		return error_set(opts->error, err, "cannot register the files: %s",
 				 dgr_strerror(err));
+	ring->has_buffers = opts->buffer_count;
 	if (opts->buffer_count)
 		err = io_uring_register_buffers(&ring->uring, opts->buffers, opts->buffer_count);
 	if (err)
@@ -65,7 +72,11 @@ static void fini(struct io *io)
 {
 	struct ring *ring = ring_of(io);
 
-	io_uring_queue_exit(&ring->uring);
+	if (ring->embedded || !ring->enabled)
+		ring_release(ring);
+	/* Closing it could have the host's thread run them, on buffers that are gone. */
+	if (!ring->embedded || !ring->has_strays)
+		io_uring_queue_exit(&ring->uring);
 	free(ring->files);
 	free(ring);
 }
@@ -84,8 +95,9 @@ static int init(struct io *io, const struct dgr_executor_opts *opts)
 
 	if (!ring)
 		return -ENOMEM;
-	ring->guards_signals = opts->flags & DGR_EXECUTOR_EMBEDDED;
-	ring->io_threads = opts->io_threads;
+	ring->embedded = opts->flags & DGR_EXECUTOR_EMBEDDED;
+	ring->limits[0] = opts->io_threads ?: ring->embedded ? 0 : DEFAULT_IO_THREADS;
+	ring->limits[1] = opts->io_threads ?: ring->embedded ? 0 : DEFAULT_WAITING_THREADS;
 	list_init(&ring->backlog);
 	list_init(&ring->sent);
 	list_init(&ring->refused);
@@ -118,20 +130,16 @@ static int attach(struct io *io, const cpu_set_t *helper_cpus, struct dgr_error 
 
 static void detach(struct io *io)
 {
+	ring_release(ring_of(io));
 	if (ring_of(io)->ring_fd_registered)
 		io_uring_unregister_ring_fd(&ring_of(io)->uring);
 }
 
-/* The kernel would refuse the new thread, and its flag can no longer be lowered. */
+/* The kernel would refuse the new thread. */
 static void take_over(struct io *io)
 {
-	static const _Atomic unsigned int down;
-
-	if (!ring_of(io)->enabled)
-		return;
-	ring_of(io)->error = -EEXIST;
-	io->flag = &down;
-	io->alarm_is_heard = false;
+	if (ring_of(io)->enabled)
+		ring_stop_using(io, -EEXIST);
 }
 
 static bool hear_alarm(struct io *io)

@@ -8,10 +8,21 @@
 /* The user_data of the ring's own polls. That of a cancel is 0. */
 enum ring_poll { RING_POLL_WAKE = 1, RING_POLL_ALARM };
 
+/* An operation's `result` is one of these until it is known. See ring_file.c. */
+enum ring_stage {
+	RING_STAGE_NEW,
+	RING_STAGE_PLAIN,
+	RING_STAGE_HAS_RANGE,	/* the file's position has been moved past it */
+	RING_STAGE_AT_POSITION, /* that was not possible, as at the end of a disk */
+	RING_STAGE_POLL_INPUT,
+	RING_STAGE_POLL_OUTPUT,
+	RING_STAGE_ADDS_DIRECT, /* a files update, of a file that is open for direct I/O */
+};
+
 struct ring {
 	struct io_uring uring;
 	int error; /* while set, no operation reaches the kernel, and each completes with this */
-	uint32_t writes; /* in flight, that may raise a signal; counted only if guards_signals */
+	uint32_t writes; /* in flight, that may raise a signal; counted only if embedded */
 
 	struct list backlog; /* operations that found no room in the submission queue */
 	struct list sent;    /* oldest first */
@@ -24,11 +35,16 @@ struct ring {
 	uint64_t retry_delay_ns;
 
 	bool polls[RING_POLL_ALARM + 1]; /* which are in place */
-	bool enabled, ring_fd_registered, guards_signals;
+	bool enabled, ring_fd_registered, embedded, has_buffers;
 	bool sleeps_inside; /* see ring_sleep.c */
 	bool watches_fds;   /* see ring_watch.c */
+	bool abandoned;	    /* see ring_failure.c: its completions are no longer read */
+	bool has_strays;    /* and some of its operations could not be canceled */
 	int *files;	    /* as they were registered */
-	uint32_t file_count, io_threads;
+	uint8_t *slots;	    /* what each of those is */
+	uint32_t file_count;
+	/* On the thread's kernel threads: those for files, and those for what may wait for ever. */
+	unsigned int limits[2], hosts_limits[2];
 };
 
 extern const struct io_backend ring_backend;
@@ -36,6 +52,11 @@ extern const struct io_backend ring_backend;
 static inline struct ring *ring_of(const struct io *io)
 {
 	return io->state;
+}
+
+static inline struct io_op *op_at(struct list *link)
+{
+	return container_of(link, struct io_op, link);
 }
 
 /* Whether the kernel has completions that it will post when next entered. */
@@ -59,6 +80,26 @@ enum ring_entry {
 int ring_enter(struct ring *ring, enum ring_entry entry);
 /* Bind the ring to the calling thread. */
 int ring_enable(struct io *io, const cpu_set_t *helper_cpus);
+/* On that thread: undo what closing the ring would undo only later, or not at all. */
+void ring_release(struct ring *ring);
+
+/* ring_file.c */
+uint8_t ring_describe_file(int fd);
+bool ring_can_carry_out(const struct ring *ring, const struct io_uring_sqe *sqe);
+/* Fill in @sqe for the next stage of @op. */
+void ring_adapt(const struct ring *ring, struct io_op *op, struct io_uring_sqe *sqe);
+/* That stage gave *@result. Returns whether @op is complete, or else must be sent again. */
+bool ring_conclude(struct ring *ring, struct io_op *op, int *result);
+
+/* ring_failure.c */
+/* Have @op, which is in no list, complete at the next reap. */
+void ring_refuse(struct ring *ring, struct io_op *op, int error);
+/* With nothing in flight: fail every later operation with @error. */
+void ring_stop_using(struct io *io, int error);
+/* Whether ring_enter() gave a success. If it gave an error that will not pass, the ring fails. */
+bool ring_check_entry(struct io *io, int entered);
+/* From io->retry_ns on: fail what a failed ring has not completed. */
+void ring_abandon(struct io *io);
 
 /* ring_watch.c */
 int ring_watch(struct io *io);

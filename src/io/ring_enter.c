@@ -1,6 +1,6 @@
-/* Entering the kernel, without letting a write raise SIGPIPE on a thread of the host's. */
+/* Entering the kernel, and what a ring changes in the thread that it belongs to. */
 #include "io/ring.h"
-#include <signal.h>
+#include "io/signals.h"
 #include <string.h>
 
 /* Newer than the oldest headers that we build with. */
@@ -17,36 +17,24 @@ static int enter(struct ring *ring, enum ring_entry entry)
 			       IORING_ENTER_GETEVENTS | ENTER_NO_IOWAIT, NULL, 0);
 }
 
-/* A deferred write runs, and may raise the signal, at any entry. */
-static int enter_without_sigpipe(struct ring *ring, enum ring_entry entry)
-{
-	static const struct timespec no_wait;
-	sigset_t sigpipe, saved, pending;
-
-	sigemptyset(&sigpipe);
-	sigaddset(&sigpipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &sigpipe, &saved);
-
-	bool was_blocked = sigismember(&saved, SIGPIPE);
-	bool hosts_own = was_blocked && !sigpending(&pending) && sigismember(&pending, SIGPIPE);
-	int entered = enter(ring, entry);
-
-	if (!hosts_own)
-		sigtimedwait(&sigpipe, NULL, &no_wait);
-	if (!was_blocked)
-		pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);
-	return entered;
-}
-
 int ring_enter(struct ring *ring, enum ring_entry entry)
 {
-	return unlikely(ring->writes) ? enter_without_sigpipe(ring, entry) : enter(ring, entry);
+	struct signal_guard guard;
+
+	if (likely(!ring->writes))
+		return enter(ring, entry);
+	/* A deferred write runs, and may raise a signal, at any entry. */
+	signals_hold(&guard);
+
+	int entered = enter(ring, entry);
+
+	signals_release(&guard);
+	return entered;
 }
 
 int ring_enable(struct io *io, const cpu_set_t *helper_cpus)
 {
 	struct ring *ring = ring_of(io);
-	unsigned int limits[2] = { ring->io_threads, ring->io_threads };
 	/* liburing 2.3 declares io_uring_enable_rings() but does not export it. */
 	int err = io_uring_register((unsigned int)ring->uring.ring_fd, IORING_REGISTER_ENABLE_RINGS,
 				    NULL, 0);
@@ -64,9 +52,37 @@ int ring_enable(struct io *io, const cpu_set_t *helper_cpus)
 		return err;
 
 	/* Like a pin, these are wishes: the ring works without them. */
-	io_uring_register_iowq_max_workers(&ring->uring, limits);
+	memcpy(ring->hosts_limits, ring->limits, sizeof(ring->limits));
+	io_uring_register_iowq_max_workers(&ring->uring, ring->hosts_limits);
 	io_uring_register_iowq_aff(&ring->uring, io->cpus_size, helper_cpus);
 	ring->enabled = true;
 	io->chores |= IO_UNREAPED;
 	return 0;
+}
+
+/* All of a thread's rings share its kernel threads. What another has set since is left as it is. */
+static void restore_threads(struct ring *ring)
+{
+	unsigned int now[2] = { 0, 0 };
+
+	io_uring_unregister_iowq_aff(&ring->uring);
+	/* Even asking puts this ring's limits back in force. */
+	if (!ring->limits[0] || io_uring_register_iowq_max_workers(&ring->uring, now))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(now); i++)
+		now[i] = now[i] == ring->limits[i] ? ring->hosts_limits[i] : now[i];
+	io_uring_register_iowq_max_workers(&ring->uring, now);
+}
+
+void ring_release(struct ring *ring)
+{
+	/* Linux 6.1 would wait here for what a failed ring has yet to complete. */
+	if (ring->error && ring->enabled)
+		return;
+	if (ring->file_count)
+		io_uring_unregister_files(&ring->uring);
+	if (ring->has_buffers)
+		io_uring_unregister_buffers(&ring->uring);
+	if (ring->enabled && ring->embedded)
+		restore_threads(ring);
 }

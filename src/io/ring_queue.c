@@ -3,6 +3,7 @@
  * the submission queue waits in the backlog, and the kernel keeps what overflows the other queue.
  */
 #include "base/clock.h"
+#include "io/opcodes.h"
 #include "io/ring.h"
 #include <poll.h>
 
@@ -14,12 +15,7 @@
 
 static bool may_raise_signal(const struct ring *ring, const struct io_op *op)
 {
-	uint8_t opcode = op->sqe.opcode;
-
-	/* Any opcode from after Linux 6.1 may be a write, whatever the headers know of. */
-	return ring->guards_signals &&
-	       (opcode == IORING_OP_WRITE || opcode == IORING_OP_WRITEV ||
-		opcode == IORING_OP_WRITE_FIXED || opcode > IORING_OP_SENDMSG_ZC);
+	return ring->embedded && opcode_traits(&op->sqe) & OPCODE_WRITES;
 }
 
 /* An embedded executor's ring is enabled at its first use. What prevented that may have passed. */
@@ -32,9 +28,13 @@ static bool is_usable(struct io *io)
 	return !ring->error;
 }
 
-static void place(struct ring *ring, struct io_op *op, struct io_uring_sqe *sqe)
+static void place(struct io *io, struct io_op *op, struct io_uring_sqe *sqe)
 {
-	*sqe = op->sqe;
+	struct ring *ring = ring_of(io);
+
+	ring_adapt(ring, op, sqe);
+	if (io->poll_fd >= 0)
+		ring_watch_op(io, sqe);
 	op->sent = true;
 	ring->writes += may_raise_signal(ring, op);
 	list_append(&ring->sent, &op->link);
@@ -45,16 +45,13 @@ void ring_submit(struct io *io, struct io_op *op)
 	struct ring *ring = ring_of(io);
 	struct io_uring_sqe *sqe;
 
-	if (io->poll_fd >= 0)
-		ring_watch_op(io, &op->sqe);
-	if (unlikely(!is_usable(io))) {
-		op->result = ring->error;
-		list_append(&ring->refused, &op->link);
-	} else if (likely(list_empty(&ring->backlog) && (sqe = io_uring_get_sqe(&ring->uring)))) {
-		place(ring, op, sqe);
-	} else {
+	op->result = RING_STAGE_NEW;
+	if (unlikely(!is_usable(io) || !ring_can_carry_out(ring, &op->sqe)))
+		ring_refuse(ring, op, ring->error ?: -EINVAL);
+	else if (likely(list_empty(&ring->backlog) && (sqe = io_uring_get_sqe(&ring->uring))))
+		place(io, op, sqe);
+	else
 		list_append(&ring->backlog, &op->link);
-	}
 }
 
 void ring_cancel(struct io *io, struct io_op *op)
@@ -81,34 +78,9 @@ static void forget_cancel(struct io *io, const struct io_op *op)
 	for (uint32_t i = 0; ring->cancel_count != WALK_THE_LIST && i < ring->cancel_count; i++)
 		if (ring->cancels[i] == op)
 			ring->cancels[i] = ring->cancels[--ring->cancel_count];
-	if (!--ring->canceling && list_empty(&ring->backlog) && !io_uring_sq_ready(&ring->uring))
+	if (!--ring->canceling && !ring->error && list_empty(&ring->backlog) &&
+	    !io_uring_sq_ready(&ring->uring))
 		io->retry_ns = DGR_FOREVER;
-}
-
-/* Take back all that the kernel has left in the submission queue, and fail it with @error. */
-static void refuse_queue(struct io *io, int error)
-{
-	struct ring *ring = ring_of(io);
-	struct io_uring_sq *sq = &ring->uring.sq;
-
-	for (; sq->sqe_tail != *sq->khead; sq->sqe_tail--) {
-		uint64_t data = sq->sqes[(sq->sqe_tail - 1) & sq->ring_mask].user_data;
-		struct io_op *op = (struct io_op *)(uintptr_t)data;
-
-		if (data <= RING_POLL_ALARM) {
-			ring->polls[data] = false;
-			continue;
-		}
-		if (op->canceled)
-			forget_cancel(io, op);
-		ring->writes -= may_raise_signal(ring, op);
-		op->sent = false;
-		op->result = error;
-		list_move(&ring->refused, &op->link);
-	}
-	*sq->ktail = sq->sqe_head = sq->sqe_tail;
-	io->alarm_is_heard = false;
-	io->chores |= IO_UNREAPED | IO_TIMERS;
 }
 
 /* Returns false if the submission queue has not been emptied. */
@@ -122,10 +94,8 @@ static bool send_queue(struct io *io)
 	while (unlikely(io_uring_sq_ready(&ring->uring)) && entered > 0);
 	if (likely(entered >= 0))
 		return !io_uring_sq_ready(&ring->uring);
-	if (ring_error_may_pass(entered))
-		return false;
-	refuse_queue(io, entered);
-	return true;
+	ring_check_entry(io, entered);
+	return false;
 }
 
 static struct io_uring_sqe *make_room(struct io *io)
@@ -154,11 +124,6 @@ static bool place_cancel(struct io *io, struct io_op *op)
 					      .fd = -1,
 					      .addr = op->sqe.user_data };
 	return op->cancel_sent = sqe;
-}
-
-static struct io_op *op_at(struct list *link)
-{
-	return container_of(link, struct io_op, link);
 }
 
 /*
@@ -203,7 +168,7 @@ static bool place_backlog(struct io *io)
 		if (!sqe)
 			return false;
 		list_remove(link);
-		place(ring, op_at(link), sqe);
+		place(io, op_at(link), sqe);
 	}
 	return true;
 }
@@ -229,17 +194,18 @@ void ring_flush(struct io *io)
 {
 	struct ring *ring = ring_of(io);
 
+	if (unlikely(ring->error))
+		return;
 	if (unlikely(io->retry_ns != DGR_FOREVER) && io->retry_ns <= clock_now()) {
 		io->retry_ns = DGR_FOREVER;
 		if (ring->canceling)
 			repeat_cancels(ring);
 	}
-	if (unlikely(ring->error))
-		return;
-	if (unlikely(!place_cancels(io) || !place_backlog(io) || !send_queue(io)))
-		retry_after(io, FIRST_RETRY_NS);
-	else if (unlikely(ring->canceling))
-		retry_after(io, 10 * ring->retry_delay_ns);
+
+	bool sent = place_cancels(io) && place_backlog(io) && send_queue(io);
+
+	if (unlikely(!sent || ring->canceling) && !ring->error)
+		retry_after(io, sent ? 10 * ring->retry_delay_ns : FIRST_RETRY_NS);
 }
 
 bool ring_poll(struct io *io, enum ring_poll poll, int fd)
@@ -255,7 +221,7 @@ bool ring_poll(struct io *io, enum ring_poll poll, int fd)
 		ring->polls[poll] = true;
 		io_flush(io);
 	}
-	return ring->polls[poll];
+	return ring->polls[poll] && !ring->error;
 }
 
 /*
@@ -267,11 +233,11 @@ static void collect(struct io *io)
 {
 	struct ring *ring = ring_of(io);
 
-	if (ring_enter(ring, RING_COLLECT) < 0 || io_uring_cq_ready(&ring->uring) ||
-	    !ring_has_deferred(ring))
+	if (!ring_check_entry(io, ring_enter(ring, RING_COLLECT)) ||
+	    io_uring_cq_ready(&ring->uring) || !ring_has_deferred(ring))
 		return;
 	fetch(and, (_Atomic unsigned int *)ring->uring.sq.kflags, ~IORING_SQ_TASKRUN, seq_cst);
-	if (ring_enter(ring, RING_COLLECT) < 0)
+	if (!ring_check_entry(io, ring_enter(ring, RING_COLLECT)))
 		io->chores |= IO_UNREAPED;
 }
 
@@ -284,6 +250,13 @@ static void complete(struct io *io, struct io_op *op, int result, uint32_t flags
 		ring->writes -= may_raise_signal(ring, op);
 		if (unlikely(op->canceled))
 			forget_cancel(io, op);
+		if (unlikely(!ring_conclude(ring, op, &result))) {
+			op->sent = false;
+			list_append(&ring->backlog, &op->link);
+			io->unsent++;
+			io->chores |= IO_UNSENT;
+			return;
+		}
 	}
 	io_complete(io, op, result, flags);
 }
@@ -347,8 +320,12 @@ bool ring_reap(struct io *io)
 		complete_refused(io);
 	if (ring_has_deferred(ring) && !ring->error)
 		collect(io);
+	if (unlikely(ring->abandoned))
+		return found;
 	for (unsigned int left = io_uring_cq_ready(&ring->uring); left; left--)
 		found |= reap_one(io);
+	if (unlikely(ring->error) && ring->enabled && io->retry_ns <= clock_now())
+		ring_abandon(io);
 	return found;
 }
 
@@ -356,6 +333,8 @@ void ring_reap_polls(struct io *io)
 {
 	struct io_uring *uring = &ring_of(io)->uring;
 
+	if (unlikely(ring_of(io)->error))
+		return;
 	while (io_uring_cq_ready(uring) && next_completion(uring)->user_data <= RING_POLL_ALARM)
 		reap_one(io);
 	io->chores = (io->chores & ~IO_UNREAPED) | (io_uring_cq_ready(uring) ? IO_UNREAPED : 0);

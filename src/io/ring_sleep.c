@@ -33,7 +33,7 @@ void ring_sleep(struct io *io)
 	uint64_t retry_ns = io->retry_ns;
 
 	if (may_sleep_inside(io))
-		ring_enter(ring_of(io), RING_WAIT);
+		ring_check_entry(io, ring_enter(ring_of(io), RING_WAIT));
 	else if (io->retry_ns == retry_ns) /* or else the alarm has yet to cover it */
 		sleep_in_poll(io);
 	/* A wake-up is not work. */

@@ -22,7 +22,7 @@ bool ring_may_wait_on_fd(const struct io_uring_sqe *sqe)
 	/* Only a file has an offset. */
 	if (traits & (OPCODE_READS | OPCODE_WRITES))
 		return !sqe->off || sqe->off == UINT64_MAX;
-	return traits & OPCODE_POLLS;
+	return traits & (OPCODE_POLLS | OPCODE_SPLICES);
 }
 
 void ring_watch_op(struct io *io, const struct io_uring_sqe *sqe)

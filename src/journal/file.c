@@ -2,6 +2,7 @@
 #include "journal/file.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/signals.h"
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -9,6 +10,9 @@
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#define LOCK_TRIES 200
+#define LOCK_PAUSE_NS (5 * DGR_MS)
 
 static int cannot(struct dgr_error *error, const char *verb, int err)
 {
@@ -38,23 +42,52 @@ static int locate(struct file *file, const char *path)
 	snprintf(file->rewrite_name, size, "%s.rewrite", name);
 	*name = '\0';
 	file->folder_fd = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return file->folder_fd < 0 ? -errno : 0;
+	if (file->folder_fd >= 0)
+		file->mark_fd = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return file->mark_fd < 0 ? -errno : 0;
+}
+
+/* The byte of the folder that stands for the file. Two names may share one, at no real cost. */
+static struct flock mark_of(const struct file *file, short type)
+{
+	uint32_t hash = 0;
+
+	for (const char *letter = file->name; *letter; letter++)
+		hash = 31 * hash + (unsigned char)*letter;
+	return (struct flock){ .l_type = type, .l_start = hash >> 1, .l_len = 1 };
+}
+
+static int take_lock(struct file *file)
+{
+	struct flock mark;
+
+	for (int tries = 1; flock(file->fd, LOCK_EX | LOCK_NB) < 0; tries++) {
+		if (errno != EWOULDBLOCK)
+			return -errno;
+		mark = mark_of(file, F_WRLCK);
+		if (tries == LOCK_TRIES ||
+		    (!fcntl(file->mark_fd, F_OFD_GETLK, &mark) && mark.l_type != F_UNLCK))
+			return -EBUSY;
+		nanosleep(&(struct timespec){ .tv_nsec = LOCK_PAUSE_NS }, NULL);
+	}
+	file->locker = getpid();
+	/* Without the mark, others only take longer to give up. */
+	mark = mark_of(file, F_RDLCK);
+	fcntl(file->mark_fd, F_OFD_SETLK, &mark);
+	return 0;
 }
 
 static int lock(struct file *file, const char *path, struct dgr_error *error)
 {
 	struct stat named;
-
-	if (flock(file->lock_fd, LOCK_EX | LOCK_NB) < 0)
-		return errno == EWOULDBLOCK ? in_use(error) : cannot(error, "lock", -errno);
-	file->locker = getpid();
-
 	int err = locate(file, path);
 
 	if (err)
 		return cannot(error, "open the folder of", err);
-	file->write_fd = openat(file->folder_fd, file->name, O_WRONLY | O_CLOEXEC);
-	if (file->write_fd < 0 || fstat(file->write_fd, &named) < 0)
+	err = take_lock(file);
+	if (err)
+		return err == -EBUSY ? in_use(error) : cannot(error, "lock", err);
+	if (fcntl(file->fd, F_SETFL, 0) < 0 || fstatat(file->folder_fd, file->name, &named, 0) < 0)
 		return cannot(error, "open", -errno);
 	/* Otherwise another writer has just rewritten it, and our lock is on the old file. */
 	if (named.st_ino != file->status.st_ino || named.st_dev != file->status.st_dev)
@@ -71,7 +104,7 @@ static int read_prefix(struct file *file, size_t size, struct ledger *ledger)
 	int err = data ? 0 : -ENOMEM;
 
 	for (ssize_t count = 1; !err && got < size && count != 0;) {
-		count = pread(file->lock_fd, data + got, size - got, (off_t)got);
+		count = pread(file->fd, data + got, size - got, (off_t)got);
 		if (count > 0)
 			got += (size_t)count;
 		else if (count < 0 && errno != EINTR)
@@ -109,23 +142,28 @@ static int read_whole(struct file *file, struct ledger *ledger, struct dgr_error
 
 static int write_header(struct file *file)
 {
+	struct signal_guard guard;
+	int err = 0;
+
 	format_header(&file->header, clock_read(CLOCK_REALTIME), 0);
-	while (file->size < sizeof(file->header)) {
-		ssize_t count = pwrite(file->write_fd, (char *)&file->header + file->size,
+	signals_hold(&guard);
+	while (!err && file->size < sizeof(file->header)) {
+		ssize_t count = pwrite(file->fd, (char *)&file->header + file->size,
 				       sizeof(file->header) - file->size, (off_t)file->size);
 
 		if (count < 0 && errno != EINTR)
-			return -errno;
+			err = -errno;
 		file->size += (uint64_t)MAX(count, 0);
 	}
-	return 0;
+	signals_release(&guard);
+	return err;
 }
 
 /* Drop a torn tail, and make durable what was read: its writer may have died before its sync. */
 static int repair(struct file *file)
 {
 	if (file->size < (uint64_t)file->status.st_size &&
-	    ftruncate(file->write_fd, (off_t)file->size) < 0)
+	    ftruncate(file->fd, (off_t)file->size) < 0)
 		return -errno;
 
 	int err = file->size ? 0 : write_header(file);
@@ -133,7 +171,7 @@ static int repair(struct file *file)
 	if (err)
 		return err;
 	/* Some file systems have no way, and no need, to sync a folder. */
-	if (fdatasync(file->write_fd) < 0 || (fsync(file->folder_fd) < 0 && errno != EINVAL))
+	if (fdatasync(file->fd) < 0 || (fsync(file->folder_fd) < 0 && errno != EINVAL))
 		return -errno;
 	return 0;
 }
@@ -150,11 +188,11 @@ int file_open(struct file *file, const char *path, const char *identity, bool re
 {
 	int mode = read_only ? O_RDONLY : O_RDWR | O_CREAT;
 
-	*file = (struct file){ .folder_fd = -1, .write_fd = -1 };
-	file->lock_fd = open(path, mode | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
-	if (file->lock_fd < 0 && read_only && errno == ENOENT)
+	*file = (struct file){ .folder_fd = -1, .mark_fd = -1 };
+	file->fd = open(path, mode | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+	if (file->fd < 0 && read_only && errno == ENOENT)
 		return 0;
-	if (file->lock_fd < 0 || fstat(file->lock_fd, &file->status) < 0)
+	if (file->fd < 0 || fstat(file->fd, &file->status) < 0)
 		return cannot(error, "open", -errno);
 	if (!S_ISREG(file->status.st_mode))
 		return error_set(error, -EMEDIUMTYPE, "a journal must be a regular file");
@@ -172,7 +210,7 @@ int file_open(struct file *file, const char *path, const char *identity, bool re
 			"\"%.160s\"; finish that run, or remove the journal",
 			ledger->identity, identity);
 	if (read_only)
-		file_close_descriptor(&file->lock_fd);
+		file_close_descriptor(&file->fd);
 	else
 		err = repair(file);
 	return err ? cannot(error, "write", err) : 0;
@@ -181,10 +219,12 @@ int file_open(struct file *file, const char *path, const char *identity, bool re
 void file_close(struct file *file)
 {
 	/* Closing alone would leave the lock with any process that was forked meanwhile. */
-	if (file->locker == getpid())
-		flock(file->lock_fd, LOCK_UN);
-	file_close_descriptor(&file->write_fd);
-	file_close_descriptor(&file->lock_fd);
+	if (file->locker == getpid()) {
+		fcntl(file->mark_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
+		flock(file->fd, LOCK_UN);
+	}
+	file_close_descriptor(&file->mark_fd);
+	file_close_descriptor(&file->fd);
 	file_close_descriptor(&file->folder_fd);
 	free(file->name);
 	free(file->rewrite_name);

@@ -1,8 +1,10 @@
 /*
  * A journal's file: opening, locking, reading and repairing it. All of this blocks.
  *
- * The lock has a descriptor of its own, which no ring ever sees. A killed process's ring can keep
- * its files open for a while after the process has been reaped, and must not keep the lock.
+ * The lock and the writes use one descriptor: on SMB a lock bars every other, its holder's too.
+ * A killed process's ring can keep that open, and so locked, for a while after the process has been
+ * reaped. So a holder also marks the folder, through a descriptor that no ring sees, and a lock
+ * that has no mark is waited for.
  */
 #ifndef JOURNAL_FILE_H
 #define JOURNAL_FILE_H
@@ -11,8 +13,8 @@
 #include <sys/stat.h>
 
 struct file {
-	int folder_fd, lock_fd, write_fd; /* all -1 if it is read-only */
-	char *name, *rewrite_name;	  /* within the folder */
+	int fd, folder_fd, mark_fd; /* all -1 if it is read-only */
+	char *name, *rewrite_name;  /* within the folder */
 	pid_t locker;
 	struct stat status;
 	struct file_header header;

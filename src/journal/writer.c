@@ -23,7 +23,6 @@ enum step {
 	/* A rewrite, in order. */
 	STEP_CLEAR, /* remove what a crash may have left */
 	STEP_CREATE,
-	STEP_LOCK,
 	STEP_FILL,
 	STEP_RENAME,
 	STEP_SYNC_FOLDER,
@@ -54,19 +53,16 @@ static void submit(struct writer *writer, enum step step)
 	if (step == STEP_GATHER)
 		io_uring_prep_nop(sqe);
 	else if (step == STEP_APPEND)
-		prepare_write(writer, file->write_fd, writer->batch.items, writer->batch.count,
+		prepare_write(writer, file->fd, writer->batch.items, writer->batch.count,
 			      file->size);
 	else if (step == STEP_VOID)
-		prepare_write(writer, file->write_fd, &writer->next_header,
-			      sizeof(writer->next_header), 0);
+		prepare_write(writer, file->fd, &writer->next_header, sizeof(writer->next_header),
+			      0);
 	else if (step == STEP_CREATE)
 		io_uring_prep_openat(sqe, file->folder_fd, file->rewrite_name,
-				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	else if (step == STEP_LOCK)
-		io_uring_prep_openat(sqe, file->folder_fd, file->rewrite_name, O_RDWR | O_CLOEXEC,
-				     0);
+				     O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	else if (step == STEP_FILL)
-		prepare_write(writer, writer->next_write_fd, writer->snapshot.items,
+		prepare_write(writer, writer->next_fd, writer->snapshot.items,
 			      writer->snapshot.count, 0);
 	else if (step == STEP_RENAME)
 		io_uring_prep_renameat(sqe, file->folder_fd, file->rewrite_name, file->folder_fd,
@@ -94,8 +90,7 @@ static int advance(struct writer *writer, int result, size_t size)
 
 static void close_next_file(struct writer *writer)
 {
-	file_close_descriptor(&writer->next_lock_fd);
-	file_close_descriptor(&writer->next_write_fd);
+	file_close_descriptor(&writer->next_fd);
 	free(writer->snapshot.items);
 	writer->snapshot = (struct bytes){ 0 };
 }
@@ -111,7 +106,7 @@ static enum step abandon_rewrite(struct writer *writer)
 static bool adopt_next_file(struct writer *writer)
 {
 	const struct stat *status = &writer->file.status;
-	int fd = writer->next_lock_fd;
+	int fd = writer->next_fd;
 
 	return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
 	       fchown(fd, status->st_uid, status->st_gid) == 0 &&
@@ -120,14 +115,12 @@ static bool adopt_next_file(struct writer *writer)
 
 static void switch_files(struct writer *writer)
 {
-	struct file old = writer->file;
+	int old_fd = writer->file.fd;
 
-	writer->file.lock_fd = writer->next_lock_fd;
-	writer->file.write_fd = writer->next_write_fd;
+	writer->file.fd = writer->next_fd;
 	writer->file.header = writer->next_header;
 	writer->file.size = writer->snapshot.count;
-	writer->next_lock_fd = old.lock_fd;
-	writer->next_write_fd = old.write_fd;
+	writer->next_fd = old_fd;
 	writer->rewrite_floor = 0;
 	close_next_file(writer);
 }
@@ -170,10 +163,7 @@ static enum step next_step(struct writer *writer, int result)
 	case STEP_CLEAR:
 		return STEP_CREATE;
 	case STEP_CREATE:
-		writer->next_write_fd = result;
-		return result >= 0 ? STEP_LOCK : abandon_rewrite(writer);
-	case STEP_LOCK:
-		writer->next_lock_fd = result;
+		writer->next_fd = result;
 		return adopt_next_file(writer) ? STEP_FILL : abandon_rewrite(writer);
 	case STEP_FILL:
 		result = advance(writer, result, writer->snapshot.count);
@@ -204,7 +194,7 @@ static enum step begin_batch(struct writer *writer)
 	if (file->size < REWRITE_SLACK + REWRITE_FACTOR * writer->ledger.filed_bytes ||
 	    file->size < writer->rewrite_floor)
 		return STEP_APPEND;
-	writer->next_lock_fd = writer->next_write_fd = -1;
+	writer->next_fd = -1;
 	format_header(&writer->next_header, file->header.salt + 1, file->header.voided);
 	if (format_snapshot(&writer->snapshot, &writer->ledger, &writer->next_header))
 		return abandon_rewrite(writer);

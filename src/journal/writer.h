@@ -43,7 +43,7 @@ struct writer {
 
 	struct bytes snapshot;
 	struct file_header next_header;
-	int next_lock_fd, next_write_fd;
+	int next_fd;
 	uint64_t rewrite_floor; /* after a rewrite has failed, the size at which to try again */
 };
 

@@ -19,7 +19,8 @@ static void make_call(struct blocking_job *job)
 
 static void start(struct dgr_task *task)
 {
-	int err = blocking_submit(task->run->engine->blocking, &task_state(task, struct call)->job);
+	int err =
+		blocking_submit(&task->run->engine->blocking, &task_state(task, struct call)->job);
 
 	if (err)
 		task_wake(task, err, task_worker(task));
@@ -27,7 +28,7 @@ static void start(struct dgr_task *task)
 
 static void interrupt(struct dgr_task *task)
 {
-	if (blocking_withdraw(task->run->engine->blocking, &task_state(task, struct call)->job))
+	if (blocking_withdraw(&task->run->engine->blocking, &task_state(task, struct call)->job))
 		task_wake(task, -ECANCELED, task_worker(task));
 }
 

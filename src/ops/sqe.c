@@ -12,7 +12,7 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 static void start(struct dgr_task *task)
 {
 	task->op.done = done;
-	if (likely(opcode_is_allowed(&task->op.sqe, task->run->engine->sched.count == 1)))
+	if (likely(opcode_is_allowed(&task->op.sqe, task->run->engine->one_ring)))
 		task_submit(task);
 	else
 		task_wake(task, -EINVAL, task_worker(task));

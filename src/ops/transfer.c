@@ -19,6 +19,8 @@ static void submit(struct dgr_task *task)
 
 	task->op.sqe = (struct io_uring_sqe){
 		.opcode = transfer->opcode,
+		.flags =
+			task->op.sqe.flags, /* what the back end has found the descriptor to need */
 		.fd = transfer->fd,
 		.addr = (uintptr_t)transfer->buffer + transfer->moved,
 		.len = (uint32_t)MIN(transfer->size - transfer->moved, MOST_AT_ONCE),

@@ -1,5 +1,5 @@
 /*
- * A few processes start at a time, so that a crowd of them does not take over the blocking pool. A
+ * A few processes start at a time, on threads that the blocking pool's limit leaves out. A
  * try that finds the host short of descriptors or processes shuts that window, and whatever next
  * starts or ends opens it again. So the window is shut only while something is starting or running,
  * and a shortage is an error only for a try that had the host to itself.
@@ -60,6 +60,7 @@ static void admit_and_unlock(struct process_queue *queue)
 
 void process_queue_enter(struct process_queue *queue, struct ticket *ticket)
 {
+	ticket->job.exempt = true;
 	pthread_mutex_lock(&queue->lock);
 	move(queue, ticket, TICKET_WAITING);
 	list_append(&queue->waiting, &ticket->link);

@@ -2,6 +2,7 @@
 #ifndef RUN_ENGINE_H
 #define RUN_ENGINE_H
 
+#include "io/blocking.h"
 #include "pool/pool.h"
 #include "sched/sched.h"
 
@@ -72,9 +73,9 @@ struct engine_jobs {
 struct engine {
 	struct sched sched;
 	struct engine_jobs jobs;
-	struct blocking_pool *blocking;
 	struct process_queue *processes;
-	bool *alive; /* on a page that a forked child sees as zeros */
+	bool one_ring; /* one worker was asked for, and is not merely what this host allows */
+	bool *alive;   /* on a page that a forked child sees as zeros */
 	_Atomic uint32_t most_runs;
 
 	/* Shutting down. */
@@ -84,6 +85,7 @@ struct engine {
 	_Atomic uint32_t drained;  /* a futex: changes when a run finishes while closing */
 	struct timer grace_timer;  /* for the owner of an embedded engine */
 	alignas(CACHE_LINE) struct pools pools;
+	struct blocking_pool blocking; /* here, for a waiter that races with the executor's end */
 
 	alignas(CACHE_LINE) _Atomic uint64_t runs_started; /* under ENGINE_CLOSING */
 	_Atomic uint64_t rounds;			   /* for seniority */

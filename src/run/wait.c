@@ -38,8 +38,21 @@ static bool may_spin(const struct sched *sched, uint64_t spun_ns)
 	return spun_ns < sched->spin_ns && (spun_ns < SAMPLE_NS || !sched_wants_this_cpu(sched));
 }
 
+/* Returns 0, or -EDEADLK if the blocking pool cannot spare this thread of its own. */
+static int sleep_once(struct dgr_run *run, uint32_t phase, uint64_t deadline_ns)
+{
+	int is_pools = blocking_begin_wait(&run->engine->blocking);
+
+	if (is_pools < 0)
+		return is_pools;
+	futex_wait(&run->top.phase, phase, deadline_ns);
+	if (is_pools)
+		blocking_end_wait(&run->engine->blocking);
+	return 0;
+}
+
 /* A waiter keeps the run's deadlines too, since every worker may be stuck in a callback. */
-static void sleep_until_ended(struct dgr_run *run)
+static int sleep_until_ended(struct dgr_run *run)
 {
 	bool spinning = true;
 
@@ -53,9 +66,11 @@ static void sleep_until_ended(struct dgr_run *run)
 
 		if (spinning)
 			cpu_relax();
-		else if (!(phase & PHASE_ENDED))
-			futex_wait(&run->top.phase, phase | PHASE_HAS_WAITER, deadline_ns);
+		else if (!(phase & PHASE_ENDED) &&
+			 sleep_once(run, phase | PHASE_HAS_WAITER, deadline_ns))
+			return -EDEADLK;
 	}
+	return run->status;
 }
 
 int dgr_run_wait(struct dgr_run *run)
@@ -80,9 +95,7 @@ int dgr_run_wait(struct dgr_run *run)
 	}
 	if (sched->embedded)
 		sched_work_until(sched, is_ending, run);
-	if (!has_ended(run))
-		sleep_until_ended(run);
-	status = run->status;
+	status = has_ended(run) ? run->status : sleep_until_ended(run);
 	if (keeps) {
 		run_unref(run);
 		engine_unref(engine);

@@ -364,9 +364,38 @@ static void test_a_direct_open_needs_one_worker(void **state)
 	props_fini(&props);
 }
 
+/* Or a program that was tried on one CPU would write to the wrong file on two. */
+static int open_with_one_cpu(void *props)
+{
+	void *executor = NULL;
+	cpu_set_t cpus;
+	int file = STDIN_FILENO;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	assert_ok(sched_setaffinity(0, sizeof(cpus), &cpus));
+	assert_ok(dgr_executor_new(OPTS(executor, .files = &file, .file_count = 1),
+				   (struct dgr_executor **)&executor));
+	assert_true(has_one_worker(&executor));
+	assert_int_equal(open_into_slot(&executor, props), -EINVAL);
+	dgr_executor_free(executor);
+	return 0;
+}
+
+static void test_one_worker_by_chance_is_not_enough(void **state)
+{
+	struct props props;
+
+	(void)state;
+	props_init(&props);
+	assert_ok(in_child(open_with_one_cpu, &props));
+	props_fini(&props);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		GUARDED(test_one_worker_by_chance_is_not_enough),
 		IN_EACH_MODE(test_each_allowed_opcode_works),
 		IN_EACH_MODE(test_all_that_the_table_does_not_allow_is_refused),
 		IN_EACH_MODE(test_what_would_lose_data_is_not_in_the_table),

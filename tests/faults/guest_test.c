@@ -138,9 +138,13 @@ static void test_signals_stay_the_hosts(void **state)
 
 	int count = list_library_threads(threads);
 
+	const uint64_t faults = (1U << SIGSEGV | 1U << SIGBUS | 1U << SIGFPE | 1U << SIGILL |
+				 1U << SIGTRAP | 1U << SIGSYS) >>
+				1;
+
 	assert_true(count > 0);
 	for (int i = 0; i < count; i++)
-		assert_int_equal(thread_status(threads[i], "SigBlk", 16) | unblockable, UINT64_MAX);
+		assert_int_equal(thread_status(threads[i], "SigBlk", 16) | unblockable, ~faults);
 }
 
 static int count_inheritable(void)

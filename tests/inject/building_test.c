@@ -305,7 +305,6 @@ static void test_the_scenes_reached_each_call(void **state)
 					     "sched_getaffinity",
 					     "sched_setaffinity",
 					     "open",
-					     "openat",
 					     "flock",
 					     "pwrite",
 					     "ftruncate",

@@ -236,8 +236,15 @@ URING(io_uring_register_iowq_max_workers, ENOMEM, (struct io_uring *ring, unsign
       ring, limits)
 URING(io_uring_register_iowq_aff, ENOMEM,
       (struct io_uring *ring, size_t size, const cpu_set_t *set), ring, size, set)
-URING(io_uring_submit, EPERM, (struct io_uring *ring), ring)
 /* clang-format on */
+
+/* Only a ring's first entry. One that has worked would fail for good, as in threads_test.c. */
+int __wrap_io_uring_submit(struct io_uring *ring)
+{
+	return !*ring->sq.khead && fails(SYSTEM_CALL, "io_uring_submit", EPERM)
+		       ? -EPERM
+		       : io_uring_submit(ring);
+}
 
 int __wrap_open(const char *path, int flags, ...)
 {
@@ -249,12 +256,6 @@ int __wrap_open(const char *path, int flags, ...)
 
 	va_end(args);
 	return fails(SYSTEM_CALL, "open", EMFILE) ? -1 : open(path, flags, mode);
-}
-
-/* The library creates nothing with it, so there is no mode. */
-int __wrap_openat(int folder, const char *path, int flags, ...)
-{
-	return fails(SYSTEM_CALL, "openat", EMFILE) ? -1 : openat(folder, path, flags);
 }
 
 /* Only the commands that set a descriptor up can run short of anything. */

@@ -3,6 +3,8 @@
 #include "support/journals.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -263,6 +265,45 @@ static void test_a_second_writer_is_refused(void **state)
 	journal_path_free(path);
 }
 
+static int count_descriptors_of(const char *path)
+{
+	static int descriptors[MAX_LISTED];
+	struct stat journal, status;
+	int count = 0;
+
+	assert_ok(stat(path, &journal));
+	for (int i = list_descriptors(descriptors); i--;)
+		count += !fstat(descriptors[i], &status) && status.st_ino == journal.st_ino &&
+			 status.st_dev == journal.st_dev;
+	return count;
+}
+
+static void *close_soon(void *fd)
+{
+	nap(20 * DGR_MS);
+	close(*(int *)fd);
+	return NULL;
+}
+
+/* On SMB a lock bars a second descriptor. And a killed process's ring lets go of one only later. */
+static void test_one_descriptor_has_the_lock_and_a_dead_holder_is_waited_for(void **state)
+{
+	char *path = journal_path_new();
+	int left_over = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	pthread_t ring;
+
+	(void)state;
+	assert_ok(flock(left_over, LOCK_EX));
+	assert_ok(pthread_create(&ring, NULL, close_soon, &left_over));
+
+	struct dgr_journal *journal = open_journal(path, NULL);
+
+	assert_ok(pthread_join(ring, NULL));
+	assert_int_equal(count_descriptors_of(path), 1);
+	dgr_journal_free(journal);
+	journal_path_free(path);
+}
+
 static void test_reading_creates_nothing(void **state)
 {
 	char *path = journal_path_new();
@@ -282,8 +323,7 @@ static void fill_the_disk(const char *path)
 	assert_ok(stat(path, &journal));
 	for (int i = 0; i < count; i++)
 		if (!fstat(descriptors[i], &status) && status.st_ino == journal.st_ino &&
-		    status.st_dev == journal.st_dev &&
-		    (fcntl(descriptors[i], F_GETFL) & O_ACCMODE) == O_WRONLY)
+		    status.st_dev == journal.st_dev)
 			assert_int_equal(dup3(full, descriptors[i], O_CLOEXEC), descriptors[i]);
 	assert_ok(close(full));
 }
@@ -340,6 +380,7 @@ static void test_a_cleanup_that_cannot_be_recorded_voids_the_journal(void **stat
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		GUARDED(test_one_descriptor_has_the_lock_and_a_dead_holder_is_waited_for),
 		EMBEDDED(test_a_cut_at_any_length_opens),
 		EMBEDDED(test_a_flipped_byte_before_the_tail_is_refused),
 		EMBEDDED(test_missing_and_zeroed_bytes_are_refused),

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #define SIZE_LIMIT (80 * 1024)
-#define REWRITE_STEPS 6 /* clear, create, lock, fill, rename, sync the folder */
+#define REWRITE_STEPS 5 /* clear, create, fill, rename, sync the folder */
 
 static atomic_int writes;
 static atomic_int rewrite_step; /* of the first rewrite, from 1 */
