@@ -50,7 +50,7 @@ DGR_API void dgr_channel_free(struct dgr_channel *channel);
  *   -EAGAIN     there is no room, and @timeout_ns is 0
  *   -ETIMEDOUT  none came in time
  *   -EPIPE      the channel is closed
- *   -EDEADLK    a callback gave a timeout
+ *   -EDEADLK    a callback gave a timeout; or see dgr_task_blocking()
  */
 DGR_API int dgr_channel_send(struct dgr_channel *channel, const void *item, uint64_t timeout_ns);
 

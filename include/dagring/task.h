@@ -195,9 +195,9 @@ DGR_API int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns);
  *
  * The completion is what @fn returns. Once @fn has begun nothing interrupts it, so a long one
  * should poll dgr_task_canceled(). It may use the task as a callback does, but starts nothing,
- * and must not wait for its own run or free the executor. It may wait for another of the executor's
- * runs: when all calls are waiting so, the pool grows past side_threads, by up to 1,024 threads.
- * After that a wait, or a further call, gives -EDEADLK.
+ * and must not wait for its own run or free the executor. It may wait for the executor's other runs
+ * and its channels: when all calls are waiting so, the pool grows past side_threads, by up to 1,024
+ * threads. After that a wait, or a further call, gives -EDEADLK.
  */
 DGR_API int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg);
 

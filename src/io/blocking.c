@@ -46,8 +46,8 @@ static void dequeue(struct blocking_pool *pool, struct blocking_job *job)
 /* How many jobs may begin now. */
 static uint32_t demand(const struct blocking_pool *pool)
 {
-	uint32_t room =
-		pool->busy < pool->limit ? pool->limit - pool->busy : pool->busy == pool->waiting;
+	uint32_t busy = pool->busy;
+	uint32_t room = busy < pool->limit ? pool->limit - busy : busy == pool->waiting;
 
 	return pool->exempt_queued + MIN(pool->queued, room);
 }
@@ -143,7 +143,8 @@ int blocking_submit(struct blocking_pool *pool, struct blocking_job *job)
 	return err;
 }
 
-int blocking_begin_wait(struct blocking_pool *pool)
+/* Returns 1 if the calling thread is the pool's and now counts as waiting, 0, or -EDEADLK. */
+static int begin_wait(struct blocking_pool *pool)
 {
 	int result = 0;
 
@@ -159,11 +160,21 @@ int blocking_begin_wait(struct blocking_pool *pool)
 	return result;
 }
 
-void blocking_end_wait(struct blocking_pool *pool)
+int blocking_wait(struct blocking_pool *pool, _Atomic uint32_t *word, uint32_t expected,
+		  uint64_t deadline_ns)
 {
-	pthread_mutex_lock(&pool->lock);
-	pool->waiting--;
-	pthread_mutex_unlock(&pool->lock);
+	/* Relaxed: a thread of the pool has counted its own job. */
+	int counted = load(&pool->busy, relaxed) ? begin_wait(pool) : 0;
+
+	if (counted < 0)
+		return counted;
+	futex_wait(word, expected, deadline_ns);
+	if (counted) {
+		pthread_mutex_lock(&pool->lock);
+		pool->waiting--;
+		pthread_mutex_unlock(&pool->lock);
+	}
+	return 0;
 }
 
 bool blocking_withdraw(struct blocking_pool *pool, struct blocking_job *job)

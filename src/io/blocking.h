@@ -3,7 +3,7 @@
  * with the CPU mask that the executor was created with.
  *
  * Two things go past the limit: a job that is exempt, and one more job whenever all that have begun
- * are waiting for runs, which may need it.
+ * are waiting for runs or channels, which may need it.
  */
 #ifndef IO_BLOCKING_H
 #define IO_BLOCKING_H
@@ -25,8 +25,9 @@ struct blocking_pool {
 	pthread_cond_t wanted;
 	struct list jobs, exempt_jobs;
 	uint32_t queued, exempt_queued;
-	uint32_t busy, waiting,
-		limit;	       /* jobs that have begun, but for the exempt; those that wait */
+	_Atomic uint32_t busy; /* jobs that have begun and are not exempt; written under the lock */
+	uint32_t waiting;      /* those of them that are in blocking_wait() */
+	uint32_t limit;
 	uint32_t idle, asleep; /* an idle thread is in no job */
 	bool quit;
 	bool waking; /* a thread has been signalled, and has yet to look at the jobs */
@@ -38,17 +39,17 @@ struct blocking_pool {
 
 void blocking_init(struct blocking_pool *pool, uint32_t limit, const cpu_set_t *cpus,
 		   size_t cpus_size);
-/* No job may be queued. After it, blocking_begin_wait() may still be called. */
+/* No job may be queued. After it, blocking_wait() may still be called. */
 void blocking_fini(struct blocking_pool *pool);
 /* It fails only if no thread would ever take the job, and none can be started. */
 int blocking_submit(struct blocking_pool *pool, struct blocking_job *job);
 /* Take back a job that has not begun. Returns false if it has, or was taken back before. */
 bool blocking_withdraw(struct blocking_pool *pool, struct blocking_job *job);
 /*
- * The calling thread is about to wait for a run. Returns 0 if it is not the pool's, -EDEADLK if the
- * queued jobs would be left with no thread, or else 1, and then blocking_end_wait() must follow.
+ * futex_wait(), on any thread, for something that a queued job may have to do. Returns 0, or
+ * -EDEADLK at once if the thread is the pool's and those jobs would be left with none.
  */
-int blocking_begin_wait(struct blocking_pool *pool);
-void blocking_end_wait(struct blocking_pool *pool);
+int blocking_wait(struct blocking_pool *pool, _Atomic uint32_t *word, uint32_t expected,
+		  uint64_t deadline_ns);
 
 #endif

@@ -213,12 +213,15 @@ void dgr_channel_free(struct dgr_channel *channel)
 static int64_t block(struct waiter *waiter, uint64_t deadline_ns)
 {
 	while (!load(&waiter->served, acquire)) {
-		if (clock_now() < deadline_ns)
-			futex_wait(&waiter->served, 0, deadline_ns);
-		else if (withdraw(waiter))
-			return -ETIMEDOUT;
-		else
-			deadline_ns = DGR_FOREVER;
+		int err = clock_now() >= deadline_ns
+				  ? -ETIMEDOUT
+				  : blocking_wait(&waiter->channel->engine->blocking,
+						  &waiter->served, 0, deadline_ns);
+
+		if (err && withdraw(waiter))
+			return err;
+		if (err) /* it has been served, and is about to be told */
+			futex_wait(&waiter->served, 0, DGR_FOREVER);
 	}
 	return waiter->result;
 }

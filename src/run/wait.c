@@ -38,19 +38,6 @@ static bool may_spin(const struct sched *sched, uint64_t spun_ns)
 	return spun_ns < sched->spin_ns && (spun_ns < SAMPLE_NS || !sched_wants_this_cpu(sched));
 }
 
-/* Returns 0, or -EDEADLK if the blocking pool cannot spare this thread of its own. */
-static int sleep_once(struct dgr_run *run, uint32_t phase, uint64_t deadline_ns)
-{
-	int is_pools = blocking_begin_wait(&run->engine->blocking);
-
-	if (is_pools < 0)
-		return is_pools;
-	futex_wait(&run->top.phase, phase, deadline_ns);
-	if (is_pools)
-		blocking_end_wait(&run->engine->blocking);
-	return 0;
-}
-
 /* A waiter keeps the run's deadlines too, since every worker may be stuck in a callback. */
 static int sleep_until_ended(struct dgr_run *run)
 {
@@ -67,7 +54,8 @@ static int sleep_until_ended(struct dgr_run *run)
 		if (spinning)
 			cpu_relax();
 		else if (!(phase & PHASE_ENDED) &&
-			 sleep_once(run, phase | PHASE_HAS_WAITER, deadline_ns))
+			 blocking_wait(&run->engine->blocking, &run->top.phase,
+				       phase | PHASE_HAS_WAITER, deadline_ns))
 			return -EDEADLK;
 	}
 	return run->status;

@@ -66,6 +66,42 @@ static void test_blocking_calls_may_wait_for_runs_that_make_more(void **state)
 	dgr_graph_free(last.inner);
 }
 
+static int64_t receive_item(struct dgr_task *task, void *channel)
+{
+	(void)task;
+	return dgr_channel_receive(channel, &(char){ 0 }, 1, DGR_FOREVER);
+}
+
+static int64_t send_item(struct dgr_task *task, void *channel)
+{
+	(void)task;
+	return dgr_channel_send(channel, "x", DGR_FOREVER);
+}
+
+static int64_t receive_aside(struct dgr_task *task, void *channel)
+{
+	return dgr_task_blocking(task, receive_item, channel);
+}
+
+static int64_t send_aside(struct dgr_task *task, void *channel)
+{
+	return dgr_task_blocking(task, send_item, channel);
+}
+
+static void test_blocking_calls_may_wait_for_each_other_on_a_channel(void **state)
+{
+	struct dgr_executor *executor = executor_with(state, OPTS(executor, .side_threads = 1));
+	struct dgr_channel *channel = NULL;
+
+	assert_ok(dgr_channel_new(executor, 1, 0, &channel));
+
+	struct dgr_run *receiver = start_action(executor, receive_aside, channel);
+
+	assert_ok(run_action(executor, send_aside, channel));
+	assert_int_equal(finish_action(receiver), 1);
+	dgr_channel_free(channel);
+}
+
 /* In quadratic time this many would take far longer than a test is allowed. */
 #define MANY 600000
 
@@ -162,6 +198,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_a_process_starts_beside_blocking_calls),
 		IN_EACH_MODE(test_blocking_calls_may_wait_for_runs_that_make_more),
+		IN_EACH_MODE(test_blocking_calls_may_wait_for_each_other_on_a_channel),
 		EMBEDDED(test_many_events_and_pools_on_one_action),
 		EMBEDDED(test_a_crowd_of_runs_is_canceled_from_the_newest),
 	};
