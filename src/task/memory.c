@@ -2,7 +2,7 @@
 #include "task/memory.h"
 
 /* A first allocation of up to this size stays with the record, for the next task that has it. */
-#define SMALL_SIZE 96
+#define SMALL_SIZE 104
 
 /* What lies before each allocation. A task's are in a list, newest first. */
 struct task_memory {
