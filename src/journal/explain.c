@@ -1,4 +1,4 @@
-/* A caller's part in verdicts: reading one in words, overruling it, and the notes to go by. */
+/* The public calls that explain a verdict, overrule one, and keep a caller's notes. */
 #include "journal/journal.h"
 #include <stdio.h>
 #include <string.h>
@@ -57,11 +57,11 @@ int dgr_journal_explain(const struct dgr_run *run, int action, char *buffer, siz
 {
 	if (!run || !graph_has_action(run->graph, action) || (size && !buffer))
 		return -EINVAL;
-	if (!visit_of(run))
+	if (!journal_state(run))
 		return -ENODATA;
 
 	struct writer *writer = &journal_of(run)->writer;
-	const struct scope_node *node = &visit_of(run)->scope.nodes[action];
+	const struct scope_node *node = &journal_state(run)->scope.nodes[action];
 
 	pthread_mutex_lock(&writer->lock);
 
@@ -77,13 +77,13 @@ int dgr_journal_invalidate(const struct dgr_run *run, int action)
 {
 	if (!run || !graph_has_action(run->graph, action))
 		return -EINVAL;
-	if (!visit_of(run))
+	if (!journal_state(run))
 		return -ENODATA;
 
 	struct writer *writer = &journal_of(run)->writer;
 
 	pthread_mutex_lock(&writer->lock);
-	visit_of(run)->scope.nodes[action].invalidated = true;
+	journal_state(run)->scope.nodes[action].overruled = true;
 	pthread_mutex_unlock(&writer->lock);
 	return 0;
 }
@@ -105,11 +105,11 @@ int dgr_journal_set_note(const struct dgr_run *run, const char *key, const char 
 {
 	if (!run || !key || (text && strlen(text) >= INT32_MAX))
 		return -EINVAL;
-	if (!visit_of(run))
+	if (!journal_state(run))
 		return -ENODATA;
 
 	struct writer *writer = &journal_of(run)->writer;
-	struct scope *scope = &visit_of(run)->scope;
+	struct scope *scope = &journal_state(run)->scope;
 
 	pthread_mutex_lock(&writer->lock);
 

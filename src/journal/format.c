@@ -108,7 +108,7 @@ int format_add_entry(struct bytes *batch, struct ledger *ledger, struct entry *e
 
 		while (outermost->parent && !outermost->parent->id)
 			outermost = outermost->parent;
-		err = ledger_file(ledger, outermost);
+		err = ledger_assign_id(ledger, outermost);
 		if (err == 0)
 			err = put_entry(batch, outermost, outermost->name);
 	}
@@ -167,7 +167,7 @@ static const char *take_text(struct cursor *in, size_t size)
 }
 
 /* Moves the clock up to an instant from the file; false if it cannot be one. */
-static bool witness(struct ledger *ledger, uint64_t instant)
+static bool advance_clock(struct ledger *ledger, uint64_t instant)
 {
 	if (instant > ledger->clock)
 		ledger->clock = instant;
@@ -186,7 +186,7 @@ static int read_new_entry(struct ledger *ledger, const struct entry_body *body, 
 
 	if (!entry)
 		return -ENOMEM;
-	return entry->id ? -EBADMSG : ledger_file(ledger, entry);
+	return entry->id ? -EBADMSG : ledger_assign_id(ledger, entry);
 }
 
 static int read_entry(struct cursor *in, const struct record_header *header, struct ledger *ledger)
@@ -201,8 +201,8 @@ static int read_entry(struct cursor *in, const struct record_header *header, str
 	struct facts facts = body.facts;
 
 	if (!name || !events || facts.outcome >= OUTCOME_COUNT || facts.result < 0 ||
-	    !witness(ledger, facts.started) || !witness(ledger, facts.ended) ||
-	    !witness(ledger, facts.undone))
+	    !advance_clock(ledger, facts.started) || !advance_clock(ledger, facts.ended) ||
+	    !advance_clock(ledger, facts.undone))
 		return -EBADMSG;
 	if (body.id == ledger->filed.count + 1) {
 		int err = read_new_entry(ledger, &body, name, header->text_size);
@@ -226,7 +226,7 @@ static int read_run(struct cursor *in, const struct record_header *header, struc
 
 	const char *identity = take_text(in, header->text_size);
 
-	if (!identity || header->events_size || !witness(ledger, ledger->run_ended))
+	if (!identity || header->events_size || !advance_clock(ledger, ledger->run_ended))
 		return -EBADMSG;
 	if (header->type == RECORD_UNFINISHED)
 		return ledger_set_identity(ledger, identity, header->text_size);
@@ -330,7 +330,7 @@ int format_read(const char *data, size_t size, struct ledger *ledger, struct fil
 	*good = 0;
 	if (err <= 0)
 		return err;
-	if (!witness(ledger, header->voided))
+	if (!advance_clock(ledger, header->voided))
 		return -EBADMSG;
 	*good = sizeof(*header);
 	err = read_batches(data, size, header->salt, ledger, good);

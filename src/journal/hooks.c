@@ -1,6 +1,6 @@
 /*
- * The journal's hooks in a run. Each asks the rules under the lock, and has its task wait until
- * what they recorded is durable. Nothing of the run is called with the lock held.
+ * The journal's hooks in a run. Each asks the run's scope under the lock, and has its task wait
+ * until what that recorded is durable. Nothing of the run is called with the lock held.
  */
 #include "journal/journal.h"
 #include "run/external.h"
@@ -17,10 +17,10 @@ static struct writer *lock_writer(const struct dgr_run *run)
 
 static struct scope *scope_of(const struct dgr_run *run)
 {
-	return &visit_of(run)->scope;
+	return &journal_state(run)->scope;
 }
 
-/* A ledger that has got ahead of its records can never be written again. */
+/* Once the ledger has a change that no record has, nothing more may be written. */
 static void note_error(struct writer *writer, int err)
 {
 	if (err < 0 && !writer->error)
@@ -41,14 +41,14 @@ static void begin_run(struct dgr_journal *journal, struct dgr_run *run)
 	}
 }
 
-static int open_visit(struct dgr_journal *journal, struct dgr_run *run)
+static int open_state(struct dgr_journal *journal, struct dgr_run *run)
 {
 	struct writer *writer = &journal->writer;
-	struct visit *visit = calloc(1, sizeof(*visit));
+	struct journal_state *state = calloc(1, sizeof(*state));
 
-	if (!visit)
+	if (!state)
 		return -ENOMEM;
-	visit->scope = (struct scope){
+	state->scope = (struct scope){
 		.ledger = &writer->ledger,
 		.batch = run->flags & DGR_RUN_DRY ? NULL : &writer->gathering,
 		.graph = run->graph,
@@ -56,12 +56,12 @@ static int open_visit(struct dgr_journal *journal, struct dgr_run *run)
 		.parent_action = run->parent ? run->child.action : 0,
 		.partial = journal->flags & DGR_JOURNAL_PARTIAL,
 	};
-	if (scope_open(&visit->scope, writer->file.header.voided)) {
-		scope_close(&visit->scope);
-		free(visit);
+	if (scope_open(&state->scope, writer->file.header.voided)) {
+		scope_close(&state->scope);
+		free(state);
 		return -ENOMEM;
 	}
-	run->detail->journal_data = visit;
+	run->detail->journal_data = state;
 	if (!run->parent)
 		begin_run(journal, run);
 	return 0;
@@ -70,10 +70,11 @@ static int open_visit(struct dgr_journal *journal, struct dgr_run *run)
 static void attach(struct runner *runner, struct dgr_run *run)
 {
 	struct writer *writer = lock_writer(run);
-	int err = open_visit(journal_of(run), run);
+	int err = open_state(journal_of(run), run);
 
 	pthread_mutex_unlock(&writer->lock);
-	/* With no visit, no action may reach a hook. None has begun, so none needs a cleanup. */
+	/* Without that state, no action may reach a hook. None has begun, so none needs a cleanup.
+	 */
 	if (err)
 		run_stop(run, STOP_ABORT, err, &runner->worker);
 }
@@ -113,10 +114,11 @@ static void wake_task(struct commit *commit, struct io *io)
 }
 
 /*
- * End a hook, to which the rules answered @recorded, and give up the lock. Returns whether the task
+ * End a hook. @recorded is what scope_start() or scope_end() returned. Returns whether the task
  * goes on at once.
  */
-static bool pass(struct writer *writer, struct dgr_task *task, int recorded, bool cleanup)
+static bool commit_and_unlock(struct writer *writer, struct dgr_task *task, int recorded,
+			      bool cleanup)
 {
 	static const struct wait_ops uninterruptible;
 	struct commit *commit = task_state(task, struct commit);
@@ -145,8 +147,8 @@ static bool begin(struct dgr_task *task)
 	/* Whatever starts, a crash must leave a run to resume. */
 	if (!recorded)
 		recorded = writer->batches < journal_of(task->run)->begun;
-	return pass(writer, task, recorded,
-		    scope->cleanup || scope_is_cleanup(scope, task->action));
+	return commit_and_unlock(writer, task, recorded,
+				 scope->cleanup || scope_is_cleanup(scope, task->action));
 }
 
 static int list_emitted(const struct dgr_task *task, struct bytes *names)
@@ -177,7 +179,7 @@ static bool end(struct dgr_task *task)
 		recorded = scope_end(scope_of(task->run), task->action,
 				     task->run->results[task->action], task->changed, &events);
 	free(events.items);
-	return pass(writer, task, recorded, false);
+	return commit_and_unlock(writer, task, recorded, false);
 }
 
 /* Whether the next run is to repeat a failure, although this one has succeeded. */
@@ -199,7 +201,7 @@ static void end_run(struct dgr_journal *journal, const struct dgr_run *run, int 
 	/* A caller who was told of orphans expects to resume, however well they have ended. */
 	bool succeeded = status == 0 && !(load(&run->stop, relaxed) & STOP_FROZEN);
 
-	if (succeeded && !(journal->flags & DGR_JOURNAL_PARTIAL) && !visit_of(run)->stays_open)
+	if (succeeded && !(journal->flags & DGR_JOURNAL_PARTIAL) && !journal_state(run)->stays_open)
 		ledger_clear(ledger);
 	else
 		ledger->run_ended = ++ledger->clock;
@@ -208,29 +210,29 @@ static void end_run(struct dgr_journal *journal, const struct dgr_run *run, int 
 
 static void queue_conclusion(struct commit *commit, struct io *io)
 {
-	run_queue_step(worker_of(io), container_of(commit, struct visit, commit)->run,
+	run_queue_step(worker_of(io), container_of(commit, struct journal_state, commit)->run,
 		       STEP_CONCLUDE);
 }
 
 static bool finish(struct runner *runner, struct dgr_run *run, int status)
 {
-	struct visit *visit = visit_of(run);
+	struct journal_state *state = journal_state(run);
 	bool waits = false;
 
-	if (!visit)
+	if (!state)
 		return true;
 
 	struct writer *writer = lock_writer(run);
 
 	if (!status && has_failure_to_repeat(run))
-		visit_of(run->root)->stays_open = true;
-	scope_close(&visit->scope);
-	visit->run = run;
-	visit->status = status;
+		journal_state(run->root)->stays_open = true;
+	scope_close(&state->scope);
+	state->run = run;
+	state->status = status;
 	if (!run->parent && !(run->flags & DGR_RUN_DRY)) {
 		end_run(journal_of(run), run, status);
-		visit->commit.done = queue_conclusion;
-		waits = writer_commit(writer, &runner->worker.io, &visit->commit);
+		state->commit.done = queue_conclusion;
+		waits = writer_commit(writer, &runner->worker.io, &state->commit);
 	}
 	pthread_mutex_unlock(&writer->lock);
 	return !waits;
@@ -238,13 +240,13 @@ static bool finish(struct runner *runner, struct dgr_run *run, int status)
 
 static int detach(struct dgr_run *run)
 {
-	struct visit *visit = visit_of(run);
-	int status = visit ? visit->status : run_status(run);
+	struct journal_state *state = journal_state(run);
+	int status = state ? state->status : run_status(run);
 	bool stopped_first = status && load(&run->cause, relaxed);
 
-	if (visit && visit->commit.error && !stopped_first)
-		status = visit->commit.error;
-	free(visit);
+	if (state && state->commit.error && !stopped_first)
+		status = state->commit.error;
+	free(state);
 	run->detail->journal_data = NULL;
 	/* Now, so that whoever hears of the end can use the journal, or open it, at once. */
 	if (!run->parent)

@@ -17,7 +17,7 @@ struct dgr_journal {
 };
 
 /* What a run, or a child run, has in its journal_data. */
-struct visit {
+struct journal_state {
 	struct scope scope;
 	bool stays_open; /* of a top-level run: its success is not to close the journal */
 	/* Once it has finished. */
@@ -34,7 +34,7 @@ static inline struct dgr_journal *journal_of(const struct dgr_run *run)
 }
 
 /* NULL if the run has no journal, or there was no memory for this. */
-static inline struct visit *visit_of(const struct dgr_run *run)
+static inline struct journal_state *journal_state(const struct dgr_run *run)
 {
 	return run->detail ? run->detail->journal_data : NULL;
 }

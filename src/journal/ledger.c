@@ -12,59 +12,27 @@ static char *copy_text(const char *text, size_t size)
 	return copy ? memcpy(copy, text, size) : NULL;
 }
 
-/* Keeps the table at most half full. */
-static int make_room(struct ledger *ledger)
-{
-	if (2 * ledger->entry_count < ledger->slot_count)
-		return 0;
-
-	size_t count = ledger->slot_count ? 2 * ledger->slot_count : 64;
-	struct entry **slots = calloc(count, sizeof(*slots));
-
-	if (!slots)
-		return -ENOMEM;
-	for (size_t old = 0; old < ledger->slot_count; old++) {
-		struct entry *entry = ledger->slots[old];
-
-		if (!entry)
-			continue;
-		size_t at = entry->hash & (count - 1);
-
-		while (slots[at])
-			at = (at + 1) & (count - 1);
-		slots[at] = entry;
-	}
-	free(ledger->slots);
-	ledger->slots = slots;
-	ledger->slot_count = count;
-	return 0;
-}
-
 struct entry *ledger_entry(struct ledger *ledger, struct entry *parent, uint32_t number,
 			   const char *name, size_t name_size)
 {
-	if (make_room(ledger) < 0)
-		return NULL;
-
 	uint64_t seed = (uintptr_t)parent ^ (uint64_t)number << 32;
-	uint32_t hash = (uint32_t)XXH3_64bits_withSeed(name, name_size, seed);
-	size_t at = hash & (ledger->slot_count - 1);
+	uint64_t hash = XXH3_64bits_withSeed(name, name_size, seed);
 	struct entry *entry;
 
-	for (; (entry = ledger->slots[at]); at = (at + 1) & (ledger->slot_count - 1))
-		if (entry->hash == hash && entry->parent == parent && entry->number == number &&
+	for_each_match(node, &ledger->entries, hash) {
+		entry = container_of(node, struct entry, node);
+		if (entry->parent == parent && entry->number == number &&
 		    strncmp(entry->name, name, name_size) == 0 && !entry->name[name_size])
 			return entry;
-
+	}
 	entry = calloc(1, sizeof(*entry) + name_size + 1);
 	if (!entry)
 		return NULL;
 	entry->parent = parent;
 	entry->number = number;
-	entry->hash = hash;
+	entry->node.hash = hash;
 	memcpy(entry->name, name, name_size);
-	ledger->slots[at] = entry;
-	ledger->entry_count++;
+	hash_add(&ledger->entries, &entry->node);
 	return entry;
 }
 
@@ -73,7 +41,7 @@ struct entry *ledger_note(struct ledger *ledger, const char *key)
 	return ledger_entry(ledger, NULL, UINT32_MAX, key, strlen(key));
 }
 
-int ledger_file(struct ledger *ledger, struct entry *entry)
+int ledger_assign_id(struct ledger *ledger, struct entry *entry)
 {
 	if (ledger->filed.count == UINT32_MAX)
 		return -EFBIG;
@@ -114,14 +82,18 @@ int ledger_set_identity(struct ledger *ledger, const char *identity, size_t size
 	return 0;
 }
 
+static void free_entry(struct hash_node *node)
+{
+	struct entry *entry = container_of(node, struct entry, node);
+
+	free(entry->events);
+	free(entry);
+}
+
 void ledger_clear(struct ledger *ledger)
 {
-	for (size_t at = 0; at < ledger->slot_count; at++) {
-		if (ledger->slots[at])
-			free(ledger->slots[at]->events);
-		free(ledger->slots[at]);
-	}
-	free(ledger->slots);
+	hash_for_each(&ledger->entries, free_entry);
+	hash_fini(&ledger->entries);
 	free(ledger->filed.items);
 	free(ledger->identity);
 	*ledger = (struct ledger){ .clock = ledger->clock };

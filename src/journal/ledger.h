@@ -8,6 +8,7 @@
 #ifndef JOURNAL_LEDGER_H
 #define JOURNAL_LEDGER_H
 
+#include "base/hash_table.h"
 #include "base/memory.h"
 
 /* How an action's last attempt stands. The values are part of the file format. */
@@ -27,6 +28,7 @@ struct facts {
 };
 
 struct entry {
+	struct hash_node node;
 	struct facts facts;
 	struct entry *parent;
 	uint64_t inner; /* the latest `ended` of its descendants */
@@ -35,15 +37,12 @@ struct entry {
 	uint32_t events_size;
 	uint32_t id;	 /* from 1, in order of first appearance in the file; 0 until then */
 	uint32_t number; /* tells apart siblings that a name does not */
-	uint32_t hash;
 	char name[];
 };
 
 struct ledger {
-	struct entry **slots; /* open addressing, by parent, number and name */
-	size_t slot_count;
-	size_t entry_count;
-	ARRAY(struct entry *) filed; /* by id - 1; a parent comes before its children */
+	struct hash_table entries;   /* by parent, number and name */
+	ARRAY(struct entry *) filed; /* those in the file, by id - 1; parents come first */
 	size_t filed_bytes;	     /* about what a file with each of them once would take */
 	uint64_t clock;
 	uint64_t run_ended; /* failures from before this are forgiven */
@@ -57,7 +56,7 @@ struct entry *ledger_entry(struct ledger *ledger, struct entry *parent, uint32_t
  * with the NUL, stands in the place of events. */
 struct entry *ledger_note(struct ledger *ledger, const char *key);
 /* Gives @entry, whose parent has an id, the next one. */
-int ledger_file(struct ledger *ledger, struct entry *entry);
+int ledger_assign_id(struct ledger *ledger, struct entry *entry);
 /* The entry with @id, or NULL. */
 struct entry *ledger_by_id(const struct ledger *ledger, uint32_t id);
 int ledger_set_events(struct ledger *ledger, struct entry *entry, const char *events, size_t size);

@@ -16,7 +16,7 @@ static bool is_journaled(const struct scope *scope, uint32_t action)
 }
 
 /* Whether what waits for @action must repeat once it has run. */
-static bool counts(const struct scope *scope, uint32_t action)
+static bool outdates_dependents(const struct scope *scope, uint32_t action)
 {
 	return is_journaled(scope, action) || scope_is_cleanup(scope, action);
 }
@@ -41,10 +41,10 @@ static int claim_entry(struct scope *scope, uint32_t action, uint64_t claim)
 		return -ENOMEM;
 	entry->claim = claim;
 	scope->nodes[action].entry = entry;
-	/* An outcome on file must not go stale. And a part of a graph may lack the on-change clause
-	 * that needs to hear of this action. */
-	scope->nodes[action].recorded =
-		counts(scope, action) || entry->facts.outcome != OUTCOME_NONE || scope->partial;
+	/* An outcome in the file must be kept up to date. A partial run records everything, since
+	 * the whole graph may have an on-change clause for this action. */
+	scope->nodes[action].recorded = outdates_dependents(scope, action) ||
+					entry->facts.outcome != OUTCOME_NONE || scope->partial;
 	return 0;
 }
 
@@ -72,14 +72,14 @@ static struct stamp last_cleanup(const struct scope *scope, uint32_t node)
 }
 
 /*
- * Stamp what cleanup actions name, and list it for when they start. The graph may be other than
- * when they ran: so this goes by its edges of today, and by what they recorded on their targets.
+ * Stamp the targets of cleanup actions, and list them for when those start. The graph may have
+ * changed since they ran, so this uses both its edges and what they recorded on their targets.
  */
 static int stamp_targets(struct scope *scope)
 {
 	const struct dgr_graph *graph = scope->graph;
 
-	/* Backwards, so that events come before their emitters. Barriers name nothing. */
+	/* Backwards, so that events come before their emitters. Barriers have no targets. */
 	for (uint32_t from = graph_first_barrier(graph); from--;) {
 		struct scope_node *node = &scope->nodes[from];
 
@@ -96,11 +96,11 @@ static int stamp_targets(struct scope *scope)
 			node->recorded |= edge_kind(*edge) == EDGE_ON_CHANGE;
 			if (!scope_is_cleanup(scope, to) && edge_kind(*edge) < EDGE_EMIT)
 				continue;
-			if (!array_reserve(&scope->namings, 1))
+			if (!array_reserve(&scope->target_links, 1))
 				return -ENOMEM;
-			*array_push(&scope->namings) =
-				(struct naming){ from, scope->nodes[to].named };
-			scope->nodes[to].named = (uint32_t)scope->namings.count;
+			*array_push(&scope->target_links) =
+				(struct target_link){ from, scope->nodes[to].targets };
+			scope->nodes[to].targets = (uint32_t)scope->target_links.count;
 			raise_stamp(&node->stamp, last_cleanup(scope, to));
 		}
 	}
@@ -174,8 +174,8 @@ int scope_open(struct scope *scope, uint64_t voided)
 	return 0;
 }
 
-/* Spoil all that waits for @top. Below a node that this run has spoilt, all is spoilt already. */
-static void spoil_below(struct scope *scope, uint32_t top, struct stamp stamp)
+/* Stamp all that waits for @top. All below a node that this run has stamped is stamped already. */
+static void invalidate_below(struct scope *scope, uint32_t top, struct stamp stamp)
 {
 	uint32_t count = 0;
 
@@ -196,9 +196,9 @@ static void spoil_below(struct scope *scope, uint32_t top, struct stamp stamp)
 }
 
 /* Likewise, and @top itself, with any children that it has yet to start. */
-static void spoil(struct scope *scope, uint32_t top, struct stamp stamp)
+static void invalidate(struct scope *scope, uint32_t top, struct stamp stamp)
 {
-	spoil_below(scope, top, stamp);
+	invalidate_below(scope, top, stamp);
 	raise_stamp(&scope->nodes[top].stamp, stamp);
 }
 
@@ -211,20 +211,20 @@ void scope_close(struct scope *scope)
 				       false };
 
 		if (scope->ran)
-			spoil_below(scope->parent, scope->parent_action, stamp);
+			invalidate_below(scope->parent, scope->parent_action, stamp);
 		raise_stamp(&node->stamp, stamp);
 		scope->parent->ran |= scope->ran;
 	}
 	free(scope->nodes);
 	free(scope->stack);
-	free(scope->namings.items);
+	free(scope->target_links.items);
 }
 
 static bool is_edited(const struct scope *scope, uint32_t action)
 {
 	const struct facts *facts = &scope->nodes[action].entry->facts;
 
-	return scope->nodes[action].invalidated ||
+	return scope->nodes[action].overruled ||
 	       memcmp(facts->fingerprint, graph_traits(scope->graph, action)->fingerprint,
 		      sizeof(facts->fingerprint)) != 0;
 }
@@ -285,7 +285,7 @@ static int record(struct scope *scope, uint32_t action, uint64_t now)
 {
 	struct entry *entry = scope->nodes[action].entry;
 
-	if (counts(scope, action))
+	if (outdates_dependents(scope, action))
 		entry->facts.ended = now;
 	for (const struct entry *inner = entry; inner; inner = inner->parent)
 		entry_report(inner);
@@ -300,7 +300,7 @@ static int undo_action(struct scope *scope, uint32_t target, const struct entry 
 	if (node->undone)
 		return 0;
 	node->undone = true;
-	spoil(scope, target, (struct stamp){ THIS_RUN, cleanup, true });
+	invalidate(scope, target, (struct stamp){ THIS_RUN, cleanup, true });
 	if (!scope->batch)
 		return 0;
 	node->entry->facts.undone = cleanup->facts.started;
@@ -308,18 +308,18 @@ static int undo_action(struct scope *scope, uint32_t target, const struct entry 
 	return format_add_entry(scope->batch, scope->ledger, node->entry);
 }
 
-/* Take the next of what a node names off its list, so that no list is walked twice. */
-static uint32_t take_named(struct scope *scope, uint32_t node)
+/* Take a node's next target off its list, so that no list is walked twice. */
+static uint32_t take_target(struct scope *scope, uint32_t node)
 {
-	uint32_t *named = &scope->nodes[node].named;
+	uint32_t *targets = &scope->nodes[node].targets;
 
-	if (!*named)
+	if (!*targets)
 		return NO_NODE;
 
-	struct naming naming = scope->namings.items[*named - 1];
+	struct target_link link = scope->target_links.items[*targets - 1];
 
-	*named = naming.next;
-	return naming.node;
+	*targets = link.next;
+	return link.node;
 }
 
 static int undo_targets(struct scope *scope, uint32_t action)
@@ -328,11 +328,11 @@ static int undo_targets(struct scope *scope, uint32_t action)
 	uint32_t target, emitter;
 	int err = 0;
 
-	while (!err && (target = take_named(scope, action)) != NO_NODE) {
+	while (!err && (target = take_target(scope, action)) != NO_NODE) {
 		if (target < graph_actions(scope->graph))
 			err = undo_action(scope, target, cleanup);
 		else
-			while (!err && (emitter = take_named(scope, target)) != NO_NODE)
+			while (!err && (emitter = take_target(scope, target)) != NO_NODE)
 				err = undo_action(scope, emitter, cleanup);
 	}
 	return err;
@@ -346,7 +346,7 @@ static int record_start(struct scope *scope, uint32_t action, uint32_t failures)
 	facts->changed = scope_changed_earlier(scope, action);
 	facts->outcome = OUTCOME_STARTED;
 	facts->failures = failures;
-	if (counts(scope, action))
+	if (outdates_dependents(scope, action))
 		facts->started = now;
 	memcpy(facts->fingerprint, graph_traits(scope->graph, action)->fingerprint,
 	       sizeof(facts->fingerprint));
@@ -360,9 +360,9 @@ int scope_start(struct scope *scope, uint32_t action, uint32_t failures)
 	int err = recorded ? record_start(scope, action, failures) : 0;
 
 	node->graphs = 0;
-	if (counts(scope, action)) {
+	if (outdates_dependents(scope, action)) {
 		scope->ran = true;
-		spoil_below(scope, action, (struct stamp){ THIS_RUN, node->entry, false });
+		invalidate_below(scope, action, (struct stamp){ THIS_RUN, node->entry, false });
 	}
 	if (!err)
 		err = undo_targets(scope, action);

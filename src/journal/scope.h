@@ -1,10 +1,11 @@
 /*
- * The rules: a scope applies a ledger to one run of one graph. The caller holds the journal's lock.
+ * Which of a ledger's successes still stand, for one run of one graph. The caller holds the
+ * journal's lock.
  *
- * Each node has a stamp: the latest thing that would spoil a success begun before it. Stamps from
- * earlier runs pass down the graph once, when the scope opens. Whatever starts in this run spoils
- * all below it, by a walk that visits each node once in the life of the scope. Nothing depends on
- * what was found spoilt before, only on when things started, so no crash can lose an invalidation.
+ * Each node has a stamp: the time of the latest thing that invalidates any success begun before it.
+ * Stamps from earlier runs pass down the graph once, when the scope opens. An action that starts in
+ * this run invalidates all that waits for it, by a walk that visits each node once in the life of
+ * the scope. Verdicts follow from start times alone, so no crash can lose an invalidation.
  */
 #ifndef JOURNAL_SCOPE_H
 #define JOURNAL_SCOPE_H
@@ -23,17 +24,17 @@ struct scope_node {
 	struct entry *entry; /* NULL for an event or a barrier */
 	struct stamp stamp;
 	const struct entry *cause; /* of the verdict */
-	uint32_t named;		   /* the first of its namings, plus one; or 0 */
+	uint32_t targets;	   /* the first of its target links, plus one; or 0 */
 	uint32_t graphs;	   /* how many child graphs its attempt has run */
 	uint8_t verdict;
 	bool judged;
-	bool invalidated; /* by the caller */
-	bool recorded;	  /* its attempts go in the file */
-	bool undone;	  /* in this run */
+	bool overruled; /* by dgr_journal_invalidate() */
+	bool recorded;	/* its attempts go in the file */
+	bool undone;	/* in this run */
 };
 
-/* One link in the list of what a cleanup action names, or of an event's emitters. */
-struct naming {
+/* One link in the list of a cleanup action's targets, or of an event's emitters. */
+struct target_link {
 	uint32_t node;
 	uint32_t next;
 };
@@ -52,7 +53,7 @@ struct scope {
 	bool ran;      /* something in it started that others depend on */
 	struct scope_node *nodes;
 	uint32_t *stack;
-	ARRAY(struct naming) namings;
+	ARRAY(struct target_link) target_links;
 };
 
 /* Fill in the graph and either the parent and its action, or ledger, batch and partial. */

@@ -1,0 +1,63 @@
+/* A table grows when it is half full, and shrinks when it is a sixteenth full. */
+#include "base/hash_table.h"
+#include <stdlib.h>
+
+#define MIN_BUCKETS 512
+
+static void link_node(struct hash_table *table, struct hash_node *node)
+{
+	struct hash_node **bucket = hash_bucket(table, node->hash);
+
+	node->next = *bucket;
+	*bucket = node;
+}
+
+static void resize(struct hash_table *table, size_t size)
+{
+	struct hash_table old = *table;
+	struct hash_node **buckets = calloc(size, sizeof(*buckets));
+
+	if (!buckets)
+		return;
+	*table = (struct hash_table){ .buckets = buckets, .mask = size - 1, .count = old.count };
+	for (size_t i = 0; i <= old.mask; i++) {
+		for (struct hash_node *node = *hash_bucket(&old, i), *next; node; node = next) {
+			next = node->next;
+			link_node(table, node);
+		}
+	}
+	hash_fini(&old);
+}
+
+void hash_add(struct hash_table *table, struct hash_node *node)
+{
+	link_node(table, node);
+	if (++table->count > table->mask / 2)
+		resize(table, MAX((table->mask + 1) * 2, MIN_BUCKETS));
+}
+
+void hash_remove(struct hash_table *table, struct hash_node *node)
+{
+	struct hash_node **link = hash_bucket(table, node->hash);
+
+	while (*link != node)
+		link = &(*link)->next;
+	*link = node->next;
+	if (--table->count < table->mask / 16 && table->mask >= MIN_BUCKETS)
+		resize(table, (table->mask + 1) / 2);
+}
+
+void hash_for_each(struct hash_table *table, void (*fn)(struct hash_node *node))
+{
+	for (size_t i = 0; i <= table->mask; i++) {
+		for (struct hash_node *node = *hash_bucket(table, i), *next; node; node = next) {
+			next = node->next;
+			fn(node);
+		}
+	}
+}
+
+void hash_fini(struct hash_table *table)
+{
+	free(table->buckets);
+}
