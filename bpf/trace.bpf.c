@@ -29,6 +29,9 @@ const volatile __u64 chosen_path;
 /* Detaching takes a while for each probe. This ends all the figures at one moment. */
 bool stopped;
 
+/* Which of enum backend_choice the target's executors have. */
+bool backends[BACKEND_CHOICES];
+
 /* The two sides read their clocks at slightly different moments, so every cut is bounded. */
 static __always_inline __u64 cut(__u64 *whole_ns, __u64 wanted_ns)
 {
@@ -66,6 +69,13 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 	part_ns[PART_PREEMPTED] = cut(&part_ns[PART_CPU], trail.preempted_ns);
 	part_ns[PART_BLOCKED] = cut(&part_ns[PART_CPU], trail.blocked_ns);
 
+	/* On the epoll back end, the process has timed its operations itself. */
+	if (record->backend - PROBE_BACKEND_MARK < BACKEND_CHOICES && record->io.operations) {
+		trail.operations = record->io.operations;
+		trail.io_ns = record->io.spent_ns;
+		trail.submitted_sum_ns = record->io.began_ns;
+		trail.slowest_opcode = record->io.slowest_opcode;
+	}
 	ring_ns = record->spent_ns[PROBE_RING];
 	if (record->ring_entries && trail.operations != record->ring_entries) {
 		__sync_fetch_and_add(&losses.unjoined, 1);
@@ -83,6 +93,12 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 	for (int part = PART_TOTAL + 1; part < PART_OTHER; part++)
 		part_ns[PART_OTHER] -= part_ns[part];
 	return 0;
+}
+
+static __always_inline void note_backend(__u64 choice)
+{
+	if (choice < BACKEND_CHOICES && !backends[choice])
+		backends[choice] = true;
 }
 
 /* The loader has read from the probe's note which register holds it, and made that the cookie. */
@@ -119,6 +135,7 @@ int on_end(struct pt_regs *registers)
 		sample.part_ns[PART_TOTAL] = record.end_ns - record.ready_ns;
 
 	if (record.action != PROBE_WHOLE_RUN) {
+		note_backend(record.backend - PROBE_BACKEND_MARK);
 		if (record.outcome != PROBE_NOT_RUN)
 			split(&record, &sample);
 		if (chosen_path && chosen_path != PROBE_PATH_OF(record.key))

@@ -2,6 +2,7 @@
 #ifndef BPF_TRACE_H
 #define BPF_TRACE_H
 
+#include "base/backend.h"
 #include "base/probe_record.h"
 
 /* An action's time from ready to end. The parts after the first add up to it. */
@@ -69,7 +70,7 @@ struct sample {
 	__u64 part_ns[PARTS];
 	__u32 attempts;
 	__u32 cpu;    /* where it ended */
-	__s32 opcode; /* of its slowest io_uring operation */
+	__s32 opcode; /* of its slowest operation */
 	__u32 outcome;
 };
 

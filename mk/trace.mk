@@ -16,7 +16,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall $(if $(WERROR),-Werror) -iquote sr
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 # Linking drops the DWARF and keeps the BTF.
-$(BUILD)/obj/bpf/trace.bpf.o: bpf/trace.bpf.c $(wildcard bpf/*.h) src/base/probe_record.h
+$(BUILD)/obj/bpf/trace.bpf.o: bpf/trace.bpf.c $(wildcard bpf/*.h) src/base/backend.h src/base/probe_record.h
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c $< -o $(@:.o=.full.o)
 	$(BPFTOOL) gen object $@ $(@:.o=.full.o)

@@ -45,7 +45,7 @@ static inline const char *backend_reason(enum backend_choice choice)
 	case EPOLL_AS_TOO_OLD:
 		return "this kernel's io_uring is older than that of Linux 6.1";
 	default:
-		return "it is the first choice, and is allowed here";
+		return "the first choice";
 	}
 }
 

@@ -33,6 +33,19 @@ enum probe_outcome { PROBE_SUCCEEDED, PROBE_FAILED, PROBE_NOT_RUN };
  */
 #define PROBE_LONG_NOP 0x841f0f2e66
 
+/* A task's operations on the epoll back end, each from its first try until it had its result. */
+struct probe_io {
+	__u64 spent_ns;
+	__u64 began_ns;	 /* the sum of the instants at which they began, modulo 2^64 */
+	__u64 latest_ns; /* the last of those */
+	__u64 slowest_ns;
+	__u32 slowest_opcode;
+	__u32 operations;
+};
+
+/* Older records end before their backend. This tells it from whatever lies there. */
+#define PROBE_BACKEND_MARK 0x6b6361626e676400ULL
+
 /* Instants are from the traced process's CLOCK_MONOTONIC. */
 struct probe_record {
 	__u64 key;     /* probe_key() of the two names */
@@ -51,6 +64,8 @@ struct probe_record {
 	__u32 attempts;
 	__s32 action;
 	__u32 outcome;
+	__u64 backend; /* of an action: PROBE_BACKEND_MARK plus an enum backend_choice */
+	struct probe_io io;
 };
 
 /* A key's upper bits depend only on the text "graph/name", wherever that is split. */

@@ -104,5 +104,5 @@ const struct io_backend epoll_backend = {
 	.hear_alarm = hear_alarm,
 	.sleep = reactor_sleep,
 	.watch = watch,
-	.clear_watched = do_nothing,
+	.clear_watched = reactor_rest,
 };

@@ -12,6 +12,7 @@
 #include "io/blocking.h"
 #include "io/io.h"
 #include "io/opcodes.h"
+#include "io/times.h"
 #include <limits.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -55,6 +56,11 @@ struct reactor {
 	struct reactor_shared *shared;
 	struct blocking_pool helpers;
 	cpu_set_t *helper_cpus;
+
+	/* For a tracer. Each is 0 if it is not known. */
+	uint64_t asked_ns; /* when the kernel last had no more events */
+	uint64_t ready_ns; /* when the operations that are being handled could have ended */
+	bool resting;	   /* the host has been waiting for events since then */
 
 	/* Written by other threads. */
 	alignas(CACHE_LINE) _Atomic unsigned int flag;
@@ -119,6 +125,7 @@ void reactor_flush(struct io *io);
 bool reactor_reap(struct io *io);
 void reactor_poll(struct io *io);
 void reactor_sleep(struct io *io);
+void reactor_rest(struct io *io);
 
 /* epoll_call.c */
 /* Fill in @call. Returns 0, or the error with which the operation ends. */
@@ -155,6 +162,7 @@ call_fn call_transfer;
 struct away {
 	struct call call;
 	int result;
+	uint64_t ended_ns; /* for a tracer */
 	struct io *io;
 	struct stack_node link;
 	union {

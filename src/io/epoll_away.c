@@ -30,7 +30,12 @@ static void try_on_helper(struct blocking_job *job)
 	struct away *away = container_of(job, struct away, job);
 
 	away->call.on_helper = true;
-	give_back(away, call_try(&away->call));
+
+	int result = call_try(&away->call);
+
+	if (times_of(away->call.op))
+		away->ended_ns = clock_now();
+	give_back(away, result);
 }
 
 int away_offload(struct io *io, const struct call *call)
@@ -86,7 +91,8 @@ int away_time_out(struct io *io, const struct call *call)
 	if (!away)
 		return -ENOMEM;
 	away->timer = (struct timer){ .fire = fire };
-	io_add_timer(io, &away->timer, deadline_of(time, flags));
+	away->ended_ns = deadline_of(time, flags);
+	io_add_timer(io, &away->timer, away->ended_ns);
 	return 0;
 }
 

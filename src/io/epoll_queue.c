@@ -6,6 +6,8 @@
  * descriptor, and the alarm is never heard: a busy worker then reads the clock after each callback,
  * and asks the kernel once in a time slice.
  */
+#include "base/clock.h"
+#include "base/probe.h"
 #include "io/epoll.h"
 #include <sys/epoll.h>
 
@@ -35,6 +37,8 @@ static void end(struct io *io, struct io_op *op, int result)
 	if (unlikely(op->sqe.file_index) && opcode_traits(&op->sqe) & OPCODE_HAS_SLOT &&
 	    op->sqe.opcode != IORING_OP_CLOSE && result >= 0)
 		result = fixed_install(reactor_of(io)->shared, op->sqe.file_index, result);
+	if (unlikely(times_of(op)))
+		times_end(times_of(op), op->sqe.opcode, reactor_of(io)->ready_ns ?: clock_now());
 	op->result = total_of(op, result);
 	op->place = OP_ENDED;
 	list_append(&reactor_of(io)->ended, &op->link);
@@ -105,6 +109,8 @@ void reactor_flush(struct io *io)
 
 	list_for_each(link, &reactor_of(io)->queued) {
 		list_remove(link);
+		if (unlikely(times_of(op_at(link))))
+			times_begin(times_of(op_at(link)), clock_now());
 		settle(io, &call, try(io, op_at(link), &call));
 	}
 }
@@ -150,18 +156,27 @@ static void handle_event(struct io *io, int fd, uint32_t events)
 	}
 }
 
+/* An event does not say when it came. Time in which nobody looked for it counts as lateness. */
+static void note_asking(struct reactor *reactor, bool slept)
+{
+	reactor->ready_ns = slept || reactor->resting ? 0 : reactor->asked_ns;
+	reactor->asked_ns = unlikely(probe_attached()) ? clock_now() : 0;
+}
+
 /* Only a sleep clears the wake-up, or else one could be lost just before it. */
 static int take_events(struct io *io, int timeout_ms)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
 	int count = epoll_wait(reactor_of(io)->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms);
 
+	note_asking(reactor_of(io), timeout_ms);
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.fd >= 0)
 			handle_event(io, events[i].data.fd, events[i].events);
 		else if (events[i].data.fd == EVENT_WAKE && timeout_ms)
 			io_clear_wake(io);
 	}
+	reactor_of(io)->ready_ns = 0;
 	return count;
 }
 
@@ -178,6 +193,11 @@ void reactor_sleep(struct io *io)
 	take_events(io, -1);
 }
 
+void reactor_rest(struct io *io)
+{
+	reactor_of(io)->resting = true;
+}
+
 static void take_returned(struct io *io)
 {
 	struct reactor *reactor = reactor_of(io);
@@ -188,9 +208,11 @@ static void take_returned(struct io *io)
 		struct away *away = container_of(link, struct away, link);
 
 		next = link->next;
+		reactor->ready_ns = away->ended_ns;
 		settle(io, &away->call, away->result);
 		free(away);
 	}
+	reactor->ready_ns = 0;
 }
 
 bool reactor_reap(struct io *io)
@@ -201,6 +223,7 @@ bool reactor_reap(struct io *io)
 		take_returned(io);
 	if (reactor->waiting)
 		reactor_poll(io);
+	reactor->resting = false;
 
 	bool found = !list_empty(&reactor->ended);
 

@@ -74,6 +74,7 @@ void stopwatch_stop(struct dgr_task *task, uint8_t state, int64_t result)
 	stopwatch_enter(task->stopwatch, PROBE_QUEUE, clock_now());
 	record->trail = (uintptr_t)&task->op;
 	record->calling = (uintptr_t)&task->runner->calling;
+	record->backend = PROBE_BACKEND_MARK + task_worker(task)->io.choice;
 	record->result = result;
 	record->attempts = task->attempts;
 	record->outcome = (state & STATE_MASK) == DGR_STATE_FAILED ? PROBE_FAILED

@@ -8,6 +8,7 @@
 #ifndef TASK_WAIT_H
 #define TASK_WAIT_H
 
+#include "io/times.h"
 #include "run/stop.h"
 #include "task/probe.h"
 
@@ -95,9 +96,11 @@ void task_cancel_op(struct dgr_task *task);
 /* Submit the task's own operation, which a tracer follows through the kernel. */
 static inline void task_submit(struct dgr_task *task)
 {
-	if (unlikely(task->watched))
-		stopwatch_enter_ring(task->stopwatch);
 	io_submit(task_io(task), &task->op);
+	if (unlikely(task->watched)) {
+		stopwatch_enter_ring(task->stopwatch);
+		io_time(task_io(task), &task->op, &task->stopwatch->record.io);
+	}
 }
 
 #endif

@@ -88,6 +88,18 @@ json_t *sample_json(const struct sample *sample, const struct names *names)
 	return object;
 }
 
+static json_t *backends_json(const struct snapshot *snapshot)
+{
+	json_t *list = allocated(json_array());
+
+	for (enum backend_choice choice = 0; choice < BACKEND_CHOICES; choice++)
+		if (snapshot->backends[choice])
+			json_array_append_new(list,
+					      json_pack("{ss ss}", "name", backend_name(choice),
+							"reason", backend_reason(choice)));
+	return list;
+}
+
 void json_print(FILE *out, const struct snapshot *snapshot, pid_t pid)
 {
 	json_t *slowest = allocated(json_array());
@@ -98,6 +110,7 @@ void json_print(FILE *out, const struct snapshot *snapshot, pid_t pid)
 	for (size_t i = 0; i < snapshot->slowest_count; i++)
 		json_array_append_new(slowest, sample_json(&snapshot->slowest[i].sample,
 							   &snapshot->slowest[i].names));
+	json_object_set_new(root, "backends", backends_json(snapshot));
 	set_count(root, "elapsed_ns", snapshot->elapsed_ns);
 	set_count(root, "span_ns", snapshot->span_ns);
 	set_count(root, "dropped", snapshot->losses.dropped);

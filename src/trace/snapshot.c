@@ -209,6 +209,7 @@ void snapshot_init(struct snapshot *snapshot, struct trace_bpf *bpf, uint64_t el
 
 	size_t count = read_cells(bpf, &snapshot->cells);
 
+	memcpy(snapshot->backends, bpf->bss->backends, sizeof(snapshot->backends));
 	read_slowest(snapshot, bpf, baseline != NULL);
 	if (baseline)
 		subtract_baseline(snapshot, count, baseline);

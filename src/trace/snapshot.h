@@ -42,8 +42,9 @@ struct snapshot {
 	struct slow_task *slowest; /* the worst first */
 	size_t slowest_count;
 	struct losses losses;
-	uint64_t elapsed_ns; /* since the tracer attached */
-	uint64_t span_ns;    /* the last part of that, which the figures cover */
+	bool backends[BACKEND_CHOICES]; /* those on which an action has ended */
+	uint64_t elapsed_ns;		/* since the tracer attached */
+	uint64_t span_ns;		/* the last part of that, which the figures cover */
 	struct cell *cells;
 };
 

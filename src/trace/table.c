@@ -237,6 +237,10 @@ void table_print(FILE *out, const struct snapshot *snapshot, const struct option
 	if (snapshot->span_ns != snapshot->elapsed_ns)
 		fprintf(out, ", the last %s", duration_word(snapshot->span_ns).text);
 	fprintf(out, ", %llu dropped\n", snapshot->losses.dropped);
+	for (enum backend_choice choice = 0; choice < BACKEND_CHOICES; choice++)
+		if (snapshot->backends[choice])
+			fprintf(out, "Back end: %s (%s)\n", backend_name(choice),
+				backend_reason(choice));
 	print_losses(out, &snapshot->losses);
 	if (!actions->count)
 		fputs(options->action

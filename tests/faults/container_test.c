@@ -43,7 +43,7 @@ static cpu_set_t need_two_cpus(void)
 	cpu_set_t mask = mask_of(0);
 
 	if (CPU_COUNT(&mask) < 2)
-		skip();
+		skip_because("it needs two CPUs");
 	return mask;
 }
 
@@ -239,7 +239,7 @@ static void test_quota_is_honoured(void **state)
 
 	(void)state;
 	if (dgr_usable_cpus() < 2 || !make_limited_group(group))
-		skip();
+		skip_because("it needs two CPUs, and the right to make a cgroup");
 	int status = in_child(live_in_group, group);
 
 	/* A quota on an ancestor counts too. */
@@ -250,7 +250,7 @@ static void test_quota_is_honoured(void **state)
 	}
 	assert_ok(rmdir(group));
 	if (status == CANNOT_JOIN)
-		skip();
+		skip_because("it needs the right to join a cgroup");
 	assert_ok(status);
 }
 

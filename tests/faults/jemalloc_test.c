@@ -31,7 +31,7 @@ static void test_executor_has_a_private_arena(void **state)
 {
 	(void)state;
 	if (!mallctl) {
-		skip();
+		skip_because("this build has no jemalloc");
 		return;
 	}
 	struct dgr_graph *graph = graph_of(1000, ring_nop, NULL);

@@ -262,7 +262,7 @@ static void test_processes_wait_for_the_process_limit(void **state)
 
 	(void)state;
 	if (result == EPERM)
-		skip();
+		skip_because("it needs the right to become another user");
 	assert_ok(result);
 }
 

@@ -41,7 +41,7 @@ static const char *rendered(struct dgr_executor *executor)
 	job.opts.argv = (const char *[]){ job.shell[0], job.shell[1], job.shell[2], picture, NULL };
 	run_action(executor, run_job, &job);
 	if (job.exit.code == 77)
-		skip();
+		skip_because("it needs Graphviz");
 	assert_null(strstr(job.err, "<stdin>"));
 	assert_null(strstr(job.err, "Warning:"));
 	return job.out;

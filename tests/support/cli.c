@@ -161,7 +161,7 @@ void cli_check(const struct cli_case *test)
 	int status = system("sh -e script </dev/null >output 2>&1");
 
 	if (WIFEXITED(status) && WEXITSTATUS(status) == CLI_SKIP)
-		skip();
+		skip_because("a program that it needs is not installed");
 	check_output(test, status);
 	if (test->states || test->facts)
 		check_report(test);

@@ -74,5 +74,5 @@ void need_programs(const char *programs)
 
 	snprintf(script, sizeof(script), "for p in %s; do command -v $p; done", programs);
 	if (!script_succeeds(script))
-		skip();
+		skip_because("a program that it needs is not installed");
 }

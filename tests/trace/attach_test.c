@@ -230,7 +230,7 @@ static void test_two_capabilities_suffice_for_a_process_of_the_same_user(void **
 
 	require_rights();
 	if (!kernel_filters_links_by_process())
-		skip();
+		skip_because("it needs Linux 6.10 or later");
 	copy_shared_subject();
 	start_subject(rig, WORDS("setpriv", "--bounding-set=-all", LOADER, "./subject.so"));
 	rig->prepare_tracer = drop_rights;

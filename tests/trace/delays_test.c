@@ -52,9 +52,18 @@ static void assert_plant(const struct rig *rig, const struct plant *plant)
 			fail_msg("%s has time in %s", plant->scene, parts[i]);
 }
 
-static void test_each_delay_has_its_column(void **state)
+static void assert_backend(const struct rig *rig, const char *name, const char *reason)
 {
-	struct rig *rig = *state;
+	json_t *backends = json_object_get(rig->json, "backends"),
+	       *only = json_array_get(backends, 0);
+
+	assert_int_equal(json_array_size(backends), 1);
+	assert_string_equal(json_string_value(json_object_get(only, "name")), name);
+	assert_non_null(strstr(json_string_value(json_object_get(only, "reason")), reason));
+}
+
+static void play_each_plant(struct rig *rig)
+{
 	int ran[ARRAY_SIZE(plants)];
 
 	attach(rig, WORDS("--json"));
@@ -70,13 +79,27 @@ static void test_each_delay_has_its_column(void **state)
 	assert_int_equal(number(rig->json, "dropped") + number(rig->json, "unjoined"), 0);
 }
 
+static void test_each_delay_has_its_column(void **state)
+{
+	play_each_plant(*state);
+	assert_backend(*state, uses_io_uring() ? "io_uring" : "epoll", "");
+}
+
+static void test_each_delay_has_its_column_on_epoll(void **state)
+{
+	require_rights();
+	start_subject(*state, WORDS("env", "DAGRING_BACKEND=epoll", SUBJECTS "subject"));
+	play_each_plant(*state);
+	assert_backend(*state, "epoll", "DAGRING_BACKEND");
+}
+
 static void test_a_file_operation_reaped_late(void **state)
 {
 	struct rig *rig = *state;
 
 	attach(rig, WORDS("--json"));
 	if (strstr(rig->messages, "fentry"))
-		skip();
+		skip_because("this kernel does not let BPF hook functions");
 	play(rig, "late-file");
 	detach(rig);
 	assert_plant(rig, &(struct plant){ "late-file", "late_ns", "io_ns" });
@@ -157,6 +180,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIGGED(test_each_delay_has_its_column),
+		RIGGED(test_each_delay_has_its_column_on_epoll),
 		RIGGED(test_a_file_operation_reaped_late),
 		RIGGED(test_the_journal_has_its_column),
 		RIGGED(test_counts_equal_the_subjects_own),

@@ -251,7 +251,7 @@ static void write_to_terminal(void)
 
 static void test_a_terminal_is_redrawn_in_place(void **state)
 {
-	struct winsize size = { .ws_row = 10, .ws_col = 80 };
+	struct winsize size = { .ws_row = 11, .ws_col = 80 };
 	struct rig *rig = *state;
 	char line[2048];
 	int master, lines = 0, full_frames = 0;

@@ -83,8 +83,7 @@ void require_rights(void)
 	if (is_first && thread_status(getpid(), "CapEff", 16) >> CAP_SYS_ADMIN & 1 &&
 	    !access("/sys/kernel/btf/vmlinux", R_OK) && !access(TRACER, X_OK))
 		return;
-	print_message("Tracing needs dagring-trace, CAP_SYS_ADMIN and a kernel with BTF.\n");
-	skip();
+	skip_because("tracing needs dagring-trace, CAP_SYS_ADMIN and a kernel with BTF");
 }
 
 char *read_rest(FILE *file)
