@@ -21,8 +21,10 @@ lint-shell:
 lint-layers:
 	@scripts/check-layers $(LIB_FOLDERS)
 
-lint-cycles: $(LIB_OBJECTS)
-	@scripts/check-cycles $^
+lint-cycles: $(LIB_OBJECTS) $(call objects,$(wildcard src/cli/*.c src/cli/*/*.c bench/harness/*.c))
+	@scripts/check-cycles $(LIB_OBJECTS)
+	@scripts/check-cycles $(filter $(BUILD)/obj/src/cli/%,$^)
+	@scripts/check-cycles $(filter $(BUILD)/obj/bench/%,$^)
 
 lint-api: $(STATIC) $(SHARED)
 	@scripts/check-api $^

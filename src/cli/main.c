@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Were one of these closed, a journal could get its number, and then our output. */
+/* If one of these were closed, the journal could get its number, and output would corrupt it. */
 static void fill_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -26,12 +26,13 @@ int main(int argc, char **argv)
 	struct options options;
 
 	fill_standard_descriptors();
-	init_fork_if_first();
+	init_fork_if_pid1();
 
 	int status = options_parse(argc, argv, &options);
 
 	if (status == OPTIONS_PROCEED)
-		status = options.subcommand == SUBCOMMAND_DOCTOR ? doctor() : use_plan(&options);
+		status = options.subcommand == SUBCOMMAND_DOCTOR ? doctor()
+								 : plan_subcommand(&options);
 
 	int error = standard_output_error();
 

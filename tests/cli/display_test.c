@@ -6,10 +6,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-static void test_timeline_has_every_attempt_in_lanes(void **state)
+static void test_timeline_has_every_attempt_in_tracks(void **state)
 {
-	json_int_t lane_ends[3][4] = { 0 };
-	int spans = 0, most_lanes = 0;
+	json_int_t track_ends[3][4] = { 0 };
+	int spans = 0, most_tracks = 0;
 	size_t index;
 	json_t *event;
 
@@ -38,13 +38,13 @@ static void test_timeline_has_every_attempt_in_lanes(void **state)
 		assert_ok(json_unpack(event, "{sI sI}", "ts", &start, "dur", &duration));
 		assert_in_range(pid, 1, 2);
 		assert_in_range(tid, 1, 3);
-		assert_true(start >= lane_ends[pid][tid] && duration > 0);
-		lane_ends[pid][tid] = start + duration;
-		most_lanes = tid > most_lanes ? tid : most_lanes;
+		assert_true(start >= track_ends[pid][tid] && duration > 0);
+		track_ends[pid][tid] = start + duration;
+		most_tracks = tid > most_tracks ? tid : most_tracks;
 		spans++;
 	}
 	assert_int_equal(spans, 6);
-	assert_int_equal(most_lanes, 3);
+	assert_int_equal(most_tracks, 3);
 	json_decref(trace);
 }
 
@@ -129,7 +129,7 @@ static void test_doctor_agrees_with_a_run(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		IN_FOLDER(test_timeline_has_every_attempt_in_lanes),
+		IN_FOLDER(test_timeline_has_every_attempt_in_tracks),
 		IN_FOLDER(test_memory_is_flat_under_a_flood),
 		IN_FOLDER(test_doctor_explains_a_forbidden_ring),
 		IN_FOLDER(test_doctor_agrees_with_a_run),

@@ -8,6 +8,7 @@
 
 #define PRINTF_LIKE(format_index) G_GNUC_PRINTF(format_index, (format_index) + 1)
 #define MIB ((size_t)1 << 20)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Declares an empty GString that is freed at the end of its block. */
 #define LOCAL_STRING(name) g_autoptr(GString)(name) = g_string_new(NULL)

@@ -15,7 +15,7 @@ bool secrets_occur_in(const char *text);
 /* A copy of @text with "***" for each secret, for the caller to free. */
 char *secrets_masked(const char *text);
 
-/* Masks a stream that comes in pieces. Zero is its beginning. */
+/* Masks a stream that comes in pieces. Start with a zeroed one. */
 struct mask {
 	GString *held;	/* the end of the stream so far, which may begin a secret */
 	size_t covered; /* how much of that is within a secret that has been masked */

@@ -1,11 +1,16 @@
-/* Text as a person is shown it. All text is taken as UTF-8, whatever the locale. */
+/*
+ * Text for a person to read. It is taken as UTF-8, whatever the locale. "Visible" text has its
+ * control characters escaped, as by vis(3), so it cannot act on a terminal.
+ */
 #ifndef CLI_BASE_TEXT_H
 #define CLI_BASE_TEXT_H
 
 #include "cli/base/common.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+static inline bool starts_character(char byte)
+{
+	return (byte & 0xc0) != 0x80;
+}
 
 /* Reads one character. Returns how many bytes it takes, or 0 if they are not UTF-8. */
 size_t text_decode(const char *bytes, size_t size, uint32_t *character);

@@ -1,9 +1,9 @@
-/* The keys of an action. Names of other actions, events, pools and files are checked later. */
+/* Reads an action's keys. Names of other actions, events, pools and files are checked later. */
 #include "cli/plan/action.h"
 
 #include "cli/base/number.h"
 #include "cli/plan/kinds.h"
-#include "cli/plan/slips.h"
+#include "cli/plan/pitfalls.h"
 
 #include <math.h>
 #include <string.h>
@@ -125,7 +125,7 @@ static bool read_resume(const struct pair *pair, void *out)
 
 /*
  * The keys that say what an action does may be null, as in generated JSON, but not left empty: that
- * is a slip, and passing over it would drop work in silence.
+ * is a mistake, and passing over it would drop work in silence.
  */
 static bool read_work(const struct pair *pair, const char *wanted, field_reader *read, void *out)
 {
@@ -217,37 +217,38 @@ static bool read_output(const struct pair *pair, void *out)
 	return read_work(pair, "a variable's name", read_variable, out);
 }
 
-static bool read_share(const struct pair *pair, void *out)
+static bool read_amount(const struct pair *pair, void *out)
 {
 	const char *text = pair->value->type == NODE_SCALAR ? pair->value->text : "";
 	g_autofree char *digits = g_strchomp(g_strndup(text, strcspn(text, "%")));
-	struct share *share = out;
+	struct amount *amount = out;
 	int count = 0;
 
 	if (*text && node_is_null(pair->value))
 		return true;
-	share->percent = strcmp(text + strcspn(text, "%"), "%") == 0;
-	if (share->percent) {
-		share->given = parse_real(digits, &share->number) && share->number <= 100;
+	amount->percent = strcmp(text + strcspn(text, "%"), "%") == 0;
+	if (amount->percent) {
+		amount->given = parse_real(digits, &amount->number) && amount->number <= 100;
 	} else {
-		share->given = parse_integer(text, 0, INT_MAX, &count);
-		share->number = count;
+		amount->given = parse_integer(text, 0, INT_MAX, &count);
+		amount->number = count;
 	}
-	return share->given || pair_expected(pair, "a whole number, or a percentage such as 10%");
+	return amount->given || pair_expected(pair, "a whole number, or a percentage such as 10%");
 }
 
 static bool read_batch(const struct pair *pair, void *out)
 {
-	const struct share *share = out;
+	const struct amount *amount = out;
 
-	return read_share(pair, out) &&
-	       (!share->given || share->number > 0 || pair_expected(pair, "more than 0 items"));
+	return read_amount(pair, out) &&
+	       (!amount->given || amount->number > 0 || pair_expected(pair, "more than 0 items"));
 }
 
-uint32_t share_of(struct share share, size_t items)
+uint32_t amount_of(struct amount amount, size_t items)
 {
 	/* A decimal fraction is not exact: 9.2% of 750 must not come to just under 69. */
-	return (uint32_t)(share.percent ? share.number * (double)items / 100 + 1e-7 : share.number);
+	return (uint32_t)(amount.percent ? amount.number * (double)items / 100 + 1e-7
+					 : amount.number);
 }
 
 #define IN_ACTION(member) offsetof(struct draft, action.member)
@@ -259,7 +260,7 @@ static const struct field action_fields[] = {
 	{ "for_each", read_for_each, IN_ACTION(for_each), true },
 	{ "for_each_line", read_for_each_line, IN_ACTION(for_each_line), true },
 	{ "batch", read_batch, IN_ACTION(batch), true },
-	{ "max_failures", read_share, IN_ACTION(max_failures), true },
+	{ "max_failures", read_amount, IN_ACTION(max_failures), true },
 	{ "allow_failure", read_flag, IN_ACTION(allow_failure), false },
 	{ "output", read_output, IN_ACTION(output), true },
 	{ "require", read_names, IN_ACTION(clauses[REQUIRE]), false },

@@ -14,7 +14,7 @@ enum clause {
 	ON_CHANGE,
 	ON_FAILURE,
 	CLAUSE_COUNT,
-	/* The ways to wait that name no action. */
+	/* Edges of waits.h that come from "wants" and "wave", and so have no clause. */
 	BY_EVENT = CLAUSE_COUNT,
 	BY_WAVE,
 };
@@ -28,13 +28,13 @@ struct retry {
 };
 
 /* A number of items: "N", or "N%" of them. */
-struct share {
+struct amount {
 	bool given, percent;
 	double number;
 };
 
 /* A percentage is rounded down. */
-uint32_t share_of(struct share share, size_t items);
+uint32_t amount_of(struct amount amount, size_t items);
 
 /* A node is NULL where its key is absent. */
 struct action {
@@ -47,7 +47,7 @@ struct action {
 	const struct node *env, *dir, *summary, *pool;
 	const struct retry *retry;
 	uint64_t sleep_ns, timeout_ns, cost_ns;
-	struct share batch, max_failures;
+	struct amount batch, max_failures;
 	int wave;	    /* or UNSET */
 	int unchanged_exit; /* likewise */
 	enum resume_mode resume;
@@ -72,10 +72,10 @@ static inline bool action_is_parent(const struct action *action)
 bool action_may_have_item(const struct action *action, const char *item);
 bool action_exit_is_permanent(const struct action *action, int code);
 
-/* The wait after so many failed attempts, before jitter takes its part. */
+/* The wait after so many failed attempts, before jitter shortens it. */
 uint64_t action_backoff_ns(const struct action *action, uint32_t attempts);
 
-/* Appends what the action does, not yet made visible. */
+/* Appends the action's command or sleep, with no escaping or masking. */
 void action_describe(const struct action *action, GString *out);
 
 #endif

@@ -111,8 +111,8 @@ static void set_work_keys(struct builder *builder, const struct step *step)
 		check(builder, dgr_action_set_timeout(graph, step->id, action->timeout_ns));
 }
 
-/* The keys that place an action among its siblings. */
-static void set_place_keys(struct builder *builder, const struct step *step, bool requested)
+/* The keys that concern an action as a whole, and so are not repeated for its items. */
+static void set_action_keys(struct builder *builder, const struct step *step, bool requested)
 {
 	const struct action *action = step->action;
 	struct dgr_graph *graph = step->parent->family.graph;
@@ -144,13 +144,13 @@ static void set_rollout_keys(struct builder *builder, const struct step *step)
 
 	if (action->batch.given)
 		check(builder,
-		      dgr_graph_set_batch_size(graph, share_of(action->batch, items) ?: 1));
+		      dgr_graph_set_batch_size(graph, amount_of(action->batch, items) ?: 1));
 	if (action->max_failures.given)
 		check(builder,
-		      dgr_graph_set_max_failures(graph, share_of(action->max_failures, items)));
+		      dgr_graph_set_max_failures(graph, amount_of(action->max_failures, items)));
 }
 
-static bool build_step(struct builder *builder, struct step *step, struct heritage heritage);
+static bool build_step(struct builder *builder, struct step *step, struct inherited inherited);
 
 static bool build_items(struct builder *builder, struct step *step, const GPtrArray *items)
 {
@@ -170,7 +170,7 @@ static bool build_items(struct builder *builder, struct step *step, const GPtrAr
 					.parent = step,
 					.id = UNSET };
 		if ((!step->named_items || g_strv_contains(step->named_items, child->item)) &&
-		    !build_step(builder, child, step->heritage))
+		    !build_step(builder, child, step->inherited))
 			return false;
 	}
 	set_rollout_keys(builder, step);
@@ -189,7 +189,7 @@ static bool build_children(struct builder *builder, struct step *step)
 
 	for (size_t i = 0; i < list_size(action->for_each); i++)
 		g_ptr_array_add(items, (void *)list_item(action->for_each, i)->text);
-	/* Until the lines are known, stand-ins let the work be checked, counted and previewed. */
+	/* Until the lines are known, placeholders let the work be checked and previewed. */
 	for (size_t i = 0; action->for_each_line && step->named_items && step->named_items[i]; i++)
 		g_ptr_array_add(items, (void *)step->named_items[i]);
 	if (action->for_each_line && !step->named_items)
@@ -200,8 +200,8 @@ static bool build_children(struct builder *builder, struct step *step)
 	return build_items(builder, step, items);
 }
 
-/* Only leaves are journaled. A parent always runs, so that each child gets its own verdict. */
-static bool build_step(struct builder *builder, struct step *step, struct heritage heritage)
+/* Only leaves are journaled. A parent always runs, so that each child is restored on its own. */
+static bool build_step(struct builder *builder, struct step *step, struct inherited inherited)
 {
 	const struct action *action = step->action;
 	struct dgr_graph *graph = step->parent->family.graph;
@@ -216,26 +216,26 @@ static bool build_step(struct builder *builder, struct step *step, struct herita
 	if (action->cost_ns || action->sleep_ns)
 		check(builder,
 		      dgr_action_set_cost(graph, step->id, action->cost_ns ?: action->sleep_ns));
-	/* A secret cannot be kept for a later run, so it is made again. */
-	heritage.journaled &= action->resume == RESUME_SKIP &&
-			      !(action->output && g_hash_table_contains(builder->plan->secrets,
-									action->output->text));
-	if (heritage.journaled)
-		fingerprint_add_variables(&heritage.environment, step->item ? NULL : action->env,
+	/* The journal must not hold a secret output, so a resume runs its command again. */
+	inherited.journaled &= action->resume == RESUME_SKIP &&
+			       !(action->output && g_hash_table_contains(builder->plan->secrets,
+									 action->output->text));
+	if (inherited.journaled)
+		fingerprint_add_variables(&inherited.environment, step->item ? NULL : action->env,
 					  step->item);
 	if (step_is_parent(step)) {
 		check(builder, dgr_action_set_preview(graph, step->id, callback));
 		if (action->dir)
-			heritage.directory = step->directory;
-		step->heritage = heritage;
+			inherited.directory = step->directory;
+		step->inherited = inherited;
 		ok = build_children(builder, step);
 	} else {
 		step->family.leaves = 1;
-		if (heritage.journaled) {
-			fingerprint_add_work(&heritage.environment, action, step->directory);
+		if (inherited.journaled) {
+			fingerprint_add_work(&inherited.environment, action, step->directory);
 			check(builder,
-			      dgr_action_set_journaled(graph, step->id, &heritage.environment,
-						       sizeof(heritage.environment)));
+			      dgr_action_set_journaled(graph, step->id, &inherited.environment,
+						       sizeof(inherited.environment)));
 		}
 	}
 	step->parent->family.leaves += step->family.leaves;
@@ -312,10 +312,10 @@ static bool build_actions(struct builder *builder, struct step *parent,
 			  const struct selection *selection)
 {
 	const struct plan_file *file = parent->family.file;
-	struct heritage heritage = parent->heritage;
+	struct inherited inherited = parent->inherited;
 
-	if (heritage.journaled)
-		fingerprint_add_variables(&heritage.environment, file->env, NULL);
+	if (inherited.journaled)
+		fingerprint_add_variables(&inherited.environment, file->env, NULL);
 	for (int i = 0; i < file->action_count; i++) {
 		const struct action *action = &file->actions[i];
 		struct step *step = &parent->family.children[i];
@@ -324,7 +324,7 @@ static bool build_actions(struct builder *builder, struct step *parent,
 			.action = action,
 			.file = file,
 			.label = label_of(builder, action->name->text, file->names, false),
-			.directory = directory_of(builder, file, action->dir, heritage.directory),
+			.directory = directory_of(builder, file, action->dir, inherited.directory),
 			.parent = parent,
 			.id = UNSET,
 			.role = selection ? selection->roles[i] : ROLE_NONE,
@@ -332,10 +332,10 @@ static bool build_actions(struct builder *builder, struct step *parent,
 		};
 		if (selection && !step->role)
 			continue;
-		if (!build_step(builder, step, heritage))
+		if (!build_step(builder, step, inherited))
 			return false;
-		set_place_keys(builder, step,
-			       selection && selection->by_request && step->role == ROLE_NAMED);
+		set_action_keys(builder, step,
+				selection && selection->by_request && step->role == ROLE_NAMED);
 	}
 	return true;
 }
@@ -373,26 +373,24 @@ struct step *build_plan(struct builder *builder, const struct selection *selecti
 {
 	struct step *root = own(builder->plan->memory, g_new0(struct step, 1));
 
-	root->heritage.journaled = builder->journaled;
+	root->inherited.journaled = builder->journaled;
 	if (build_file(builder, root, builder->plan->root, selection))
 		return root;
 	family_fini(&root->family);
 	return NULL;
 }
 
-/* Keeps the new family if it is @sound, and otherwise brings back the @old one. */
-static bool settle_family(struct builder *builder, struct step *parent, struct family old,
-			  bool sound)
+/* Keeps the children that were just built if they are @valid, and otherwise restores the @old. */
+static bool commit_family(struct builder *builder, struct step *parent, struct family old,
+			  bool valid)
 {
-	struct family *loser = sound ? &old : &parent->family;
-
-	for (struct step *above = parent->parent; sound && above; above = above->parent)
+	for (struct step *above = parent->parent; valid && above; above = above->parent)
 		above->family.leaves += parent->family.leaves - old.leaves;
-	family_fini(loser);
-	if (!sound)
+	family_fini(valid ? &old : &parent->family);
+	if (!valid)
 		parent->family = old;
 	builder->err = 0;
-	return sound;
+	return valid;
 }
 
 static bool has_room(const struct step *parent, size_t leaves)
@@ -412,7 +410,7 @@ bool rebuild_with_items(struct builder *builder, struct step *parent, const GPtr
 	struct family old = parent->family;
 
 	return has_room(parent, items->len * (nested ? nested->total_actions : 1)) &&
-	       settle_family(builder, parent, old, build_items(builder, parent, items));
+	       commit_family(builder, parent, old, build_items(builder, parent, items));
 }
 
 bool rebuild_with_file(struct builder *builder, struct step *parent, struct plan_file *file)
@@ -420,7 +418,7 @@ bool rebuild_with_file(struct builder *builder, struct step *parent, struct plan
 	struct family old = parent->family;
 
 	return has_room(parent, file->total_actions) &&
-	       settle_family(builder, parent, old,
+	       commit_family(builder, parent, old,
 			     build_file(builder, parent, file,
 					selection_by_default(builder->plan, file, false)));
 }

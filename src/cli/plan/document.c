@@ -13,7 +13,6 @@
 #include <string.h>
 #include <yaml.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define STANDARD_TAG "tag:yaml.org,2002:"
 #define NODE_OVERHEAD 4 /* roughly the punctuation that a node takes to write */
 
@@ -277,7 +276,7 @@ static bool handle(struct parser *parser, const yaml_event_t *event)
 	}
 }
 
-/* Turns libyaml's account of the usual slips into what to do about them. */
+/* Turns libyaml's account of the usual mistakes into what to do about them. */
 static void hint_at_syntax(const struct source *source, const char *problem, struct place at)
 {
 	static const struct {
@@ -334,7 +333,7 @@ const struct node *document_parse(struct source *source, GPtrArray *memory)
 	yaml_parser_t yaml;
 	bool ok = true;
 
-	if (strncmp(source->text->str, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	if (g_str_has_prefix(source->text->str, BYTE_ORDER_MARK))
 		drop_front(source->text, strlen(BYTE_ORDER_MARK));
 	source->is_json = json_respell_for_yaml(source->text);
 	if (!yaml_parser_initialize(&yaml))

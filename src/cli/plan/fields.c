@@ -3,7 +3,7 @@
 
 #include "cli/base/number.h"
 #include "cli/base/spelling.h"
-#include "cli/plan/slips.h"
+#include "cli/plan/pitfalls.h"
 
 #include <string.h>
 
@@ -22,7 +22,7 @@ bool pair_expected(const struct pair *pair, const char *wanted)
 			    value->text);
 }
 
-/* Our key, if @fields has it, for one that other tools use. */
+/* The key of @fields that means what @key does in other tools, or NULL. */
 static const char *our_word_for(const char *key, const struct field *fields)
 {
 	static const struct {

@@ -54,11 +54,11 @@ field_reader read_flag;	    /* bool */
 field_reader read_duration; /* uint64_t, in nanoseconds */
 /* These store the node. */
 field_reader read_text;	      /* a scalar */
-field_reader read_list;	      /* as for list_item() */
+field_reader read_list;	      /* a scalar, or a list of them */
 field_reader read_names;      /* likewise, with no item empty */
 field_reader read_some_names; /* likewise, with one at least */
 field_reader read_variable;   /* a name that a shell could read */
-field_reader read_variables;  /* a list of those, as for list_item() */
+field_reader read_variables;  /* one such name, or a list of them */
 field_reader read_map;
 field_reader read_env; /* a map from variables' names to scalars */
 

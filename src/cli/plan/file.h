@@ -1,10 +1,8 @@
-/* All that the plan reader asks of the file system, so that the fuzzer can stand in for it. */
+/* All that the plan reader asks of the file system, so that the fuzzer can replace it. */
 #ifndef CLI_PLAN_FILE_H
 #define CLI_PLAN_FILE_H
 
 #include "cli/base/common.h"
-
-#include <stdbool.h>
 
 #define MAX_FILE_SIZE (64 * MIB)
 

@@ -2,7 +2,7 @@
 #include "cli/plan/inputs.h"
 
 #include "cli/base/text.h"
-#include "cli/plan/told.h"
+#include "cli/plan/handler_env.h"
 #include "cli/plan/variables.h"
 
 /* Whether the selection leaves out all the actions that a handler watches. */
@@ -16,10 +16,10 @@ static bool watches_nothing(const struct step *handler)
 	return true;
 }
 
-static bool is_told_by_hand(const struct plan *plan)
+static bool has_handler_env_assigned(const struct plan *plan)
 {
-	for (size_t i = 0; i < TOLD_COUNT; i++)
-		if (g_hash_table_contains(plan->assignments, told_names[i]))
+	for (size_t i = 0; i < HANDLER_ENV_COUNT; i++)
+		if (g_hash_table_contains(plan->assignments, handler_env_names[i]))
 			return true;
 	return false;
 }
@@ -39,8 +39,8 @@ static void check_line_source(const struct plan *plan, const struct step *step,
 		source_suggest(source, table_nearest(variables, name->text));
 		source_hint(source,
 			    "require the action that has it as 'output', or add it to 'params'");
-	} else if (to_run && variable->origin == FROM_OUTCOMES &&
-		   watches_nothing(variable->source) && !is_told_by_hand(plan)) {
+	} else if (to_run && variable->origin == FROM_HANDLER_ENV &&
+		   watches_nothing(variable->source) && !has_handler_env_assigned(plan)) {
 		source_error(source, name->at,
 			     "nothing that '%s' watches will run, so it would have no items",
 			     variable->source->label);
@@ -48,7 +48,7 @@ static void check_line_source(const struct plan *plan, const struct step *step,
 	}
 }
 
-static void check_lone_item(const struct step *step, GHashTable *variables)
+static void check_item_is_no_variable(const struct step *step, GHashTable *variables)
 {
 	const struct node *item = step->action->for_each;
 	const struct variable *variable = g_hash_table_lookup(variables, item->text);
@@ -95,7 +95,7 @@ static void check_outputs(const struct step *step, GHashTable *variables)
 	}
 }
 
-/* @partial: the step, or one above it, was asked for in a selection that may lack a producer. */
+/* @partial: @parent is in a selection, which may have left out an action whose output it needs. */
 static void check_family(const struct plan *plan, const struct step *parent, bool to_run,
 			 bool partial)
 {
@@ -123,7 +123,7 @@ static void check_family(const struct plan *plan, const struct step *parent, boo
 		for (size_t l = 0; l < list_size(lines); l++)
 			check_line_source(plan, step, list_item(lines, l), variables, to_run);
 		if (lone)
-			check_lone_item(step, variables);
+			check_item_is_no_variable(step, variables);
 		if (asked)
 			check_outputs(step, variables);
 		check_family(plan, step, to_run, asked);
@@ -144,7 +144,7 @@ static void add_outputs(GHashTable *names, const struct action *action)
 		add_outputs(names, &action->nested->actions[action->nested->producers[i]]);
 }
 
-/* Beside parameters and secrets, what the actions that are left out would have given. */
+/* What NAME=value may set: parameters, secrets, and what unselected actions would have set. */
 static GHashTable *assignable_names(const struct plan *plan, const struct step *root)
 {
 	GHashTable *names = table_new();
@@ -163,8 +163,8 @@ static GHashTable *assignable_names(const struct plan *plan, const struct step *
 		if (step->id == UNSET)
 			add_outputs(names, step->action);
 		else if (step->action->clauses[ON_FAILURE] && watches_nothing(step))
-			for (size_t t = 0; t < TOLD_COUNT; t++)
-				g_hash_table_add(names, (void *)told_names[t]);
+			for (size_t t = 0; t < HANDLER_ENV_COUNT; t++)
+				g_hash_table_add(names, (void *)handler_env_names[t]);
 	}
 	return names;
 }

@@ -26,12 +26,13 @@ static uint32_t escaped_unit(const char *at)
 }
 
 /* Measures the character or escape at @at. If YAML cannot take it, also gives its value. */
-static size_t scan(const char *at, size_t size, uint32_t *awkward)
+static size_t scan(const char *at, size_t size, uint32_t *to_escape)
 {
 	uint32_t c = escaped_unit(at);
 
 	if (c >> 10 == 0xd800 >> 10 && escaped_unit(at + UNIT_LENGTH) >> 10 == 0xdc00 >> 10) {
-		*awkward = 0x10000 + ((c & 0x3ff) << 10) + (escaped_unit(at + UNIT_LENGTH) & 0x3ff);
+		*to_escape =
+			0x10000 + ((c & 0x3ff) << 10) + (escaped_unit(at + UNIT_LENGTH) & 0x3ff);
 		return 2 * UNIT_LENGTH;
 	}
 	if (at[0] == '\\')
@@ -40,7 +41,7 @@ static size_t scan(const char *at, size_t size, uint32_t *awkward)
 	size_t length = text_decode(at, size, &c);
 
 	if ((c >= 0x7f && c < 0xa0) || c == 0x2028 || c == 0x2029 || c == 0xfffe || c == 0xffff)
-		*awkward = c;
+		*to_escape = c;
 	return MAX(length, 1);
 }
 
@@ -64,16 +65,16 @@ bool json_respell_for_yaml(GString *text)
 
 	for (size_t at = 0, length; at < text->len; at += length) {
 		char *here = text->str + at;
-		uint32_t awkward = 0;
+		uint32_t to_escape = 0;
 
-		length = scan(here, text->len - at, &awkward);
+		length = scan(here, text->len - at, &to_escape);
 		in_string ^= *here == '"';
 		if (*here == '"' && !in_string && here[1 + strspn(here + 1, SPACE)] == ':') {
 			memmove(here + 2, here + 1, strspn(here + 1, SPACE));
 			here[1] = ':';
 		}
-		if (awkward)
-			g_string_append_printf(respelt, "\\U%08x", awkward);
+		if (to_escape)
+			g_string_append_printf(respelt, "\\U%08x", to_escape);
 		else
 			add_bytes(respelt, *here == '\t' ? " " : here, length);
 	}

@@ -1,4 +1,4 @@
-/* What others refer to comes first; what is unknown, or only shares a built-in name, comes last. */
+/* Kinds that others refer to come first. Custom ones come last, even with a built-in's name. */
 #include "cli/plan/kinds.h"
 
 #include "cli/base/spelling.h"

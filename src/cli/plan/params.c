@@ -3,7 +3,7 @@
 
 #include "cli/base/secrets.h"
 #include "cli/base/text.h"
-#include "cli/plan/told.h"
+#include "cli/plan/handler_env.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +28,8 @@ static void claim(const struct source *source, GHashTable *claimed, const struct
 		source_error(source, name->at, "the variable '%s' is given a value twice",
 			     name->text);
 		source_note(source, first->at, "it also gets one here");
-	} else if (strcmp(name->text, "ITEM") == 0 || g_strv_contains(told_names, name->text)) {
+	} else if (strcmp(name->text, "ITEM") == 0 ||
+		   g_strv_contains(handler_env_names, name->text)) {
 		source_error(source, name->at, "dagring itself sets '%s'; choose another name",
 			     name->text);
 	}

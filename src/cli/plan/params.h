@@ -13,7 +13,7 @@ void params_declare(struct plan *plan, const struct plan_file *file);
 /* Whether a word of the command line is NAME=value. */
 bool is_assignment(const char *word);
 
-/* Takes such a word. */
+/* Records such a word in plan->assignments. */
 void params_assign(struct plan *plan, const char *word);
 
 /* Has the values of the secrets masked, from every place that they are known so far. */

@@ -19,14 +19,14 @@ struct link {
 	struct place at;
 };
 
-/* An edge of a file's graph. @in and @out go on through the waiter's and the target's edges. */
+/* An edge of a file's graph. @in is the waiter's next edge, and @out the target's. */
 struct wait {
 	int waiter, target;
 	enum clause clause;
 	const struct wait *in, *out;
 };
 
-/* A file's actions and then its events and the ends of its waves, with the edges of each. */
+/* Adjacency lists. The nodes are a file's actions, then its events, then the ends of its waves. */
 struct waits {
 	int count;
 	const struct wait **in, **out;
@@ -52,11 +52,10 @@ struct plan_file {
 	GHashTable *events; /* to struct emitter */
 	GArray *links;	    /* of struct link */
 	struct waits waits; /* see waits.h */
-			    /* See outputs.h. */
-	int *producers;
+	int *producers;	    /* indexes of actions: see outputs.h */
 	size_t producer_count;
-	uint64_t *awaited;
-	bool checked; /* all of it has been built once, so it has no cycle */
+	uint64_t *awaited; /* for each node of @waits, a bit for each producer that it waits for */
+	bool checked;	   /* all of it has been built once, so it has no cycle */
 	const struct selection *default_selection; /* once it is needed */
 	/* Measures of the file with all that it includes. The depth is 0 while it is being read. */
 	size_t depth, total_actions, total_links, total_outputs;

@@ -15,11 +15,6 @@ struct holding {
 	const struct holding *outer;
 };
 
-static size_t pool_count(const struct plan *plan)
-{
-	return plan->pools->len;
-}
-
 static struct pool *pool_at(const struct plan *plan, size_t index)
 {
 	return plan->pools->pdata[index];
@@ -56,7 +51,10 @@ void pools_declare(struct plan *plan, const struct source *source, const struct 
 		declare(plan, &(struct pair){ source, node_key(map, i), node_value(map, i) });
 }
 
-/* A pool that comes after the run has begun is later than JOBS_POOL, so no parent can hold it. */
+/*
+ * A pool that a rewritten file declares is added after JOBS_POOL. The commands of a nested plan
+ * that held it could then take no job, so such a plan's pool @must_exist already.
+ */
 static void check_use(const struct plan *plan, const struct source *source, const struct node *name,
 		      bool must_exist)
 {
@@ -137,12 +135,12 @@ static void collect_orders(struct plan *plan, const struct plan_file *file,
 	}
 }
 
-/* What sorting leaves over is the cycles, and what comes after them. */
+/* A pool that still has predecessors after the sort is on a cycle, or follows one. */
 static void report_deadlock(const struct plan *plan)
 {
 	bool first = true;
 
-	for (size_t i = 0; i < pool_count(plan); i++) {
+	for (size_t i = 0; i < plan->pools->len; i++) {
 		const struct pool *pool = pool_at(plan, i);
 		const struct pool_order *order = pool->predecessors ? pool->successors : NULL;
 
@@ -159,18 +157,18 @@ static void report_deadlock(const struct plan *plan)
 
 bool pools_sort(struct plan *plan)
 {
-	struct pool **sorted = own(plan->memory, g_new(struct pool *, pool_count(plan)));
+	struct pool **sorted = own(plan->memory, g_new(struct pool *, plan->pools->len));
 	size_t count = 0;
 
 	collect_orders(plan, plan->root, NULL);
-	for (size_t i = 0; i < pool_count(plan); i++)
+	for (size_t i = 0; i < plan->pools->len; i++)
 		if (!pool_at(plan, i)->predecessors)
 			sorted[count++] = pool_at(plan, i);
 	for (size_t i = 0; i < count; i++)
 		for (struct pool_order *order = sorted[i]->successors; order; order = order->next)
 			if (--order->pool->predecessors == 0)
 				sorted[count++] = order->pool;
-	if (count < pool_count(plan)) {
+	if (count < plan->pools->len) {
 		report_deadlock(plan);
 		return false;
 	}
@@ -181,7 +179,7 @@ bool pools_sort(struct plan *plan)
 
 int pools_add(const struct plan *plan, struct dgr_executor *executor)
 {
-	for (size_t i = 0; i < pool_count(plan); i++) {
+	for (size_t i = 0; i < plan->pools->len; i++) {
 		struct pool *pool = pool_at(plan, i);
 
 		/* One with no size is from a rewritten file that was refused. */

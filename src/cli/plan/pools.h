@@ -23,8 +23,7 @@ void pools_check_uses(struct plan *plan, size_t first_file);
 /* Orders plan->pools. Returns false after reporting an error. */
 bool pools_sort(struct plan *plan);
 
-/* Adds to an executor those of the plan's pools that it lacks. The first time, JOBS_POOL follows.
- */
+/* Adds to an executor those of the plan's pools that it lacks, in their order. */
 int pools_add(const struct plan *plan, struct dgr_executor *executor);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* Beside the bits of the clauses: a requirement whose target is a handler. */
+/* A bit of condition_of(), above those of the clauses: a requirement whose target is a handler. */
 #define ON_HANDLER (1U << (BY_WAVE + 1))
 
 struct selector {
@@ -58,17 +58,12 @@ static bool is_cleanup(const struct selector *selector, int node)
 	       (is_action(selector, node) && selector->file->actions[node].cleanup);
 }
 
-static bool is_strict(const struct wait *wait)
-{
-	return wait->clause == REQUIRE || wait->clause == ON_CHANGE;
-}
-
 static bool selects_target(const struct selector *selector, const struct wait *wait)
 {
 	if (wait->clause == AFTER || wait->clause == ON_FAILURE ||
 	    (wait->clause == BY_WAVE && is_cleanup(selector, wait->waiter)))
 		return false;
-	return is_strict(wait) || !is_handler(selector, wait->target);
+	return wait_is_strict(wait) || !is_handler(selector, wait->target);
 }
 
 static void select_requirements(struct selector *selector)
@@ -86,7 +81,7 @@ static unsigned int condition_of(const struct selector *selector, const struct w
 	if (wait->clause == AFTER || wait->clause >= CLAUSE_COUNT)
 		return 0;
 	return 1U << wait->clause |
-	       (is_strict(wait) && is_handler(selector, wait->target) ? ON_HANDLER : 0);
+	       (wait_is_strict(wait) && is_handler(selector, wait->target) ? ON_HANDLER : 0);
 }
 
 /* A cleanup action comes along if it names a selected action, and keeps each of its conditions. */
@@ -110,6 +105,7 @@ static void select_cleanups(struct selector *selector)
 	}
 }
 
+/* What was asked for, or is required, loses the condition that would skip it. */
 static enum clause clause_within(const struct selection *selection, const struct link *link)
 {
 	enum role role = selection->roles[link->action];
@@ -122,21 +118,21 @@ static enum clause clause_within(const struct selection *selection, const struct
 }
 
 /* A walk from one selected action up through those that are left out. */
-struct detour {
+struct bypass {
 	int *seen; /* by node: the last walk that came there, from 1 */
 	int walk;
 	int *stack;
 	GArray *links;
 };
 
-static void link_around(const struct selector *selector, struct detour *detour, int action,
+static void link_around(const struct selector *selector, struct bypass *bypass, int action,
 			enum clause clause)
 {
 	size_t depth = 0;
 
-	detour->walk++;
-	for (detour->stack[depth++] = action; depth;) {
-		int node = detour->stack[--depth];
+	bypass->walk++;
+	for (bypass->stack[depth++] = action; depth;) {
+		int node = bypass->stack[--depth];
 
 		for (const struct wait *wait = selector->waits->in[node]; wait; wait = wait->in) {
 			bool selected = is_action(selector, wait->target) &&
@@ -145,18 +141,19 @@ static void link_around(const struct selector *selector, struct detour *detour, 
 					     .target = wait->target,
 					     .clause = clause };
 
-			/* Its own events, waves and choices stand in the graph as they are. */
+			/* The builder adds these edges of the action itself, so they need no
+			 * bypass. */
 			if (node == action && (selected || wait->clause == REQUIRE_ANY ||
 					       wait->clause >= CLAUSE_COUNT))
 				continue;
-			if (detour->seen[wait->target] == detour->walk ||
-			    (clause == REQUIRE && !is_strict(wait)))
+			if (bypass->seen[wait->target] == bypass->walk ||
+			    (clause == REQUIRE && !wait_is_strict(wait)))
 				continue;
-			detour->seen[wait->target] = detour->walk;
+			bypass->seen[wait->target] = bypass->walk;
 			if (selected)
-				g_array_append_val(detour->links, link);
+				g_array_append_val(bypass->links, link);
 			else
-				detour->stack[depth++] = wait->target;
+				bypass->stack[depth++] = wait->target;
 		}
 	}
 }
@@ -167,23 +164,23 @@ static void link_selection(const struct selector *selector)
 	struct selection *selection = selector->selection;
 	g_autofree int *seen = g_new0(int, (size_t)selector->waits->count);
 	g_autofree int *stack = g_new(int, (size_t)selector->waits->count + 1);
-	struct detour detour = { seen, 0, stack, g_array_new(false, false, sizeof(struct link)) };
+	struct bypass bypass = { seen, 0, stack, g_array_new(false, false, sizeof(struct link)) };
 
 	for (size_t i = 0; i < selector->file->links->len; i++) {
 		struct link link = g_array_index(selector->file->links, struct link, i);
 
 		link.clause = clause_within(selection, &link);
 		if (selection->roles[link.action] && selection->roles[link.target])
-			g_array_append_val(detour.links, link);
+			g_array_append_val(bypass.links, link);
 	}
 	for (int action = 0; action < selector->file->action_count; action++) {
 		if (selection->roles[action] && !is_cleanup(selector, action))
-			link_around(selector, &detour, action, REQUIRE);
+			link_around(selector, &bypass, action, REQUIRE);
 		if (selection->roles[action])
-			link_around(selector, &detour, action, AFTER);
+			link_around(selector, &bypass, action, AFTER);
 	}
-	selection->link_count = detour.links->len;
-	selection->links = own(selector->memory, g_array_free(detour.links, false));
+	selection->link_count = bypass.links->len;
+	selection->links = own(selector->memory, g_array_free(bypass.links, false));
 }
 
 static const struct selection *complete(struct selector *selector, bool only)
@@ -245,7 +242,7 @@ static void report_unknown(const struct plan_file *file, const char *name)
 		complain("the plan has no action named '%s'", name);
 }
 
-/* Naming an action whole outweighs naming its items. @room is how many there can be. */
+/* An action that is named whole runs all its items. At most @room items can be named. */
 static void select_named(struct selector *selector, int action, const char *item, size_t room)
 {
 	const char ***items = &selector->selection->items[action];

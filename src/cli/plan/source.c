@@ -1,4 +1,4 @@
-/* Errors in a compiler's form. All that is printed is made visible first. */
+/* Errors in a compiler's form. Control characters in them are escaped. */
 #include "cli/plan/source.h"
 
 #include "cli/base/text.h"
@@ -12,11 +12,6 @@
 bool source_gave_up(const struct source *source)
 {
 	return source->diagnostics->errors > MAX_ERRORS;
-}
-
-static bool starts_character(char byte)
-{
-	return (byte & 0xc0) != 0x80;
 }
 
 static bool ends_line(const char *at)

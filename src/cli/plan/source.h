@@ -4,8 +4,6 @@
 
 #include "cli/base/common.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 
 /* Shared by all the files of a plan. */

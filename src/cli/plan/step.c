@@ -1,4 +1,4 @@
-/* A step's name, and the account of what a run has made of it. */
+/* A step's name, and its progress in a run. */
 #include "cli/plan/step.h"
 
 #include "cli/base/number.h"
@@ -32,7 +32,7 @@ bool step_set_cause(struct step *step, const char *format, ...)
 	return false;
 }
 
-/* A parent that ends without running its children accounts for them all. */
+/* A parent may end without running its children. They then count as ended with it. */
 static void count_end(struct step *step, const struct dgr_record *record)
 {
 	uint32_t leaves = step->family.leaves - step->leaves_ended;
@@ -91,8 +91,8 @@ void family_fini(struct family *family)
 		family_fini(&step->family);
 		g_clear_pointer(&step->cause, g_free);
 		g_clear_pointer(&step->output, g_free);
-		g_clear_pointer(&step->objection, g_free);
-		g_clear_pointer(&step->told, g_strfreev);
+		g_clear_pointer(&step->rerun_reason, g_free);
+		g_clear_pointer(&step->handler_env, g_strfreev);
 		string_clear(&step->tail);
 	}
 	g_clear_pointer(&family->graph, dgr_graph_free);

@@ -10,7 +10,7 @@
 #include "cli/plan/selection.h"
 
 /* What a step hands down to its children. */
-struct heritage {
+struct inherited {
 	const char *directory; /* the default for a file's actions; NULL: the file's own */
 	bool journaled;
 	struct fingerprint environment;
@@ -35,19 +35,19 @@ struct step {
 	int id;		/* in the parent's graph, or UNSET if the selection leaves it out */
 	enum role role; /* ROLE_NONE too where there is no selection */
 	const char *const *named_items; /* NULL for all */
-	struct heritage heritage;
+	struct inherited inherited;
 	struct family family;
 
-	/* What a run has made of it. */
+	/* Its progress in a run. */
 	enum dgr_state state; /* DGR_STATE_WAITING until it has ended */
 	uint32_t leaves_ended;
 	bool some_restored, some_started; /* of the leaves */
 	uint32_t failures;		  /* of its children */
 	bool changed;
-	char *objection; /* why the journal may not restore it, or NULL */
-	char *output;	 /* the value of its "output", once there is one */
-	char **told;	 /* of a handler that has started: see told.h */
-	int pid;	 /* of its command while that runs, else 0 */
+	char *rerun_reason; /* why the journal may not restore it, or NULL */
+	char *output;	    /* the value of its "output", once there is one */
+	char **handler_env; /* of a handler that has started: see handler_env.h */
+	int pid;	    /* of its command while that runs, else 0 */
 	struct dgr_exit exit;
 	char *cause;   /* of its last failure, if the result does not say it all */
 	GString *tail; /* of the output of an attempt that failed, or NULL */
@@ -89,7 +89,7 @@ char *step_path(const struct step *step);
 /* Returns false, for the caller to return in turn. */
 PRINTF_LIKE(2) bool step_set_cause(struct step *step, const char *format, ...);
 
-/* Brings the steps up to date with what the run's observer has heard. */
+/* Updates a step and its ancestors. Call it from the run's observer. */
 void steps_observe(enum dgr_moment moment, const struct dgr_record *record);
 
 /* Frees what the steps of a family hold, at any depth. */

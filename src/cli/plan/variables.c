@@ -1,8 +1,8 @@
 /* Layers are added from the innermost outwards, and the first value of a name stands. */
 #include "cli/plan/variables.h"
 
+#include "cli/plan/handler_env.h"
 #include "cli/plan/outputs.h"
-#include "cli/plan/told.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,7 +45,10 @@ static const char *assigned(const struct scope *scope, const char *name)
 	return g_hash_table_lookup(scope->plan->assignments, name);
 }
 
-/* @step is @action's, or else that of a parent of it which the selection left out. */
+/*
+ * Declares the outputs of @action and of the plan that it includes. @step is @action's own, or the
+ * nearest above it where none was built. @source is the producer that the reader waits for.
+ */
 static void declare_outputs(const struct scope *scope, const struct step *step,
 			    const struct action *action, const struct step *source)
 {
@@ -66,11 +69,11 @@ static void declare_outputs(const struct scope *scope, const struct step *step,
 	struct variable *variable =
 		declare(scope, (struct variable){ name, value, FROM_OUTPUT, .source = step });
 
-	/* Only a value from the same file's producers competes. */
+	/* An inner layer's value just hides this one. Two values in one layer conflict. */
 	if (!value || variable->layer != scope->layer)
 		return;
 	if (variable->value && strcmp(variable->value, value) != 0)
-		variable->rival = step;
+		variable->conflict = step;
 	else if (!variable->value)
 		*variable = (struct variable){ variable->name, value, FROM_OUTPUT, .source = step,
 					       .layer = scope->layer };
@@ -80,13 +83,13 @@ static void declare_layer(struct scope *scope, const struct step *step)
 {
 	const struct plan_file *file = step->file;
 
-	for (size_t i = 0; step->action->clauses[ON_FAILURE] && i < TOLD_COUNT; i++) {
-		const char *value = assigned(scope, told_names[i])
-					    ?: step->told ? step->told[i]
-							  : "";
+	for (size_t i = 0; step->action->clauses[ON_FAILURE] && i < HANDLER_ENV_COUNT; i++) {
+		const char *value = assigned(scope, handler_env_names[i])
+					    ?: step->handler_env ? step->handler_env[i]
+								 : "";
 
-		declare(scope,
-			(struct variable){ told_names[i], value, FROM_OUTCOMES, .source = step });
+		declare(scope, (struct variable){ handler_env_names[i], value, FROM_HANDLER_ENV,
+						  .source = step });
 	}
 	declare_env(scope, step->action->env);
 	scope->layer++;
@@ -118,7 +121,7 @@ static void declare_defaults(const struct scope *scope, const struct step *step)
 		const char *value =
 			node_is_null(node_value(params, i)) ? NULL : node_value(params, i)->text;
 
-		/* A secret is best not typed on a command line. */
+		/* Others can see a command line, so a secret may come from the environment. */
 		if (g_hash_table_contains(scope->plan->secrets, name))
 			value = getenv(name) ?: value;
 		declare_text(scope, name, value, FROM_PARAMS);
@@ -179,7 +182,7 @@ GHashTable *variables_of(const struct plan *plan, const struct step *step)
 			declare_layer(&scope, layer);
 	}
 	declare_defaults(&scope, step);
-	/* A shell would correct this itself, but other programs believe it. */
+	/* The inherited PWD is our own directory. Only a shell would notice that it is wrong. */
 	declare_text(&scope, "PWD", step->directory, FROM_PLAN);
 	declare_inherited(&scope);
 	for (size_t i = 0; i < list_size(step->action->run); i++)
@@ -191,9 +194,9 @@ GHashTable *variables_of(const struct plan *plan, const struct step *step)
 
 char *variable_problem(const struct variable *variable)
 {
-	if (variable->rival) {
+	if (variable->conflict) {
 		g_autofree char *one = step_path(variable->source),
-				*other = step_path(variable->rival);
+				*other = step_path(variable->conflict);
 
 		return g_strdup_printf("%s has one value from %s and another from %s",
 				       variable->name, one, other);

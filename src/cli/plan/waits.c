@@ -8,7 +8,7 @@ static void add_wait(GArray *edges, int waiter, int target, enum clause clause)
 	g_array_append_val(edges, wait);
 }
 
-/* Returns the new count of nodes, as does the next. */
+/* This and add_waves() number their nodes from @count, and return the new count. */
 static int add_events(const struct plan_file *file, GArray *edges, int count)
 {
 	g_autoptr(GHashTable) nodes = table_new();
@@ -74,8 +74,7 @@ static void mark_handlers(struct plan_file *file)
 	while (depth) {
 		for (const struct wait *wait = file->waits.out[stack[--depth]]; wait;
 		     wait = wait->out) {
-			if ((wait->clause == REQUIRE || wait->clause == ON_CHANGE) &&
-			    !file->actions[wait->waiter].handler) {
+			if (wait_is_strict(wait) && !file->actions[wait->waiter].handler) {
 				file->actions[wait->waiter].handler = true;
 				stack[depth++] = wait->waiter;
 			}

@@ -4,6 +4,12 @@
 
 #include "cli/plan/plan.h"
 
+/* Whether the waiter is blocked unless this very target succeeds or is skipped. */
+static inline bool wait_is_strict(const struct wait *wait)
+{
+	return wait->clause == REQUIRE || wait->clause == ON_CHANGE;
+}
+
 /* Fills in file->waits and marks the handlers, unless that is done. The links must be sound. */
 const struct waits *waits_of(struct plan_file *file, GPtrArray *memory);
 

@@ -21,7 +21,7 @@ static bool is_same_file(const char *path, const char *other_path)
 			       one.st_dev == other.st_dev && one.st_ino == other.st_ino));
 }
 
-/* What else the target is to this run, or NULL. */
+/* If the run also reads or writes the target as something else, says as what; else NULL. */
 static const char *other_role(const struct artifacts *artifacts, enum artifact_kind kind,
 			      const struct options *options, const struct plan *plan)
 {

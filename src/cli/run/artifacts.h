@@ -15,7 +15,7 @@ struct artifact {
 	char *target;	  /* absolute, with links followed */
 };
 
-/* Zero is none. */
+/* A zeroed one has no files. */
 struct artifacts {
 	struct artifact of[ARTIFACT_COUNT];
 	bool uses_stdout;

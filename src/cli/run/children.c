@@ -1,4 +1,4 @@
-/* A parent's children are settled when it starts: only then are its lines, or its file, known. */
+/* A parent's children are rebuilt when it starts: only then are its lines, or its file, known. */
 #include "cli/run/children.h"
 
 #include "cli/base/secrets.h"
@@ -10,8 +10,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Lines may come from a file that was saved on Windows, or typed with blanks at their ends. */
 static void add_lines(GPtrArray *items, GHashTable *seen, char *text)
@@ -37,10 +35,10 @@ static bool expand_lines(struct context *context, struct step *step)
 		const struct variable *variable =
 			g_hash_table_lookup(variables, list_item(names, i)->text);
 
-		/* What a command would have printed is not known, so the stand-ins stay. */
+		/* A dry run has no outputs, so the placeholder items stay. */
 		if (context->dry_run && variable && !variable->value)
 			return true;
-		if (variable && variable->rival) {
+		if (variable && variable->conflict) {
 			g_autofree char *problem = variable_problem(variable);
 
 			return step_set_cause(step, "%s", problem);
@@ -76,14 +74,14 @@ static bool refresh_file(struct context *context, struct step *step)
 	if (file && pools_add(plan, context->executor) == 0 &&
 	    rebuild_with_file(context->builder, step, file) && inputs_check(plan, step, true))
 		return true;
-	/* It is not to pass for checked in another attempt. */
+	/* Otherwise a retry of an enclosing plan would find it unchanged, and run it unchecked. */
 	step->family.file = NULL;
 	return step_set_cause(step, "%s has changed since the run began, and is not valid",
 			      step->action->nested->source.path);
 }
 
 /* Errors in a plan are shown as the step's output. */
-static bool settle_children(struct context *context, struct step *step)
+static bool prepare_children(struct context *context, struct step *step)
 {
 	struct diagnostics *diagnostics = &context->builder->plan->diagnostics;
 	struct diagnostics usual = *diagnostics;
@@ -94,14 +92,14 @@ static bool settle_children(struct context *context, struct step *step)
 	if (!diagnostics->out)
 		out_of_memory();
 
-	bool settled =
+	bool prepared =
 		step_does_work(step) ? refresh_file(context, step) : expand_lines(context, step);
 
 	fclose(diagnostics->out);
 	*diagnostics = usual;
-	console_output(context->console, step, said, size);
+	output_add(context->console, step->activity->output, said, size);
 	free(said);
-	return settled;
+	return prepared;
 }
 
 int64_t children_run(struct dgr_task *task, void *arg)
@@ -111,7 +109,7 @@ int64_t children_run(struct dgr_task *task, void *arg)
 
 	g_clear_pointer(&step->cause, g_free);
 	if ((step_does_work(step) || step->action->for_each_line) &&
-	    !settle_children(context, step)) {
+	    !prepare_children(context, step)) {
 		dgr_task_no_retry(task);
 		return -EINVAL;
 	}

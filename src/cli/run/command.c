@@ -14,7 +14,7 @@
 /* After a command exits, how long its descendants get to close the output; and a filter after that.
  */
 #define LINGER_NS (250 * DGR_MS)
-#define FILTER_PATIENCE_NS (5 * DGR_SECOND)
+#define FILTER_TIMEOUT_NS (5 * DGR_SECOND)
 #define FILTER_POLL_NS (50 * DGR_MS)
 #define SHELL_NOT_FOUND 127
 
@@ -29,7 +29,7 @@ struct attempt {
 	int64_t result;
 };
 
-/* What cannot be passed is left out, unless the command names it: then this returns NULL. */
+/* A variable that is too long or in conflict is left out. If the command names it, returns NULL. */
 static GStrv environment_of(const struct context *context, struct step *step)
 {
 	g_autoptr(GHashTable) variables = variables_of(context->builder->plan, step);
@@ -59,7 +59,7 @@ static void on_output(struct dgr_task *task, enum dgr_stream stream, const char 
 	struct step *step = arg;
 
 	if (stream == DGR_STDERR || !step->action->output)
-		console_output(context->console, step, bytes, size);
+		output_add(context->console, step->activity->output, bytes, size);
 }
 
 static bool take_output(struct dgr_task *task, struct step *step, const struct dgr_capture *capture)
@@ -111,7 +111,7 @@ static char *explain_absence(const struct context *context, const struct step *s
 	return reason;
 }
 
-/* Programs have no one way to say that they could not prompt. */
+/* Guesses from a failed command's last output whether it tried to prompt. */
 static bool wanted_terminal(const struct context *context, const struct step *step)
 {
 	return context->terminal.fd >= 0 && !step->action->interactive &&
@@ -151,7 +151,7 @@ static void clean_up(struct dgr_task *task, struct attempt *attempt)
 		if (!captured && fstat(attempt->leftover[i], &pipe) == 0)
 			attempt->held_pipe = pipe.st_ino;
 		leftovers_add(&context->leftovers, attempt->leftover[i],
-			      captured ? NULL : console_detach_output(step));
+			      captured ? NULL : output_detach(step));
 	}
 	if (step->action->interactive && terminal_take_back(&context->terminal))
 		dgr_run_cancel(context->run);
@@ -162,7 +162,7 @@ static int64_t await_filter(struct dgr_task *task, int64_t slept, void *arg)
 {
 	struct attempt *attempt = arg;
 
-	if (slept < 0 || !attempt->held_pipe || attempt->waited_ns >= FILTER_PATIENCE_NS ||
+	if (slept < 0 || !attempt->held_pipe || attempt->waited_ns >= FILTER_TIMEOUT_NS ||
 	    !filter_is_finishing(attempt->held_pipe))
 		return attempt->result;
 	attempt->waited_ns += FILTER_POLL_NS;
@@ -183,7 +183,7 @@ static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
 	}
 	if (result == 0 && step->action->output && !take_output(task, step, &attempt->capture))
 		return give_up(task);
-	/* As in the library, a stop does not displace an earlier attempt's own error. */
+	/* A canceled retry keeps the earlier attempt's cause, as the library keeps its result. */
 	if (result < 0 && result != -ECANCELED)
 		explain_failure(dgr_task_data(task), attempt, result);
 	if (result < 0 && exited && action_exit_is_permanent(step->action, step->exit.code))

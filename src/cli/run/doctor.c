@@ -24,7 +24,7 @@ enum health { FINE, LIMITED, BROKEN };
 
 /* Prints a finding, with its cure unless all is fine. Returns whether plans can still run. */
 PRINTF_LIKE(4)
-static bool find(const char *topic, enum health health, const char *cure, const char *format, ...)
+static bool report(const char *topic, enum health health, const char *cure, const char *format, ...)
 {
 	static const char *const marks[] = {
 		[FINE] = "ok", [LIMITED] = "limited", [BROKEN] = "BROKEN"
@@ -47,8 +47,8 @@ static void check_kernel(void)
 	struct utsname host = { 0 };
 
 	uname(&host);
-	find("kernel", strverscmp(host.release, "6.1") >= 0 ? FINE : LIMITED,
-	     "use Linux 6.1 or later", "%s %s on %s", host.sysname, host.release, host.machine);
+	report("kernel", strverscmp(host.release, "6.1") >= 0 ? FINE : LIMITED,
+	       "use Linux 6.1 or later", "%s %s on %s", host.sysname, host.release, host.machine);
 }
 
 static bool has_ring(const struct dgr_executor *executor)
@@ -67,12 +67,12 @@ static struct dgr_executor *check_executor(void)
 	int err = dgr_executor_new(&opts, &executor);
 
 	if (err < 0)
-		find("io_uring", BROKEN, NULL, "%s", error.text);
+		report("io_uring", BROKEN, NULL, "%s", error.text);
 	else if (has_ring(executor))
-		find("io_uring", FINE, NULL, "an executor starts");
+		report("io_uring", FINE, NULL, "an executor starts");
 	else
-		find("io_uring", LIMITED, NULL, "epoll is used in its place: %s",
-		     dgr_executor_backend_reason(executor));
+		report("io_uring", LIMITED, NULL, "epoll is used in its place: %s",
+		       dgr_executor_backend_reason(executor));
 	return executor;
 }
 
@@ -104,7 +104,7 @@ static void check_ring_features(void)
 		g_string_append_printf(list, "%s%s%s", i ? ", " : "", present ? "" : "LACKS ",
 				       wanted[i].name);
 	}
-	find("ring features", health, "use Linux 6.1 or later", "%s", list->str);
+	report("ring features", health, "use Linux 6.1 or later", "%s", list->str);
 }
 
 struct trial {
@@ -147,14 +147,15 @@ static bool check_processes(struct dgr_executor *executor)
 	dgr_run_free(run);
 	dgr_graph_free(graph);
 	if (!err)
-		return find("processes", FINE, NULL, "a command runs under /bin/sh");
+		return report("processes", FINE, NULL, "a command runs under /bin/sh");
 	if (trial.exit.failed_step == DGR_SPAWN_PROGRAM && access("/bin/sh", X_OK) < 0)
-		return find("processes", LIMITED, "install a shell, or give each 'run' as a list",
-			    "%s", why);
-	return find("processes", BROKEN,
-		    "allow clone, close_range, setsid and waitid in the seccomp profile, and raise "
-		    "ulimit -u",
-		    "%s", why);
+		return report("processes", LIMITED, "install a shell, or give each 'run' as a list",
+			      "%s", why);
+	return report(
+		"processes", BROKEN,
+		"allow clone, close_range, setsid and waitid in the seccomp profile, and raise "
+		"ulimit -u",
+		"%s", why);
 }
 
 static void check_cpus(void)
@@ -168,11 +169,11 @@ static void check_cpus(void)
 	int allowed = CPU_COUNT_S(sizeof(mask), mask);
 	bool quota = usable < allowed;
 
-	find("CPUs", usable < online ? LIMITED : FINE,
-	     quota ? "for more, raise the cgroup's cpu.max (docker --cpus, systemd CPUQuota=)"
-		   : "for more, widen the affinity mask (taskset, docker --cpuset-cpus)",
-	     "%d usable: %ld online, %d in the affinity mask, %s", usable, online, allowed,
-	     quota ? "and a quota that allows fewer" : "no tighter quota");
+	report("CPUs", usable < online ? LIMITED : FINE,
+	       quota ? "for more, raise the cgroup's cpu.max (docker --cpus, systemd CPUQuota=)"
+		     : "for more, widen the affinity mask (taskset, docker --cpuset-cpus)",
+	       "%d usable: %ld online, %d in the affinity mask, %s", usable, online, allowed,
+	       quota ? "and a quota that allows fewer" : "no tighter quota");
 }
 
 static void check_limit(const char *topic, __rlimit_resource_t resource, rlim_t low, rlim_t unit,
@@ -182,10 +183,10 @@ static void check_limit(const char *topic, __rlimit_resource_t resource, rlim_t 
 
 	getrlimit(resource, &limit);
 	if (limit.rlim_cur == RLIM_INFINITY)
-		find(topic, FINE, NULL, "no limit");
+		report(topic, FINE, NULL, "no limit");
 	else
-		find(topic, limit.rlim_cur < low ? LIMITED : FINE, cure, "up to %llu%s",
-		     (unsigned long long)(limit.rlim_cur / unit), unit_name);
+		report(topic, limit.rlim_cur < low ? LIMITED : FINE, cure, "up to %llu%s",
+		       (unsigned long long)(limit.rlim_cur / unit), unit_name);
 }
 
 static void check_tracing(void)
@@ -195,14 +196,15 @@ static void check_tracing(void)
 
 	syscall(SYS_capget, &header, sets);
 	if (!(sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN)))
-		find("tracing", LIMITED, "run dagring-trace as root; plans need no rights",
-		     "attaching probes needs CAP_SYS_ADMIN, which this process lacks");
+		report("tracing", LIMITED, "run dagring-trace as root; plans need no rights",
+		       "attaching probes needs CAP_SYS_ADMIN, which this process lacks");
 	else if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
-		find("tracing", LIMITED, "mount /sys, and use a kernel with CONFIG_DEBUG_INFO_BTF",
-		     "the kernel's type information cannot be read");
+		report("tracing", LIMITED,
+		       "mount /sys, and use a kernel with CONFIG_DEBUG_INFO_BTF",
+		       "the kernel's type information cannot be read");
 	else
-		find("tracing", FINE, NULL,
-		     "CAP_SYS_ADMIN and the kernel's type information are there");
+		report("tracing", FINE, NULL,
+		       "CAP_SYS_ADMIN and the kernel's type information are there");
 }
 
 int doctor(void)

@@ -1,5 +1,7 @@
-/* A filter reads a pipe that has no writer left. A shell gives what it starts with "&" /dev/null to
- * read. */
+/*
+ * Once its command has exited, a filter's standard input is a pipe with no writer left. That of a
+ * service is /dev/null, which a shell gives to what it starts with "&".
+ */
 #include "cli/run/filters.h"
 
 #include "cli/base/common.h"

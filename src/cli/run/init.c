@@ -24,7 +24,7 @@ static _Noreturn void reap_until_exit(pid_t worker, const sigset_t *all)
 	}
 }
 
-void init_fork_if_first(void)
+void init_fork_if_pid1(void)
 {
 	sigset_t all, usual;
 

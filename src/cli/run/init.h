@@ -3,6 +3,6 @@
 #define CLI_RUN_INIT_H
 
 /* In process 1, returns only in a child, which does the work. Elsewhere it does nothing. */
-void init_fork_if_first(void);
+void init_fork_if_pid1(void);
 
 #endif

@@ -1,6 +1,8 @@
 /* One epoll descriptor stands for all the pipes in the event loop. */
 #include "cli/run/leftovers.h"
 
+#include "cli/show/view.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -63,8 +65,8 @@ void leftovers_catch_up(struct leftovers *leftovers)
 	for (GList *pipe = pipes; pipe; pipe = pipe->next) {
 		int fd = GPOINTER_TO_INT(pipe->data), unread = 0;
 
-		/* One read more than is needed finds the end. A writer may be faster than we are.
-		 */
+		/* A fast writer never lets the pipe empty, so read only what it holds now, and
+		 * once more to see whether it has ended. */
 		ioctl(fd, FIONREAD, &unread);
 		for (ssize_t size; unread >= 0 && (size = read_piece(leftovers, fd)) > 0;)
 			unread -= (int)size;
@@ -76,7 +78,7 @@ void leftovers_catch_up(struct leftovers *leftovers)
 	}
 }
 
-/* Whoever reads our output or holds a lock through us must not be kept waiting. */
+/* Closes all but the pipes and @file, so that our reader sees its end and no lock stays held. */
 static void keep_only_pipes(const struct leftovers *leftovers, int file)
 {
 	g_autoptr(GList) pipes = g_hash_table_get_keys(leftovers->pipes);
@@ -105,7 +107,7 @@ static _Noreturn void drain(struct leftovers *leftovers)
 	while (g_hash_table_size(leftovers->pipes)) {
 		poll(&(struct pollfd){ .fd = leftovers->fd, .events = POLLIN }, 1, -1);
 		leftovers_read(leftovers);
-		console_refresh(console);
+		view_refresh(console);
 	}
 	_exit(0);
 }

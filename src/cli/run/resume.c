@@ -1,4 +1,13 @@
-/* A success that has no note of its inputs is judged by its fingerprint alone. */
+/*
+ * The notes are "plan" and "selection", and for each step "KIND of PATH":
+ *
+ *   inputs       a digest of each variable that its command was last given
+ *   output NAME  the value of its output
+ *   success      it succeeded, with no failed item; only for a step that can be selected
+ *   change       it may have changed something, and no handler has succeeded since
+ *
+ * A success that has no note of its inputs is judged by its fingerprint alone.
+ */
 #include "cli/run/resume.h"
 
 #include "cli/base/secrets.h"
@@ -24,18 +33,27 @@ static char *note_of(const struct resume *resume, const char *key)
 	return text;
 }
 
+static char *key_of(const char *kind, const struct step *step)
+{
+	g_autofree char *path = step_path(step);
+
+	if (strcmp(kind, "output") == 0)
+		return g_strconcat("output ", step->action->output->text, " of ", path, NULL);
+	return g_strconcat(kind, " of ", path, NULL);
+}
+
 static char *step_note(const struct resume *resume, const char *kind, const struct step *step)
 {
-	g_autofree char *path = step_path(step), *key = g_strconcat(kind, " of ", path, NULL);
+	g_autofree char *key = key_of(kind, step);
 
 	return note_of(resume, key);
 }
 
-/* A note that cannot be kept stops the run, as a failed write does. */
+/* A NULL @text removes the note. One that cannot be kept stops the run, as a failed write does. */
 static void set_step_note(const struct dgr_run *run, const char *kind, const struct step *step,
 			  const char *text)
 {
-	g_autofree char *path = step_path(step), *key = g_strconcat(kind, " of ", path, NULL);
+	g_autofree char *key = key_of(kind, step);
 
 	dgr_journal_set_note(run, key, text);
 }
@@ -69,7 +87,7 @@ static GPtrArray *named_steps(const struct step *root)
 	return named;
 }
 
-/* One line for each. The whole plan has none. */
+/* Their paths, one to a line. It is empty if the whole plan runs. */
 static char *name_selection(const GPtrArray *named)
 {
 	GString *lines = g_string_new(NULL);
@@ -146,20 +164,6 @@ static bool open_file(struct resume *resume, const struct options *options, uint
 	return false;
 }
 
-static char *kept_output(const struct resume *resume, const struct step *step)
-{
-	g_autofree char *kind = g_strconcat("output ", step->action->output->text, NULL);
-
-	return step_note(resume, kind, step);
-}
-
-static void set_output_note(const struct dgr_run *run, const struct step *step, const char *text)
-{
-	g_autofree char *kind = g_strconcat("output ", step->action->output->text, NULL);
-
-	set_step_note(run, kind, step, text);
-}
-
 bool resume_open(struct resume *resume, const struct options *options, const struct plan *plan,
 		 struct step *root)
 {
@@ -184,7 +188,7 @@ bool resume_open(struct resume *resume, const struct options *options, const str
 		struct step *step = &root->family.children[i];
 
 		if (step->id == UNSET && step->action->output)
-			step->output = kept_output(resume, step);
+			step->output = step_note(resume, "output", step);
 	}
 	return true;
 }
@@ -247,8 +251,8 @@ static char *compare_inputs(const char *before, const char *now)
 	return g_strdup_printf("%.*s has changed", (int)strcspn(line, " "), line);
 }
 
-/* Why an earlier success of a step would not stand, beyond what the library knows; or NULL. */
-static char *objection(const struct resume *resume, const struct step *step)
+/* Why the notes forbid restoring a step's earlier success, or NULL. */
+static char *rerun_reason(const struct resume *resume, const struct step *step)
 {
 	if (resume->afresh)
 		return g_strdup("it was asked for again");
@@ -257,7 +261,7 @@ static char *objection(const struct resume *resume, const struct step *step)
 
 	g_autofree char *before = step_note(resume, "inputs", step);
 	g_autofree char *now = before ? describe_inputs(resume, step) : NULL;
-	g_autofree char *output = step->action->output ? kept_output(resume, step) : NULL;
+	g_autofree char *output = step->action->output ? step_note(resume, "output", step) : NULL;
 
 	if (step->action->output && !output)
 		return g_strdup("its output was not kept");
@@ -285,7 +289,7 @@ static void note_start(const struct resume *resume, const struct dgr_run *run,
 
 	set_step_note(run, "inputs", step, inputs);
 	if (step->action->output)
-		set_output_note(run, step, NULL);
+		set_step_note(run, "output", step, NULL);
 }
 
 /* A step that this run never reached may have changed something in an earlier one. */
@@ -317,7 +321,7 @@ static void note_success(const struct resume *resume, const struct dgr_record *r
 	if (!record->changed)
 		set_step_note(record->run, "change", step, NULL);
 	if (record->resumed && step->action->output)
-		step->output = kept_output(resume, step);
+		step->output = step_note(resume, "output", step);
 	for (size_t i = 0; i < list_size(undone); i++)
 		forget_changes(record->run, step_sibling(step, list_item(undone, i)->text));
 }
@@ -335,9 +339,9 @@ void resume_observe(struct resume *resume, enum dgr_moment moment, const struct 
 			dgr_journal_set_note(record->run, "selection", resume->selection_name);
 	}
 	if (moment == DGR_MOMENT_READY && resume->continuing && !step_is_parent(step)) {
-		g_free(step->objection);
-		step->objection = objection(resume, step);
-		if (step->objection)
+		g_free(step->rerun_reason);
+		step->rerun_reason = rerun_reason(resume, step);
+		if (step->rerun_reason)
 			dgr_journal_invalidate(record->run, record->action);
 	} else if (moment == DGR_MOMENT_STARTED) {
 		note_start(resume, record->run, step);
@@ -358,5 +362,5 @@ void resume_keep_output(const struct resume *resume, const struct dgr_run *run,
 			const struct step *step)
 {
 	if (resume->journal && !secrets_occur_in(step->output))
-		set_output_note(run, step, step->output);
+		set_step_note(run, "output", step, step->output);
 }

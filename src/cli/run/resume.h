@@ -9,7 +9,7 @@
 #include "cli/plan/step.h"
 #include "cli/run/options.h"
 
-/* Zero is no journal, with which every call does nothing. */
+/* A zeroed one has no journal, and every call on it does nothing. */
 struct resume {
 	struct dgr_journal *journal;
 	const struct plan *plan;

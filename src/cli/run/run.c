@@ -8,17 +8,19 @@
 
 #include "cli/base/number.h"
 #include "cli/base/text.h"
+#include "cli/plan/handler_env.h"
 #include "cli/plan/inputs.h"
 #include "cli/plan/pools.h"
-#include "cli/plan/told.h"
 #include "cli/run/artifacts.h"
 #include "cli/run/context.h"
 #include "cli/run/jobserver.h"
 #include "cli/run/signals.h"
 #include "cli/show/notices.h"
 #include "cli/show/report_json.h"
+#include "cli/show/status.h"
 #include "cli/show/summary.h"
 #include "cli/show/timeline.h"
+#include "cli/show/view.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -27,7 +29,7 @@
 #include <unistd.h>
 
 /* After a signal or a timeout, how long a reader that takes nothing may keep us from exiting. */
-#define PATIENCE_MS 2000
+#define READER_TIMEOUT_MS 2000
 /* Small, so that output and signals are seen to between commands. */
 #define STEP_BUDGET 16
 
@@ -37,7 +39,7 @@ struct session {
 	struct artifacts artifacts;
 	struct console console;
 	struct timeline timeline;
-	struct dgr_report *report; /* once the run has ended, as is the next */
+	struct dgr_report *report; /* this and @ending are set when the run has ended */
 	enum ending ending;
 	int signal_fd;
 	int signal; /* the first that came, or 0 */
@@ -53,9 +55,9 @@ static void observe(enum dgr_moment moment, const struct dgr_record *record, voi
 		timeline_observe(&session->timeline, moment, record);
 	steps_observe(moment, record);
 	if (moment == DGR_MOMENT_STARTED && !step->item && step->action->clauses[ON_FAILURE])
-		tell_handler(step);
+		handler_env_fill(step);
 	resume_observe(&session->context.resume, moment, record);
-	console_observe(&session->console, moment, record);
+	status_observe(&session->console, moment, record);
 }
 
 static int jobs_of(const struct options *options)
@@ -139,7 +141,7 @@ static void take_signals(struct session *session)
 			dgr_run_abort(session->context.run);
 			continue;
 		}
-		signals_absorb_echo(number);
+		signals_drop_duplicates(number);
 		session->signal = number;
 		session->console.phase = "canceling";
 		announce(&session->console, "Canceling on SIG", sigabbrev_np(number),
@@ -169,15 +171,14 @@ static void run_to_end(struct session *session)
 	int executor_fd = dgr_executor_fd(context->executor);
 
 	while (dgr_run_poll(context->run) == -EINPROGRESS) {
-		console_refresh(console);
+		view_refresh(console);
 		terminal_check(&context->terminal);
 		if (console->sink.error)
 			dgr_run_cancel(context->run);
 
 		bool waiting = must_wait_for_reader(session);
 		bool writing = sink_pending(&console->sink) && !console->borrower;
-		bool ticking =
-			waiting || console_is_animated(console) || context->terminal.borrower;
+		bool ticking = waiting || view_is_animated(console) || context->terminal.borrower;
 		struct pollfd fds[] = {
 			{ .fd = session->signal_fd, .events = POLLIN },
 			{ .fd = waiting ? -1 : executor_fd, .events = POLLIN },
@@ -188,7 +189,7 @@ static void run_to_end(struct session *session)
 		poll(fds, G_N_ELEMENTS(fds), ticking ? REFRESH_MS : -1);
 		if (fds[0].revents)
 			take_signals(session);
-		console->hurried = console_is_congested(console);
+		console->may_drop = console_is_congested(console);
 		if (fds[1].revents)
 			dgr_executor_step(context->executor, STEP_BUDGET);
 		if (fds[2].revents)
@@ -201,7 +202,7 @@ static enum ending ending_of(const struct session *session, const struct dgr_tot
 	const struct options *options = session->options;
 	bool orphaned = totals->status == DGR_ORPHANED;
 
-	/* The orphan timeout hides why the run stopped, but it says when. */
+	/* DGR_ORPHANED replaces the reason for the stop, so a timeout is told by the wall time. */
 	if (totals->status == -ETIMEDOUT ||
 	    (orphaned && options->timeout_ns &&
 	     totals->wall_ns >= options->timeout_ns + options->orphan_timeout_ns))
@@ -253,7 +254,7 @@ static int conclude(struct session *session)
 	const struct dgr_totals *totals = dgr_report_totals(session->report);
 	enum ending ending = session->ending = ending_of(session, totals);
 
-	/* Orphans end here. Only then may a signal end us, while we wait for a reader. */
+	/* This kills the orphans. It must come before signals_close(), after which we may die. */
 	dgr_executor_free(session->context.executor);
 	session->context.executor = NULL;
 	leftovers_catch_up(&session->context.leftovers);
@@ -268,8 +269,9 @@ static int conclude(struct session *session)
 	int late_signal = signals_close(session->signal_fd);
 
 	session->signal = session->signal ?: late_signal;
+	status_end_orphans(&session->console);
 	console_fini(&session->console,
-		     session->signal || ending == ENDING_TIMEOUT ? PATIENCE_MS : -1);
+		     session->signal || ending == ENDING_TIMEOUT ? READER_TIMEOUT_MS : -1);
 	written &= artifacts_write(&session->artifacts, true, write_artifact, session);
 	written &= logs_finish(&session->console.logs);
 	if (is_journal_error(totals->status))

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ECHO_NS 20000000
+#define DUPLICATE_WINDOW_NS 20000000
 
 static void add_unless_ignored(sigset_t *set, int number)
 {
@@ -66,11 +66,11 @@ int signals_next(int fd)
  * timeout(1) signals its child and then their group, and a closing terminal and its shell each send
  * a hangup. That is one request, and must not count as the second, which would skip the cleanups.
  */
-void signals_absorb_echo(int number)
+void signals_drop_duplicates(int number)
 {
 	sigset_t set = set_of(number);
 
-	nanosleep(&(struct timespec){ .tv_nsec = ECHO_NS }, NULL);
+	nanosleep(&(struct timespec){ .tv_nsec = DUPLICATE_WINDOW_NS }, NULL);
 	sigtimedwait(&set, NULL, &(struct timespec){ 0 });
 }
 

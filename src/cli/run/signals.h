@@ -9,7 +9,7 @@ int signals_open(void);
 int signals_next(int fd);
 
 /* Drops the copies of a signal that was just read. */
-void signals_absorb_echo(int number);
+void signals_drop_duplicates(int number);
 
 /* Stops this program as SIGTSTP does, and returns when it goes on. */
 void signals_stop_self(void);

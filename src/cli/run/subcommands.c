@@ -43,7 +43,7 @@ static void print_verdict(const struct plan *plan)
 		plural(actions), files, plural(files));
 }
 
-static int use_steps(const struct options *options, struct builder *builder, struct step *root)
+static int dispatch(const struct options *options, struct builder *builder, struct step *root)
 {
 	const struct plan *plan = builder->plan;
 
@@ -64,7 +64,7 @@ static int use_steps(const struct options *options, struct builder *builder, str
 	return EXIT_SUCCESS;
 }
 
-int use_plan(const struct options *options)
+int plan_subcommand(const struct options *options)
 {
 	struct plan plan;
 	struct builder builder = { .plan = &plan,
@@ -79,7 +79,7 @@ int use_plan(const struct options *options)
 	    take_words(&plan, options, &selection))
 		root = build_plan(&builder, selection);
 	if (root) {
-		status = use_steps(options, &builder, root);
+		status = dispatch(options, &builder, root);
 		family_fini(&root->family);
 	}
 	plan_fini(&plan);

@@ -5,6 +5,6 @@
 #include "cli/run/options.h"
 
 /* Returns the exit status. */
-int use_plan(const struct options *options);
+int plan_subcommand(const struct options *options);
 
 #endif

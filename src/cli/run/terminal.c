@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A command that waits for descriptors does not start, so the wait for those that do is bounded. */
-#define START_PATIENCE_NS DGR_SECOND
+/* Ctrl-Z waits for commands that are being spawned, but one that lacks descriptors never is. */
+#define START_TIMEOUT_NS DGR_SECOND
 #define START_POLL_MS 10
 
 void terminal_init(struct terminal *terminal, struct console *console)
@@ -93,8 +93,9 @@ static bool signal_commands(const struct console *console, int number)
 {
 	bool all = true;
 
-	for (const struct activity *activity = console->running.next; activity != &console->running;
-	     activity = activity->next) {
+	for (const GList *link = console->running.head; link; link = link->next) {
+		const struct activity *activity = link->data;
+
 		if (activity->step->pid)
 			kill(-activity->step->pid, number);
 		all &= activity->step->pid || !activity->step->action->run;
@@ -105,9 +106,9 @@ static bool signal_commands(const struct console *console, int number)
 void terminal_suspend(struct terminal *terminal, struct dgr_executor *executor)
 {
 	struct pollfd work = { .fd = dgr_executor_fd(executor), .events = POLLIN };
-	uint64_t deadline_ns = now_ns() + START_PATIENCE_NS;
+	uint64_t deadline_ns = now_ns() + START_TIMEOUT_NS;
 
-	/* The kernel would discard SIGTSTP for a group that is alone in its session. */
+	/* Their process groups are orphaned, so the kernel would discard SIGTSTP. */
 	while (!signal_commands(terminal->console, SIGSTOP) && now_ns() < deadline_ns)
 		if (poll(&work, 1, START_POLL_MS) > 0)
 			dgr_executor_step(executor, 1);

@@ -4,7 +4,7 @@
 
 #include "cli/plan/step.h"
 
-/* Zero is no folder, with which every call does nothing. */
+/* A zeroed one has no folder, and every call on it does nothing. */
 struct logs {
 	char *folder;	     /* absolute */
 	GHashTable *pending; /* from steps to what is yet to be written */

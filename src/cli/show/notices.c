@@ -42,7 +42,7 @@ static uint32_t largest_batch(const struct step *parent)
 		largest = MAX(largest, below);
 		if (step->id != UNSET && !step->item && action->run &&
 		    (action->for_each || !action->batch.percent))
-			largest = MAX(largest, MIN(items, share_of(action->batch, items)));
+			largest = MAX(largest, MIN(items, amount_of(action->batch, items)));
 	}
 	return largest;
 }

@@ -38,7 +38,7 @@ static int64_t budget_of(const struct step *step)
 {
 	if (!step->action || step_does_work(step) || !step->action->max_failures.given)
 		return -1;
-	return share_of(step->action->max_failures, (size_t)dgr_graph_size(step->family.graph));
+	return amount_of(step->action->max_failures, (size_t)dgr_graph_size(step->family.graph));
 }
 
 static bool is_over_budget(const struct step *step)

@@ -32,7 +32,7 @@ static void print_line(struct console *console, const struct output *output, con
 {
 	GString *out = console_lines(console);
 
-	if (console->hurried && sink_pending(&console->sink) > MAX_BACKLOG) {
+	if (console->may_drop && sink_pending(&console->sink) > MAX_BACKLOG) {
 		console->dropped_lines++;
 		return;
 	}
@@ -63,11 +63,6 @@ static void take_partial(struct console *console, struct output *output, size_t 
 	drop_front(output->partial, size);
 }
 
-static bool is_within_character(const GString *text, size_t at)
-{
-	return (text->str[at] & 0xc0) == 0x80;
-}
-
 /* A line that is too long is printed in parts, which are cut between characters. */
 static void hold_partial(struct console *console, struct output *output, const char *bytes,
 			 size_t size)
@@ -76,7 +71,7 @@ static void hold_partial(struct console *console, struct output *output, const c
 	while (output->partial->len > LONGEST_LINE) {
 		size_t cut = LONGEST_LINE;
 
-		while (cut > LONGEST_LINE - 3 && is_within_character(output->partial, cut))
+		while (cut > LONGEST_LINE - 3 && !starts_character(output->partial->str[cut]))
 			cut--;
 		take_partial(console, output, cut);
 	}
@@ -124,6 +119,15 @@ void output_end_line(struct console *console, struct output *output)
 		take_partial(console, output, output->partial->len);
 }
 
+struct output *output_detach(struct step *step)
+{
+	struct output *output = step->activity->output;
+
+	step->activity->output = output_new(step);
+	add_bytes(step->activity->output->tail, output->tail->str, output->tail->len);
+	return output;
+}
+
 void output_free(struct output *output)
 {
 	string_clear(&output->name);
@@ -152,7 +156,7 @@ void output_add_preview(const struct output *output, GString *out)
 	const GString *partial = output->partial;
 	size_t from = partial->len - MIN(partial->len, PREVIEW_SIZE), start = out->len;
 
-	while (from && is_within_character(partial, from))
+	while (from && !starts_character(partial->str[from]))
 		from++;
 	text_add_output(out, partial->str + from, partial->len - from, false);
 	g_strdelimit(out->str + start, "\t", ' ');

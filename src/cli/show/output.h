@@ -7,7 +7,7 @@
 
 struct output {
 	const struct step *step;
-	GString *name;	  /* visible */
+	GString *name;	  /* escaped and masked */
 	GString *partial; /* since the last line's end */
 	GString *tail;	  /* the last of it, for the summary */
 	struct mask mask;
@@ -23,6 +23,9 @@ void output_end_line(struct console *console, struct output *output);
 
 /* Prints the rest and frees @output. Returns its tail, for the caller to free. */
 GString *output_close(struct console *console, struct output *output);
+
+/* Takes the output of a running step, for descendants that will go on writing to it. */
+struct output *output_detach(struct step *step);
 
 void output_free(struct output *output);
 

@@ -33,7 +33,7 @@ static size_t piece_size(const char *bytes, size_t size)
 	return end ? (size_t)(end + 1 - bytes) : PIPE_BUF;
 }
 
-static void write_backlog(struct sink *sink, int patience_ms)
+static void write_backlog(struct sink *sink, int timeout_ms)
 {
 	struct pollfd room = { .fd = sink->fd, .events = POLLOUT };
 
@@ -41,7 +41,7 @@ static void write_backlog(struct sink *sink, int patience_ms)
 		const char *bytes = sink->backlog->str + sink->written;
 		size_t size = sink_pending(sink);
 
-		if (sink->can_stall && poll(&room, 1, patience_ms) == 0)
+		if (sink->can_stall && poll(&room, 1, timeout_ms) == 0)
 			break;
 
 		ssize_t written =
@@ -54,7 +54,7 @@ static void write_backlog(struct sink *sink, int patience_ms)
 	}
 	if (sink->error)
 		sink->written = sink->backlog->len;
-	/* Moving the rest costs no more than writing did. */
+	/* Compact only once half has gone, so that the copying is linear in the output. */
 	if (sink->written >= sink_pending(sink)) {
 		drop_front(sink->backlog, sink->written);
 		sink->written = 0;
@@ -82,8 +82,8 @@ void sink_write_ahead(struct sink *sink, const char *bytes, size_t size)
 	sink->error = ahead.error;
 }
 
-void sink_fini(struct sink *sink, int patience_ms)
+void sink_fini(struct sink *sink, int timeout_ms)
 {
-	write_backlog(sink, patience_ms);
+	write_backlog(sink, timeout_ms);
 	string_clear(&sink->backlog);
 }

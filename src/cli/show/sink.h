@@ -4,8 +4,6 @@
 
 #include "cli/base/common.h"
 
-#include <stdbool.h>
-
 struct sink {
 	int fd;
 	bool can_stall; /* a pipe, socket or terminal, as opposed to a file */
@@ -30,7 +28,7 @@ void sink_drain(struct sink *sink);
 /* Likewise, for bytes that go before the backlog. */
 void sink_write_ahead(struct sink *sink, const char *bytes, size_t size);
 
-/* Writes the rest, unless the reader takes none for @patience_ms; -1 is for ever. Frees memory. */
-void sink_fini(struct sink *sink, int patience_ms);
+/* Writes the rest, unless the reader takes none for @timeout_ms; -1 is for ever. Frees memory. */
+void sink_fini(struct sink *sink, int timeout_ms);
 
 #endif

@@ -63,7 +63,7 @@ static void print_failure(struct console *console, const struct dgr_report *repo
 		print_tail(console, step->tail);
 }
 
-/* Children stand for their parent, unless it has a failure that none of them has. */
+/* A parent is counted only if it has no children, or failed although none of them did. */
 static bool is_counted(const struct dgr_report *report, int index)
 {
 	const struct dgr_entry *next = dgr_report_entry(report, index + 1);

@@ -1,6 +1,6 @@
 /*
  * The format wants the events of one "thread" to nest or not to overlap at all. So an attempt takes
- * a vacant lane for as long as it runs, and there are as many lanes as ever ran at once.
+ * a vacant track for as long as it runs, and there are as many tracks as ever ran at once.
  */
 #include "cli/show/timeline.h"
 
@@ -10,7 +10,7 @@
 struct span {
 	const struct step *step;
 	uint64_t start_ns, end_ns;
-	size_t lane;
+	size_t track;
 	uint32_t attempt;
 	const char *state;
 	bool parent;
@@ -24,13 +24,13 @@ static void open_span(struct timeline *timeline, const struct dgr_record *record
 			     .attempt = record->attempts,
 			     .state = state,
 			     .parent = step_is_parent(step) };
-	struct lanes *lanes = &timeline->lanes[span.parent];
+	struct tracks *tracks = &timeline->tracks[span.parent];
 
-	if (lanes->vacant->len) {
-		span.lane = g_array_index(lanes->vacant, size_t, lanes->vacant->len - 1);
-		g_array_set_size(lanes->vacant, lanes->vacant->len - 1);
+	if (tracks->vacant->len) {
+		span.track = g_array_index(tracks->vacant, size_t, tracks->vacant->len - 1);
+		g_array_set_size(tracks->vacant, tracks->vacant->len - 1);
 	} else {
-		span.lane = ++lanes->count;
+		span.track = ++tracks->count;
 	}
 	g_array_append_val(timeline->spans, span);
 	step->open_span = timeline->spans->len;
@@ -46,7 +46,7 @@ static void close_span(struct timeline *timeline, struct step *step, const char 
 
 	span->end_ns = now_ns();
 	span->state = state ?: span->state;
-	g_array_append_val(timeline->lanes[span->parent].vacant, span->lane);
+	g_array_append_val(timeline->tracks[span->parent].vacant, span->track);
 	step->open_span = 0;
 }
 
@@ -68,10 +68,10 @@ void timeline_observe(struct timeline *timeline, enum dgr_moment moment,
 	}
 }
 
-static json_t *label(const char *what, bool parent, size_t lane, json_t *name)
+static json_t *label(const char *what, bool parent, size_t track, json_t *name)
 {
 	return json_pack("{ss ss si sI s{so}}", "name", what, "ph", "M", "pid", 1 + parent, "tid",
-			 (json_int_t)lane, "args", "name", name);
+			 (json_int_t)track, "args", "name", name);
 }
 
 static json_t *event(const struct span *span, const struct dgr_totals *totals)
@@ -83,7 +83,7 @@ static json_t *event(const struct span *span, const struct dgr_totals *totals)
 
 	return json_pack("{so ss ss sI sI si sI s{ss sI}}", "name", json_text(name), "cat",
 			 span->state, "ph", "X", "ts", start_us, "dur", MAX(end_us - start_us, 0),
-			 "pid", 1 + span->parent, "tid", (json_int_t)span->lane, "args", "state",
+			 "pid", 1 + span->parent, "tid", (json_int_t)span->track, "args", "state",
 			 span->state, "attempt", (json_int_t)span->attempt);
 }
 
@@ -91,14 +91,14 @@ void timeline_write(const struct timeline *timeline, const struct dgr_totals *to
 {
 	json_write(file, "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [\n",
 		   label("process_name", false, 0, json_string("actions")));
-	if (timeline->lanes[true].count)
+	if (timeline->tracks[true].count)
 		json_write(
 			file, ",\n",
 			label("process_name", true, 0, json_string("for_each and nested plans")));
-	for (size_t parent = 0; parent < G_N_ELEMENTS(timeline->lanes); parent++)
-		for (size_t lane = 1; lane <= timeline->lanes[parent].count; lane++)
+	for (size_t parent = 0; parent < G_N_ELEMENTS(timeline->tracks); parent++)
+		for (size_t track = 1; track <= timeline->tracks[parent].count; track++)
 			json_write(file, ",\n",
-				   label("thread_name", parent, lane, json_string("lane")));
+				   label("thread_name", parent, track, json_string("lane")));
 	for (size_t i = 0; i < timeline->spans->len; i++)
 		json_write(file, ",\n",
 			   event(&g_array_index(timeline->spans, struct span, i), totals));
@@ -108,13 +108,13 @@ void timeline_write(const struct timeline *timeline, const struct dgr_totals *to
 void timeline_init(struct timeline *timeline)
 {
 	*timeline = (struct timeline){ .spans = g_array_new(false, false, sizeof(struct span)) };
-	for (size_t i = 0; i < G_N_ELEMENTS(timeline->lanes); i++)
-		timeline->lanes[i].vacant = g_array_new(false, false, sizeof(size_t));
+	for (size_t i = 0; i < G_N_ELEMENTS(timeline->tracks); i++)
+		timeline->tracks[i].vacant = g_array_new(false, false, sizeof(size_t));
 }
 
 void timeline_fini(struct timeline *timeline)
 {
 	g_array_unref(timeline->spans);
-	for (size_t i = 0; i < G_N_ELEMENTS(timeline->lanes); i++)
-		g_array_unref(timeline->lanes[i].vacant);
+	for (size_t i = 0; i < G_N_ELEMENTS(timeline->tracks); i++)
+		g_array_unref(timeline->tracks[i].vacant);
 }

@@ -6,11 +6,11 @@
 
 struct timeline {
 	GArray *spans;
-	/* Parents and leaves are kept apart. A lane holds one attempt at a time. */
-	struct lanes {
+	/* Parents and leaves are kept apart. A track holds one attempt at a time. */
+	struct tracks {
 		size_t count;
 		GArray *vacant;
-	} lanes[2];
+	} tracks[2];
 };
 
 void timeline_init(struct timeline *timeline);

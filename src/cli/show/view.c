@@ -16,13 +16,6 @@
 #define MAX_BAR 30
 #define MIN_BAR 5
 
-void view_erase(GString *out)
-{
-	/* Not ESC [ J from the first column: at the top of the screen, some terminals take that for
-	 * clearing it, and push the view into their history. */
-	g_string_append(out, "\r \033[J\r\033[K");
-}
-
 static void draw_progress(const struct console *console, GString *out, size_t columns)
 {
 	size_t ended = console->root->leaves_ended, total = console->root->family.leaves;
@@ -74,7 +67,7 @@ static void draw_activity(const struct console *console, const struct activity *
 	}
 }
 
-void view_draw(const struct console *console, GString *out)
+static void draw(const struct console *console, GString *out)
 {
 	struct winsize screen = { 0 };
 
@@ -83,25 +76,46 @@ void view_draw(const struct console *console, GString *out)
 	/* Terminals differ on what writing in the last column does. */
 	size_t columns = (screen.ws_col ?: 80U) - 1;
 	size_t room = MIN(MAX_ROWS, (screen.ws_row ?: 24U) / 2), rows = 0;
-	size_t listed = console->running_count > room && room ? room - 1
-							      : MIN(room, console->running_count);
+	size_t listed = console->running.length > room && room ? room - 1
+							       : MIN(room, console->running.length);
 
 	draw_progress(console, out, columns);
-	for (const struct activity *activity = console->running.next; rows < listed;
-	     activity = activity->next) {
+	for (const GList *link = console->running.head; rows < listed; link = link->next) {
 		g_string_append(out, "\n");
-		draw_activity(console, activity, out, columns);
+		draw_activity(console, link->data, out, columns);
 		rows++;
 	}
-	if (listed < console->running_count && room) {
+	if (listed < console->running.length && room) {
 		char more[48];
 
 		snprintf(more, sizeof(more), "%*sand %zu more", columns >= 24 ? 9 : 0, "",
-			 console->running_count - listed);
+			 console->running.length - listed);
 		g_string_append_printf(out, "\n%.*s", (int)columns, more);
 		rows++;
 	}
 	if (rows)
 		g_string_append_printf(out, "\033[%zuA", rows);
 	g_string_append(out, "\r");
+}
+
+void view_refresh(struct console *console)
+{
+	output_show_previews(console);
+	logs_flush(&console->logs);
+	if (console->borrower)
+		return;
+	/* A view behind a backlog would be out of date before it was seen. */
+	if (console->live && !console_is_congested(console) &&
+	    (!console->view_shown ||
+	     (!sink_pending(&console->sink) && now_ns() >= console->view_due_ns))) {
+		draw(console, console_lines(console));
+		console->view_shown = true;
+		console->view_due_ns = now_ns() + REFRESH_MS * DGR_MS;
+	}
+	sink_flush(&console->sink);
+}
+
+bool view_is_animated(const struct console *console)
+{
+	return console->live || console->unfinished.length;
 }

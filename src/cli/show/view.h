@@ -4,7 +4,12 @@
 
 #include "cli/show/console.h"
 
-void view_draw(const struct console *console, GString *out);
-void view_erase(GString *out);
+#define REFRESH_MS 100
+
+/* Brings the view and the previews of unfinished lines up to date, and writes what it can. */
+void view_refresh(struct console *console);
+
+/* Whether view_refresh() has work to do as time passes. */
+bool view_is_animated(const struct console *console);
 
 #endif

@@ -1,5 +1,5 @@
 /* Nothing in a plan is expanded or split, so what looks as if it would be is refused. */
-#include "cli/plan/slips.h"
+#include "cli/plan/pitfalls.h"
 
 #include <string.h>
 
@@ -38,10 +38,9 @@ bool check_path(const struct source *source, const struct node *path)
 static bool check_lone_item(const struct source *source, const struct node *item)
 {
 	const char *text = item->text;
-	bool insisted = item->verbatim && !source->is_json && !strchr(text, '\n');
+	bool quoted = item->verbatim && !source->is_json && !strchr(text, '\n');
 
-	if (insisted ||
-	    !(would_expand(text) || strpbrk(text, BLANKS ",;*?{") || strstr(text, "..")))
+	if (quoted || !(would_expand(text) || strpbrk(text, BLANKS ",;*?{") || strstr(text, "..")))
 		return true;
 	source_error(source, item->at, "'for_each' would take all of this for one item");
 	source_hint(source, "write a list, [a, b], or use 'for_each_line' with a variable");
