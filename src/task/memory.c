@@ -100,6 +100,7 @@ static void make_first_attempt(struct dgr_task *task)
 	task->subtask = NULL;
 	task->attempts = 1;
 	task->stage = STAGE_CONTINUE;
+	task->completion = 0; /* which it takes if it is queued without a wait */
 	task->started = true;
 	task->retried = task->changed = task->listed = task->watched = false;
 }

@@ -328,6 +328,25 @@ static void test_slots_come_back(void **state)
 	}
 }
 
+static int64_t wait_for_eagain(struct dgr_task *task, void *arg)
+{
+	(void)arg;
+	dgr_token_complete(dgr_task_token(task), -EAGAIN);
+	return DGR_PENDING;
+}
+
+/* A full pool refuses with -EAGAIN too, and the two tasks have the same memory. */
+static void test_an_earlier_tasks_error_is_no_refusal(void **state)
+{
+	struct dgr_executor *executor = with_pools(state);
+	struct play *play = play_new("A B");
+
+	assert_ok(dgr_action_add_pool(play->graph, play_id(play, "B"), "first"));
+	assert_int_equal(run_action(executor, wait_for_eagain, NULL), -EAGAIN);
+	assert_ok(play_run(play, executor, NULL));
+	play_free(play);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -345,6 +364,7 @@ int main(void)
 		IN_EACH_MODE(test_stop_takes_waiters_out_of_the_queue),
 		IN_EACH_MODE(test_waiting_for_a_slot_is_not_part_of_the_timeout),
 		IN_EACH_MODE(test_slots_come_back),
+		IN_EACH_MODE(test_an_earlier_tasks_error_is_no_refusal),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
