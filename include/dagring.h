@@ -23,6 +23,7 @@
 #include <dagring/graph.h>
 #include <dagring/inbox.h>
 #include <dagring/journal.h>
+#include <dagring/net.h>
 #include <dagring/overload.h>
 #include <dagring/process.h>
 #include <dagring/report.h>

@@ -2,6 +2,7 @@
 #include "executor/executor.h"
 #include "base/error.h"
 #include "base/opts.h"
+#include "net/stream.h"
 #include "ops/token.h"
 #include "sched/embedded.h"
 #include "sched/threads.h"
@@ -96,7 +97,7 @@ int dgr_executor_new(const struct dgr_executor_opts *callers_opts, struct dgr_ex
 void dgr_executor_free(struct dgr_executor *executor)
 {
 	if (executor_check(executor) || sched_current(&executor->engine->sched) ||
-	    !engine_close(executor->engine))
+	    !engine_close(executor->engine, streams_close_all))
 		return;
 
 	struct engine *engine = executor->engine;

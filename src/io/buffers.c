@@ -62,7 +62,7 @@ static int set_up(struct io *io)
 		mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (buffers->ring == MAP_FAILED)
 		goto free_buffers;
-	err = io->backend->add_buffer_ring ? io->backend->add_buffer_ring(io, buffers->ring) : 0;
+	err = io->backend->add_buffer_ring(io, buffers->ring);
 	if (err)
 		goto unmap;
 	io->buffers = buffers;

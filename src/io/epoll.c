@@ -46,6 +46,7 @@ static int init(struct io *io, const struct dgr_executor_opts *opts)
 	if (!reactor)
 		return -ENOMEM;
 	io->flag = &reactor->flag;
+	reactor->io = io;
 	reactor->guards_signals = opts->flags & DGR_EXECUTOR_EMBEDDED;
 	reactor->helper_cpus = memcpy(reactor + 1, io->cpus, io->cpus_size);
 	list_init(&reactor->queued);
@@ -100,6 +101,7 @@ const struct io_backend epoll_backend = {
 	.cancel = reactor_cancel,
 	.flush = reactor_flush,
 	.reap = reactor_reap,
+	.add_buffer_ring = receive_add_buffer_ring,
 	.poll = reactor_poll,
 	.hear_alarm = hear_alarm,
 	.sleep = reactor_sleep,

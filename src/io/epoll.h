@@ -10,7 +10,7 @@
 
 #include "base/stack.h"
 #include "io/blocking.h"
-#include "io/io.h"
+#include "io/buffers.h"
 #include "io/opcodes.h"
 #include "io/times.h"
 #include <limits.h>
@@ -43,11 +43,19 @@ enum { WAIT_READ, WAIT_WRITE, WAIT_POLL, WAIT_LISTS };
 struct waiters {
 	struct list lists[WAIT_LISTS];
 	uint32_t poll_events; /* all that the polls ask for, and perhaps more */
-	bool lasting;	      /* armed for every new event, and not for one */
+	uint32_t trigger;     /* as armed: EPOLLONESHOT, EPOLLET, or 0 for level-triggered */
 	bool added;	      /* to the epoll set, though it may have been closed since */
 };
 
+/* A provided buffer that a multishot receive has filled since the last reap. */
+struct filled {
+	struct io_op *op;
+	int size;
+	uint16_t id;
+};
+
 struct reactor {
+	struct io *io;
 	int epoll_fd;
 	bool guards_signals;
 	uint64_t waiting; /* operations in the lists of waiters */
@@ -56,6 +64,10 @@ struct reactor {
 	struct reactor_shared *shared;
 	struct blocking_pool helpers;
 	cpu_set_t *helper_cpus;
+
+	const struct io_uring_buf_ring *buffer_ring;
+	uint16_t buffer_head, filled_count;
+	struct filled filled[IO_BUFFER_SLOTS];
 
 	/* For a tracer. Each is 0 if it is not known. */
 	uint64_t asked_ns; /* when the kernel last had no more events */
@@ -118,6 +130,11 @@ static inline uint32_t poll_events_of(const struct io_uring_sqe *sqe)
 	return (sqe->poll32_events & UINT16_MAX) | POLLRDHUP;
 }
 
+static inline bool is_multishot_receive(const struct io_uring_sqe *sqe)
+{
+	return sqe->opcode == IORING_OP_RECV && sqe->ioprio & IORING_RECV_MULTISHOT;
+}
+
 /* epoll_queue.c */
 void reactor_submit(struct io *io, struct io_op *op);
 void reactor_cancel(struct io *io, struct io_op *op);
@@ -151,6 +168,12 @@ uint32_t ready_events(int fd, uint32_t events);
 /* For a call that cannot be told not to block: make it once @fd is ready. */
 int call_when_ready(struct call *call, int fd, uint32_t events, call_fn *fn);
 call_fn call_poll, call_splice;
+
+/* epoll_receive.c */
+call_fn call_receive_many;
+int receive_add_buffer_ring(struct io *io, struct io_uring_buf_ring *ring);
+/* Deliver the filled buffers, ahead of any last completion. Returns whether there were any. */
+bool receive_complete_filled(struct io *io);
 
 /* epoll_socket.c */
 call_fn call_message, call_accept, call_connect;

@@ -2,7 +2,7 @@
 #include "io/epoll.h"
 #include <sys/socket.h>
 
-#define KNOWN_FLAGS (IOSQE_FIXED_FILE | IOSQE_ASYNC)
+#define KNOWN_FLAGS (IOSQE_FIXED_FILE | IOSQE_ASYNC | IOSQE_BUFFER_SELECT)
 
 static int call_nop(struct call *call)
 {

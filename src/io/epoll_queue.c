@@ -100,6 +100,9 @@ void reactor_cancel(struct io *io, struct io_op *op)
 		stop_waiting(io, op);
 	else if (op->place != OP_AWAY || !away_withdraw(io, op))
 		return;
+	/* Or it would be reported for ever, if it were closed while a copy of it stays open. */
+	if (is_multishot_receive(&op->sqe))
+		waiters_rearm(reactor_of(io), op->sqe.fd);
 	end(io, op, -ECANCELED);
 }
 
@@ -225,7 +228,7 @@ bool reactor_reap(struct io *io)
 		reactor_poll(io);
 	reactor->resting = false;
 
-	bool found = !list_empty(&reactor->ended);
+	bool found = receive_complete_filled(io) || !list_empty(&reactor->ended);
 
 	/* What these calls submit is only queued, so the list runs out. */
 	while (!list_empty(&reactor->ended)) {

@@ -71,6 +71,8 @@ int call_message(struct call *call)
 	const struct io_uring_sqe *sqe = call->sqe;
 	int result;
 
+	if (is_multishot_receive(sqe))
+		return call_receive_many(call);
 	if (sqe->ioprio & ~IORING_RECVSEND_POLL_FIRST)
 		return -EOPNOTSUPP;
 	while ((result = move_some(call)) > 0 && wants_more(call, result))
@@ -95,7 +97,9 @@ int call_accept(struct call *call)
 {
 	const struct io_uring_sqe *sqe = call->sqe;
 
-	if (sqe->ioprio)
+	/* A multishot operation may end with any completion, and here an accept does with its
+	 * first. */
+	if (sqe->ioprio & ~IORING_ACCEPT_MULTISHOT)
 		return -EOPNOTSUPP;
 	if (sqe->accept_flags & ~(uint32_t)(SOCK_NONBLOCK | (sqe->file_index ? 0 : SOCK_CLOEXEC)))
 		return -EINVAL;

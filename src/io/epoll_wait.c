@@ -7,6 +7,7 @@
  *
  * Those that go on waiting after an event are armed edge-triggered. The event may be one that lasts
  * and is of no use to them, such as POLLERR for a queued timestamp, and would otherwise repeat.
+ * A multishot receive is level-triggered, which spares it a call that finds nothing left.
  */
 #include "io/epoll.h"
 #include <sys/epoll.h>
@@ -56,7 +57,7 @@ static int arm(const struct reactor *reactor, int fd, uint32_t events)
 	if (err == -ENOENT)
 		err = system_call(epoll_ctl, reactor->epoll_fd, EPOLL_CTL_ADD, fd, &event);
 	waiters->added |= !err;
-	waiters->lasting = events & EPOLLET;
+	waiters->trigger = events & (EPOLLET | EPOLLONESHOT);
 	/* The file cannot be polled, so the event would never come. */
 	return err == -EPERM ? -EINVAL : err;
 }
@@ -64,12 +65,15 @@ static int arm(const struct reactor *reactor, int fd, uint32_t events)
 int waiters_rearm(const struct reactor *reactor, int fd)
 {
 	const struct waiters *waiters = waiters_of(reactor, fd);
-	bool any_left = false;
+	const struct list *readers = &waiters->lists[WAIT_READ];
+	uint32_t trigger = EPOLLONESHOT;
 
 	for (int list = 0; list < WAIT_LISTS; list++)
-		any_left |= !list_empty(&waiters->lists[list]);
-	return any_left == waiters->lasting ? 0
-					    : arm(reactor, fd, any_left ? EPOLLET : EPOLLONESHOT);
+		trigger = list_empty(&waiters->lists[list]) ? trigger : EPOLLET;
+	if (!list_empty(readers) &&
+	    is_multishot_receive(&container_of(readers->next, struct io_op, link)->sqe))
+		trigger = 0;
+	return trigger == waiters->trigger ? 0 : arm(reactor, fd, trigger);
 }
 
 struct list *waiters_join(struct reactor *reactor, const struct call *call, int *err)

@@ -61,7 +61,7 @@ struct io_backend {
 	void (*cancel)(struct io *io, struct io_op *op);
 	void (*flush)(struct io *io);
 	bool (*reap)(struct io *io);
-	/* Optional: have the kernel take the buffers of io/buffers.h from @ring. */
+	/* Take the buffers of io/buffers.h from @ring. */
 	int (*add_buffer_ring)(struct io *io, struct io_uring_buf_ring *ring);
 	/* Only with IO_POLL: ask the kernel, and set IO_UNREAPED if anything has completed. */
 	void (*poll)(struct io *io);
@@ -150,6 +150,12 @@ static inline void io_add_timer(struct io *io, struct timer *timer, uint64_t dea
 {
 	timers_add(&io->timers, timer, deadline_ns);
 	io_note_deadline(io, deadline_ns);
+}
+
+/* Relaxed: only the owner writes it. */
+static inline bool io_is_busy(const struct io *io)
+{
+	return load(&io->in_flight, relaxed);
 }
 
 /* Queue @op, whose sqe and done are filled in, for the next flush. It cannot fail. */

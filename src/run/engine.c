@@ -31,6 +31,7 @@ int engine_new(const struct dgr_executor_opts *opts, struct engine_jobs jobs, st
 	atomic_init(&engine->abort_ns, DGR_FOREVER);
 	engine->jobs = jobs;
 	pools_init(&engine->pools);
+	list_init(&engine->streams.members);
 
 	int err = map_alive_flag(engine);
 
@@ -185,7 +186,7 @@ int engine_shut_down(struct engine *engine, uint64_t grace_ns)
 	return load(&engine->stop, relaxed) == STOP_ABORT ? -ETIMEDOUT : 0;
 }
 
-bool engine_close(struct engine *engine)
+bool engine_close(struct engine *engine, void (*end_io)(struct engine *engine))
 {
 	struct sched *sched = &engine->sched;
 
@@ -194,11 +195,13 @@ bool engine_close(struct engine *engine)
 		if (!sched_take_over(sched))
 			return false;
 		sched_work_until(sched, is_drained, engine);
-		while (sched_step(sched, 0) > 0)
+		end_io(engine);
+		while (sched_step(sched, 0) > 0 || io_is_busy(&sched->workers[0]->io))
 			;
 		return true;
 	}
 	await_drained(engine);
+	end_io(engine);
 	sched_stop(sched);
 	return true;
 }

@@ -87,6 +87,8 @@ struct engine {
 	alignas(CACHE_LINE) struct pools pools;
 	struct blocking_pool blocking; /* here, for a waiter that races with the executor's end */
 
+	alignas(CACHE_LINE) struct wait_list streams; /* for src/net/ */
+
 	alignas(CACHE_LINE) _Atomic uint64_t runs_started; /* under ENGINE_CLOSING */
 	_Atomic uint64_t rounds;			   /* for seniority */
 	/* The executor, and each run that the caller has, which may outlast the workers. */
@@ -100,8 +102,11 @@ int64_t engine_admit(struct engine *engine);
 int engine_shut_down(struct engine *engine, uint64_t grace_ns);
 /* Abort every run if the grace period is over. */
 void engine_check_grace(struct engine *engine);
-/* Cancel every run, wait for them, and stop the workers. False if this thread may not. */
-bool engine_close(struct engine *engine);
+/*
+ * Cancel every run, wait for them, and stop the workers. False if this thread may not. Once no run
+ * is left, @end_io must bring the end of all operations that are still in flight.
+ */
+bool engine_close(struct engine *engine, void (*end_io)(struct engine *engine));
 void engine_unref(struct engine *engine);
 void engine_count_finished(struct runner *runner);
 

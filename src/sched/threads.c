@@ -121,7 +121,7 @@ static void *worker_main(void *arg)
 	int err = launch->err = pin_and_attach(worker, launch->opts);
 
 	sem_post(&launch->reported);
-	for (bool quit = err; !quit;) {
+	for (bool quit = err; !quit || io_is_busy(&worker->io);) {
 		worker_idle(worker);
 		/* Read before the work, which then sees all the mail that was posted until now. */
 		quit = load(&sched->quit, seq_cst);

@@ -1,0 +1,89 @@
+/* The list of what a stream has to send. A message leaves it whole, or the connection is reset. */
+#include "net/output.h"
+#include "task/wait.h"
+
+static struct io_buffer *buffer_of(struct chunk *chunk)
+{
+	return container_of(chunk, struct io_buffer, bytes);
+}
+
+bool output_copy(struct output *output, struct io *io, struct list *next, const void *data,
+		 size_t size)
+{
+	struct chunk *chunk = next->prev == &output->chunks ? NULL : chunk_at(next->prev);
+
+	/* A send in flight reads none of the room that is filled here. */
+	if (!chunk || chunk->task || io_buffer_room(buffer_of(chunk)) < size) {
+		struct io_buffer *buffer = io_buffer_new(io, add_saturating(sizeof(*chunk), size));
+
+		if (!buffer)
+			return false;
+		buffer->end = sizeof(*chunk);
+		chunk = (struct chunk *)(void *)buffer->bytes;
+		*chunk = (struct chunk){ .data = buffer->bytes + buffer->end };
+		list_append(next, &chunk->link);
+	}
+	io_buffer_append(buffer_of(chunk), data, size);
+	chunk->size += size;
+	output->copied += size;
+	return true;
+}
+
+/* A task's chunk is marked as ended by having no task. */
+static void complete(struct output *output, struct io *io, struct chunk *chunk, int result)
+{
+	struct dgr_task *task = chunk->task;
+
+	list_remove(&chunk->link);
+	if (task) {
+		chunk->task = NULL;
+		task_wake(task, result, io ? worker_of(io) : NULL);
+	} else {
+		output->copied -= chunk->size;
+		io_buffer_free(io, buffer_of(chunk));
+	}
+}
+
+void output_advance(struct output *output, struct io *io, size_t sent)
+{
+	list_for_each(link, &output->chunks) {
+		struct chunk *chunk = chunk_at(link);
+		size_t part = MIN(sent, chunk->size);
+
+		if (part) {
+			sent -= part;
+			chunk->data += part;
+			chunk->size -= part;
+			chunk->begun = true;
+			output->copied -= chunk->task ? 0 : part;
+		}
+		if (chunk->size)
+			return;
+		complete(output, io, chunk, 0);
+	}
+}
+
+void output_abort(struct output *output, int error)
+{
+	static const struct sockaddr disconnect = { .sa_family = AF_UNSPEC };
+	struct dgr_net_stream *stream = output->stream;
+
+	stream->write_error = stream->write_error ?: (int16_t)error;
+	/* Only TCP can be reset. That also makes the kernel drop what it has queued. */
+	if (connect(stream->fd, &disconnect, sizeof(disconnect)))
+		shutdown(stream->fd, SHUT_RDWR);
+}
+
+void output_withdraw(struct output *output, struct io *io, struct chunk *chunk)
+{
+	if (chunk->begun && !output->stream->write_error &&
+	    !output_copy(output, io, &chunk->link, chunk->data, chunk->size))
+		output_abort(output, -ENOMEM);
+	complete(output, io, chunk, -ECANCELED);
+}
+
+void output_fail(struct output *output, struct io *io)
+{
+	list_for_each(link, &output->chunks)
+		complete(output, io, chunk_at(link), output->stream->write_error);
+}

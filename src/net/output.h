@@ -1,0 +1,58 @@
+/*
+ * What is queued for a stream's peer: a list of chunks, each either the memory of a task that waits
+ * or copies in a buffer. All of it is under the stream's lock.
+ */
+#ifndef NET_OUTPUT_H
+#define NET_OUTPUT_H
+
+#include "net/stream.h"
+
+struct chunk {
+	struct list link;
+	const char *data; /* what is left to send */
+	size_t size;
+	struct dgr_task *task; /* NULL for copies: the chunk then lies at the start of its buffer */
+	bool begun;	       /* part of it has gone */
+	bool in_flight;	       /* the kernel may be reading it */
+	bool interrupted;      /* meanwhile, so it is withdrawn when that send ends */
+};
+
+struct output {
+	struct io_op op;
+	struct io_deferred deferred;
+	struct job job; /* takes it to a worker, for a writer that is not one */
+	struct dgr_net_stream *stream;
+	struct list chunks;
+	size_t copied; /* the bytes in chunks that have no task */
+	bool waits;    /* the operation lasts until the peer reads */
+	int result;    /* of a zero-copy send, until the kernel lets go of the memory */
+	int epoll_fd;  /* or -1: see await_room() */
+	struct msghdr message;
+	struct io_buffer *vector; /* holds the message's iovecs, or NULL */
+};
+
+/* In all of these, @io is the calling worker's, or NULL on any other thread. */
+
+/* chunks.c */
+/* Add a copy of @data in front of @next, which is a chunk's link or the head of the list. */
+bool output_copy(struct output *output, struct io *io, struct list *next, const void *data,
+		 size_t size);
+/* Take @sent bytes off the front, and complete the chunks that have none left. */
+void output_advance(struct output *output, struct io *io, size_t sent);
+/* End the wait of a chunk that is not in flight. */
+void output_withdraw(struct output *output, struct io *io, struct chunk *chunk);
+/* Reset the connection, so that the peer cannot take what it got for the whole. */
+void output_abort(struct output *output, int error);
+/* Complete every chunk with the stream's error. None may be in flight. */
+void output_fail(struct output *output, struct io *io);
+
+/* output.c */
+/* The stream's output, which a worker is going to send; or NULL if there is no memory. */
+struct output *stream_output(struct dgr_net_stream *stream, struct io *io);
+
+static inline struct chunk *chunk_at(struct list *link)
+{
+	return container_of(link, struct chunk, link);
+}
+
+#endif
