@@ -25,6 +25,7 @@ struct server {
 static struct {
 	int listeners[2];
 	char ports[2][8];
+	const char *workers, *option; /* for the proxy's command line */
 	struct server proxy;
 	int client;
 	int sockets[64], socket_count;
@@ -90,16 +91,16 @@ static void proxy_start(const char *hedge_ms, const char *deadline_ms)
 {
 	static const char program[] = BUILD_DIR "/examples/proxy";
 
-	server_start(&rig.proxy,
-		     (const char *[]){ program, "-l", "0", "-w", hedge_ms, "-d", deadline_ms,
-				       rig.ports[PRIMARY], rig.ports[BACKUP], NULL });
+	server_start(&rig.proxy, (const char *[]){ program, "-l", "0", "-w", hedge_ms, "-d",
+						   deadline_ms, "-g0", rig.workers, rig.option,
+						   rig.ports[PRIMARY], rig.ports[BACKUP], NULL });
 	rig.client = connect_to(&rig.proxy);
 }
 
 static int set_up(void **state)
 {
-	(void)state;
 	guard_against_hangs();
+	rig.workers = rig.option = *state;
 	for (int i = PRIMARY; i <= BACKUP; i++) {
 		struct sockaddr_in address = loopback("0");
 		socklen_t size = sizeof(address);
@@ -356,7 +357,7 @@ static void test_a_client_that_resets_cancels_its_request(void **state)
 	assert_not_asked(BACKUP);
 }
 
-static void test_stopping_answers_those_who_wait(void **state)
+static void test_the_end_of_the_grace_period_answers_those_who_wait(void **state)
 {
 	int primary = begin(NEVER, GET);
 
@@ -364,6 +365,54 @@ static void test_stopping_answers_those_who_wait(void **state)
 	server_stop(&rig.proxy);
 	hear_status(rig.client, "503");
 	hear_end(primary);
+}
+
+static void test_a_drain_drops_the_idle_and_finishes_the_rest(void **state)
+{
+	(void)state;
+	rig.option = "-g" NEVER;
+
+	int primary = begin(NEVER, GET), idle = rig.client;
+
+	relay(primary, OK("one"));
+	rig.client = connect_to(&rig.proxy);
+	say(rig.client, POST);
+	primary = asked(PRIMARY, POST);
+	assert_ok(kill(rig.proxy.pid, SIGTERM));
+	hear_end(idle);
+	relay(primary, OK("two"));
+	hear_end(rig.client);
+}
+
+static void test_silent_and_slow_clients_are_dropped(void **state)
+{
+	(void)state;
+	rig.option = "-i20";
+	proxy_start(NEVER, "0");
+	hear_end(rig.client);
+
+	/* Each byte comes well within the limit, but the request never ends. */
+	struct pollfd slow = { connect_to(&rig.proxy), POLLIN, 0 };
+
+	say(slow.fd, "GET /");
+	while (!poll(&slow, 1, 2))
+		send(slow.fd, "x", 1, MSG_NOSIGNAL);
+	assert_not_asked(PRIMARY);
+}
+
+static void test_load_past_the_limit_is_shed(void **state)
+{
+	(void)state;
+	rig.option = "-m1";
+
+	int primary = begin(NEVER, GET), other = connect_to(&rig.proxy);
+
+	say(other, GET);
+	hear_status(other, "503");
+	assert_not_asked(PRIMARY);
+	relay(primary, OK("one"));
+	say(rig.client, GET);
+	hear(primary, GET);
 }
 
 static void test_many_clients_and_the_backend_program(void **state)
@@ -390,7 +439,9 @@ static void test_many_clients_and_the_backend_program(void **state)
 	server_stop(&fast);
 }
 
-#define proxy_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define with_workers(test, option)                                                                 \
+	((struct CMUnitTest){ #test " " option, test, set_up, tear_down, option })
+#define proxy_test(test) with_workers(test, "-t1"), with_workers(test, "-t3")
 
 int main(void)
 {
@@ -407,7 +458,10 @@ int main(void)
 		proxy_test(test_large_messages_pass_whole),
 		proxy_test(test_bad_requests_are_refused),
 		proxy_test(test_a_client_that_resets_cancels_its_request),
-		proxy_test(test_stopping_answers_those_who_wait),
+		proxy_test(test_the_end_of_the_grace_period_answers_those_who_wait),
+		proxy_test(test_a_drain_drops_the_idle_and_finishes_the_rest),
+		proxy_test(test_silent_and_slow_clients_are_dropped),
+		proxy_test(test_load_past_the_limit_is_shed),
 		proxy_test(test_many_clients_and_the_backend_program),
 	};
 

@@ -6,25 +6,28 @@
 
 struct settings {
 	const char *name;
-	uint64_t delay_ns, every, requests;
+	uint64_t delay_ns, every;
+	_Atomic uint64_t requests;
 };
 
 static int64_t reply(struct dgr_task *task, int64_t result, void *arg)
 {
-	const struct settings *settings = arg;
+	struct exchange *exchange = arg;
+	const struct settings *settings = exchange->server->data;
 
-	if (result < 0)
-		return result;
-	return exchange_reply(dgr_task_data(task), HTTP_STATUS_OK, settings->name);
+	(void)task;
+	return exchange_end(exchange, result < 0 ? HTTP_STATUS_SERVICE_UNAVAILABLE : HTTP_STATUS_OK,
+			    settings->name);
 }
 
 static int64_t answer(struct dgr_task *task, void *arg)
 {
-	struct settings *settings = arg;
+	struct exchange *exchange = arg;
+	struct settings *settings = exchange->server->data;
 
 	if (!settings->delay_ns || ++settings->requests % settings->every != 0)
-		return reply(task, 0, settings);
-	dgr_task_then(task, reply, settings);
+		return reply(task, 0, exchange);
+	dgr_task_then(task, reply, exchange);
 	return dgr_task_sleep(task, settings->delay_ns);
 }
 
@@ -39,12 +42,15 @@ static _Noreturn void usage(void)
 int main(int argc, char **argv)
 {
 	struct settings settings = { .every = 1 };
-	const char *address = "0";
-	struct dgr_graph *graph;
+	struct server server = { .address = parse_address("0"),
+				 .handler = answer,
+				 .data = &settings,
+				 .workers = 1,
+				 SERVER_DEFAULTS };
 
 	for (int option; (option = getopt(argc, argv, "l:w:e:")) != -1;) {
 		if (option == 'l')
-			address = optarg;
+			server.address = parse_address(optarg);
 		else if (option == 'w')
 			settings.delay_ns = parse_number(optarg) * DGR_MS;
 		else if (option == 'e')
@@ -55,11 +61,7 @@ int main(int argc, char **argv)
 	if (argc - optind != 1 || !settings.every)
 		usage();
 	settings.name = argv[optind];
-
-	must(dgr_graph_new(&graph), "graph");
-	must(dgr_graph_add(graph, "answer", answer, &settings), "graph");
-	must(dgr_graph_seal(graph), "graph");
-	serve(address, graph, 0);
-	dgr_graph_free(graph);
+	server.grace_ns = 0;
+	serve(&server);
 	return 0;
 }

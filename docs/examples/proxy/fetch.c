@@ -1,22 +1,71 @@
 /*
- * Connect, send and receive, as a chain of continuations on the ring.
- *
- * A continuation gets every completion, a cancel's too, so each path ends in finish(). That is how
- * the loser of a race gives up its connection and its buffer.
+ * Connect, send and receive. A continuation gets every completion, a cancel's too, so each path
+ * ends in finish(). That is how the loser of a race gives up its connection.
  */
 #include "fetch.h"
 
-#include <netinet/tcp.h>
-#include <unistd.h>
+#include <pthread.h>
+#include <stdlib.h>
 
 #define MAX_RESPONSE (64UL << 20)
+#define MAX_IDLE 256
+
+struct pool {
+	pthread_mutex_t lock;
+	int count;
+	struct dgr_net_stream *streams[MAX_IDLE];
+};
 
 struct call {
+	struct exchange *exchange;
 	struct backend *backend;
-	int fd;
+	struct dgr_net_stream *stream;
 	bool reused;
 	struct message response;
 };
+
+/* A connection's data comes to one worker, so the caller's own pool is tried first. */
+static struct dgr_net_stream *take_idle(struct backend *backend, uint32_t worker)
+{
+	struct dgr_net_stream *stream = NULL;
+
+	for (uint32_t i = 0; i < backend->pool_count && !stream; i++) {
+		struct pool *pool = &backend->pools[(worker + i) % backend->pool_count];
+
+		pthread_mutex_lock(&pool->lock);
+		stream = pool->count ? pool->streams[--pool->count] : NULL;
+		pthread_mutex_unlock(&pool->lock);
+	}
+	return stream;
+}
+
+static bool keep_idle(struct pool *pool, struct dgr_net_stream *stream)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	bool kept = pool->count < MAX_IDLE;
+
+	if (kept)
+		pool->streams[pool->count++] = stream;
+	pthread_mutex_unlock(&pool->lock);
+	return kept;
+}
+
+void backend_init(struct backend *backend, const char *name, const char *address, uint32_t workers)
+{
+	*backend = (struct backend){ name, parse_address(address),
+				     calloc(workers, sizeof(struct pool)), workers };
+	must(backend->pools ? 0 : -ENOMEM, name);
+	for (uint32_t i = 0; i < workers; i++)
+		pthread_mutex_init(&backend->pools[i].lock, NULL);
+}
+
+void backend_fini(struct backend *backend)
+{
+	for (struct dgr_net_stream *stream; (stream = take_idle(backend, 0));)
+		dgr_stream_free(stream);
+	free(backend->pools);
+}
 
 bool is_repeatable(const struct exchange *exchange)
 {
@@ -29,115 +78,82 @@ static int64_t connect_anew(struct dgr_task *task, struct call *call);
 
 static int64_t finish(struct dgr_task *task, struct call *call, int64_t result)
 {
-	struct exchange *exchange = dgr_task_data(task);
-	struct backend *backend = call->backend;
-	struct message *response = &call->response;
-	bool keep_alive =
-		result >= 0 && !exchange->last && http_should_keep_alive(&response->parser);
+	const struct message *response = &call->response;
+	bool keep_alive = result >= 0 && http_should_keep_alive(&call->exchange->request.parser) &&
+			  http_should_keep_alive(&response->parser);
 
-	/* Bytes past the response would be taken for the answer to somebody else's request. */
-	if (keep_alive && response->size == response->buffer.size && is_repeatable(exchange) &&
-	    backend->idle_count < MAX_IDLE)
-		backend->idle[backend->idle_count++] = call->fd;
-	else
-		close(call->fd);
-
-	/* A backend may close an idle connection at any moment. */
-	if (result < 0 && call->reused && !response->buffer.size && !dgr_task_canceled(task))
-		return connect_anew(task, call);
-
-	if (result < 0 || exchange->reply.size) {
-		buffer_fini(&response->buffer);
-		return result;
+	if (result >= 0) {
+		exchange_answer(call->exchange, response->data, response->size, keep_alive);
+		dgr_stream_consume(call->stream, response->size);
 	}
-	exchange->reply = response->buffer;
-	exchange->reply.size = response->size;
-	exchange->last = !keep_alive;
-	return dgr_task_emit(task, "answered");
+	if (!keep_alive || !is_repeatable(call->exchange) ||
+	    !keep_idle(&call->backend->pools[dgr_task_worker(task)], call->stream))
+		dgr_stream_free(call->stream);
+	/* A backend may close an idle connection at any moment. */
+	if (result < 0 && call->reused && !response->data && !dgr_task_canceled(task))
+		return connect_anew(task, call);
+	return result;
 }
 
-static dgr_then_fn received;
-
-static int64_t receive(struct dgr_task *task, int64_t result, void *arg)
+static int64_t read_response(struct dgr_task *task, int64_t received, void *arg)
 {
 	struct call *call = arg;
-	struct buffer *buffer = &call->response.buffer;
-	int64_t room = result < 0 ? result : buffer_reserve(buffer, MAX_RESPONSE);
+	int err = message_parse(&call->response, call->stream, received, MAX_RESPONSE);
 
-	if (room < 0)
-		return finish(task, call, room);
-	io_uring_prep_recv(dgr_task_sqe(task), call->fd, buffer->data + buffer->size, (size_t)room,
-			   0);
-	dgr_task_then(task, received, call);
-	return DGR_PENDING;
+	if (err || call->response.complete)
+		return finish(task, call, err);
+	dgr_task_then(task, read_response, call);
+	return dgr_task_receive(task, call->stream, call->response.size + 1);
 }
 
-static int64_t received(struct dgr_task *task, int64_t size, void *arg)
+static int64_t send_request(struct dgr_task *task, int64_t connected, void *arg)
 {
 	struct call *call = arg;
+	const struct message *request = &call->exchange->request;
 
-	if (size < 0)
-		return finish(task, call, size);
-	call->response.buffer.size += (size_t)size;
-
-	int err = message_parse(&call->response, size == 0);
-
-	return call->response.complete ? finish(task, call, 0) : receive(task, err, call);
-}
-
-static int64_t send_request(struct dgr_task *task, int64_t result, void *arg)
-{
-	const struct exchange *exchange = dgr_task_data(task);
-	struct call *call = arg;
-
-	if (result < 0)
-		return finish(task, call, result);
+	if (connected < 0)
+		return connected;
 	message_begin(&call->response, HTTP_RESPONSE);
-	call->response.answers_head = exchange->request.parser.method == HTTP_HEAD;
-	dgr_task_then(task, receive, call);
-	result = dgr_task_write_all(task, call->fd, exchange->request.buffer.data,
-				    exchange->request.size, -1, NULL);
-	return result == DGR_PENDING ? result : finish(task, call, result);
+	call->response.answers_head = request->parser.method == HTTP_HEAD;
+
+	int err = dgr_stream_write(call->stream, request->data, request->size);
+
+	if (err)
+		return finish(task, call, err);
+	dgr_task_then(task, read_response, call);
+	return dgr_task_receive(task, call->stream, 1);
 }
 
 static int64_t connect_anew(struct dgr_task *task, struct call *call)
 {
-	const struct addrinfo *address = call->backend->address;
-	const int on = 1;
-
 	call->reused = false;
-	call->fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (call->fd < 0)
-		return finish(task, call, -errno);
-	setsockopt(call->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-	io_uring_prep_connect(dgr_task_sqe(task), call->fd, address->ai_addr, address->ai_addrlen);
 	dgr_task_then(task, send_request, call);
-	return DGR_PENDING;
+	return dgr_task_connect(task, &call->backend->address, NULL, &call->stream);
 }
 
-int64_t fetch(struct dgr_task *task, void *arg)
+static int64_t begin(struct dgr_task *task, void *arg)
 {
-	struct backend *backend = arg;
-	struct call *call = dgr_task_alloc(task, sizeof(*call));
-	char byte;
+	struct call *call = arg;
+	const void *unasked;
 
-	if (!call)
-		return -ENOMEM;
-	call->backend = backend;
 	/* Only a request that could be sent again takes the risk of an old connection. */
-	while (is_repeatable(dgr_task_data(task)) && backend->idle_count) {
-		call->fd = backend->idle[--backend->idle_count];
-		call->reused = recv(call->fd, &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN;
+	while (is_repeatable(call->exchange) &&
+	       (call->stream = take_idle(call->backend, (uint32_t)dgr_task_worker(task)))) {
+		call->reused = dgr_stream_peek(call->stream, &unasked) == -EAGAIN;
 		if (call->reused)
 			return send_request(task, 0, call);
-		close(call->fd); /* the backend has hung up, or said something unasked */
+		dgr_stream_free(call->stream); /* the backend has hung up, or said too much */
 	}
 	return connect_anew(task, call);
 }
 
-void backend_fini(struct backend *backend)
+int fetch(struct dgr_task *task, struct exchange *exchange, struct backend *backend)
 {
-	while (backend->idle_count)
-		close(backend->idle[--backend->idle_count]);
-	freeaddrinfo(backend->address);
+	const struct dgr_spawn_opts opts = { sizeof(opts), DGR_SPAWN_KEEP, .name = backend->name };
+	struct call *call = dgr_task_alloc(task, sizeof(*call));
+
+	if (!call)
+		return -ENOMEM;
+	*call = (struct call){ .exchange = exchange, .backend = backend };
+	return dgr_task_spawn(task, begin, call, &opts);
 }

@@ -1,24 +1,23 @@
-/* The action that puts a request to one backend. */
+/* Putting a request to one backend, over connections that are kept for later requests. */
 #ifndef FETCH_H
 #define FETCH_H
 
 #include "server.h"
 
-#define MAX_IDLE 256
-
 struct backend {
-	struct addrinfo *address;
-	int idle[MAX_IDLE]; /* connections that are kept for later requests */
-	int idle_count;
+	const char *name;
+	struct dgr_address address;
+	struct pool *pools; /* of idle connections, one for each worker */
+	uint32_t pool_count;
 };
+
+void backend_init(struct backend *backend, const char *name, const char *address, uint32_t workers);
+void backend_fini(struct backend *backend);
 
 /* Whether the request changes nothing, so that it may be sent more than once. */
 bool is_repeatable(const struct exchange *exchange);
 
-/* Takes a backend as its argument. The first fetch to be answered sets the exchange's reply, and
- * emits "answered". */
-dgr_action_fn fetch;
-
-void backend_fini(struct backend *backend);
+/* Spawns a subtask that answers @exchange with the backend's response, and keeps its result. */
+int fetch(struct dgr_task *task, struct exchange *exchange, struct backend *backend);
 
 #endif

@@ -10,102 +10,100 @@
 #include <err.h>
 #include <unistd.h>
 
-enum { PRIMARY, BACKUP, DELAY, FAILOVER, ANSWER };
+struct proxy {
+	struct backend primary, backup;
+	uint64_t delay_ns;
+};
 
-static int64_t delay_over(struct dgr_task *task, int64_t result, void *arg)
+static int64_t fetched(struct dgr_task *task, int64_t result, void *exchange)
 {
-	(void)arg;
-	return result < 0 ? result : dgr_task_emit(task, "hedge");
+	if (result >= 0)
+		dgr_task_cancel_subtasks(task);
+	if (dgr_task_kept(task)) {
+		dgr_task_then(task, fetched, exchange);
+		return dgr_task_join_next(task, NULL);
+	}
+	return exchange_end(exchange,
+			    !dgr_task_time_left(task) ? HTTP_STATUS_GATEWAY_TIMEOUT
+			    : dgr_task_canceled(task) ? HTTP_STATUS_SERVICE_UNAVAILABLE
+						      : HTTP_STATUS_BAD_GATEWAY,
+			    "");
 }
 
-static int64_t delay(struct dgr_task *task, void *arg)
+/* The primary has answered, has failed, or has had its head start. */
+static int64_t consider_backup(struct dgr_task *task, int64_t result, void *arg)
 {
-	const uint64_t *delay_ns = arg;
+	struct exchange *exchange = arg;
+	struct proxy *proxy = exchange->server->data;
 
-	if (!is_repeatable(dgr_task_data(task)))
-		return 0;
-	dgr_task_then(task, delay_over, NULL);
-	return dgr_task_sleep(task, *delay_ns);
+	if (result < 0 && is_repeatable(exchange))
+		fetch(task, exchange, &proxy->backup);
+	return fetched(task, result, exchange);
 }
 
-static int64_t failover(struct dgr_task *task, void *arg)
+static int64_t hedge(struct dgr_task *task, void *arg)
 {
-	(void)arg;
-	if (dgr_task_result(task, PRIMARY) >= 0 || !is_repeatable(dgr_task_data(task)))
-		return 0;
-	return dgr_task_emit(task, "hedge");
-}
+	struct exchange *exchange = arg;
+	struct proxy *proxy = exchange->server->data;
+	int err = fetch(task, exchange, &proxy->primary);
 
-/*
- *   primary ----------------------------+-> "answered" -> answer, the goal
- *      `-> failover -+-> "hedge" -> backup
- *   delay -----------'
- *
- * An event fires at its first emitter, and reaching the goal interrupts all the rest.
- */
-static struct dgr_graph *hedging_graph(struct backend backends[2], uint64_t *delay_ns)
-{
-	struct dgr_graph *graph;
-
-	must(dgr_graph_new(&graph), "graph");
-	must(dgr_graph_set_name(graph, "proxy"), "graph");
-	must(dgr_graph_add(graph, "primary", fetch, &backends[PRIMARY]), "graph");
-	must(dgr_graph_add(graph, "backup", fetch, &backends[BACKUP]), "graph");
-	must(dgr_graph_add(graph, "delay", delay, delay_ns), "graph");
-	must(dgr_graph_add(graph, "failover", failover, NULL), "graph");
-	must(dgr_graph_add(graph, "answer", NULL, NULL), "graph");
-
-	must(dgr_graph_after(graph, FAILOVER, PRIMARY), "graph");
-	must(dgr_graph_may_emit(graph, FAILOVER, "hedge"), "graph");
-	must(dgr_graph_may_emit(graph, DELAY, "hedge"), "graph");
-	must(dgr_graph_want(graph, BACKUP, "hedge"), "graph");
-
-	must(dgr_graph_may_emit(graph, PRIMARY, "answered"), "graph");
-	must(dgr_graph_may_emit(graph, BACKUP, "answered"), "graph");
-	must(dgr_graph_want(graph, ANSWER, "answered"), "graph");
-	must(dgr_graph_set_goal(graph, ANSWER), "graph");
-
-	must(dgr_graph_seal(graph), "graph");
-	return graph;
+	if (err)
+		return fetched(task, err, exchange);
+	dgr_task_timeout(task, proxy->delay_ns);
+	dgr_task_then(task, consider_backup, exchange);
+	return dgr_task_join_next(task, NULL);
 }
 
 static _Noreturn void usage(void)
 {
-	errx(2, "usage: proxy [-l ADDRESS] [-w MS] [-d MS] PRIMARY BACKUP\n"
-		"  -l  where to listen (8080)\n"
-		"  -w  how long to wait for the primary before asking the backup too (20)\n"
-		"  -d  the deadline; 0 for none (2000)\n"
-		"An address is HOST:PORT, or just PORT on loopback.");
+	errx(2,
+	     "usage: proxy [-l ADDRESS] [-w MS] [-d MS] [-i MS] [-g MS] [-m N] [-t N] "
+	     "PRIMARY BACKUP\n"
+	     "  -l  where to listen (8080)\n"
+	     "  -w  how long to wait for the primary before asking the backup too (20)\n"
+	     "  -d  the deadline; 0 for none (2000)\n"
+	     "  -i  how long a client has to begin a request, finish it, or take a reply (60000)\n"
+	     "  -g  how long requests in progress may go on after SIGTERM or SIGINT (10000)\n"
+	     "  -m  the most requests in progress; more get a 503 at once (4096)\n"
+	     "  -t  workers (one for each CPU)\n"
+	     "An address is HOST:PORT, just PORT on loopback, or the path of a Unix socket.");
 }
 
 int main(int argc, char **argv)
 {
-	const char *address = "8080";
-	uint64_t delay_ns = 20 * DGR_MS, deadline_ns = 2 * DGR_SECOND;
+	struct proxy proxy = { .delay_ns = 20 * DGR_MS };
+	struct server server = { .address = parse_address("8080"),
+				 .handler = hedge,
+				 .data = &proxy,
+				 .workers = (uint32_t)must(dgr_usable_cpus(), "CPUs"),
+				 .deadline_ns = 2 * DGR_SECOND,
+				 SERVER_DEFAULTS };
 
-	for (int option; (option = getopt(argc, argv, "l:w:d:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "l:w:d:i:g:m:t:")) != -1;) {
 		if (option == 'l')
-			address = optarg;
+			server.address = parse_address(optarg);
 		else if (option == 'w')
-			delay_ns = parse_number(optarg) * DGR_MS;
+			proxy.delay_ns = parse_number(optarg) * DGR_MS;
 		else if (option == 'd')
-			deadline_ns = parse_number(optarg) * DGR_MS;
+			server.deadline_ns = parse_number(optarg) * DGR_MS;
+		else if (option == 'i')
+			server.idle_ns = parse_number(optarg) * DGR_MS;
+		else if (option == 'g')
+			server.grace_ns = parse_number(optarg) * DGR_MS;
+		else if (option == 'm')
+			server.most_requests = parse_number(optarg);
+		else if (option == 't')
+			server.workers = (uint32_t)parse_number(optarg);
 		else
 			usage();
 	}
-	if (argc - optind != 2)
+	if (argc - optind != 2 || !server.idle_ns || !server.most_requests || !server.workers ||
+	    server.workers > DGR_MAX_WORKERS)
 		usage();
-
-	struct backend backends[2] = { 0 };
-
-	backends[PRIMARY].address = parse_address(argv[optind]);
-	backends[BACKUP].address = parse_address(argv[optind + 1]);
-
-	struct dgr_graph *graph = hedging_graph(backends, &delay_ns);
-
-	serve(address, graph, deadline_ns);
-	dgr_graph_free(graph);
-	backend_fini(&backends[PRIMARY]);
-	backend_fini(&backends[BACKUP]);
+	backend_init(&proxy.primary, "primary", argv[optind], server.workers);
+	backend_init(&proxy.backup, "backup", argv[optind + 1], server.workers);
+	serve(&server);
+	backend_fini(&proxy.primary);
+	backend_fini(&proxy.backup);
 	return 0;
 }

@@ -1,333 +1,223 @@
 /*
- * The host's side of an embedded executor: one thread, one epoll set, and the executor's descriptor
- * as one more member of it. The loop talks to the clients, and a run answers each request.
- *
- * A client is reading a request, waiting for its run, or writing the reply. While it waits, the
- * run has the exchange to itself, and the client is not freed.
+ * A connection's task goes round four waits: for the next request to begin, for the last one's
+ * handler to end, for its reply to be sent, and for the rest of the request. So it is listening to
+ * the client while a handler works, and a reset cancels that.
  */
 #include "server.h"
 
 #include <err.h>
-#include <netinet/tcp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/param.h>
-#include <sys/queue.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #define MAX_REQUEST (1UL << 20)
-#define MAX_CLIENTS 10000
-#define PATIENCE_S 60 /* for a client to send a request, or to take a reply */
-#define BATCH 256
 
-struct server {
-	struct dgr_executor *executor;
-	const struct dgr_graph *graph;
-	uint64_t deadline_ns;
-	int epoll_fd, listen_fd, signal_fd;
-	time_t now_s;
-	size_t vacancies; /* for more clients */
-	bool backlog;	  /* connections may be waiting to be accepted */
-	LIST_HEAD(, client) clients;
-};
+void exchange_answer(struct exchange *exchange, const void *reply, size_t size, bool keep_alive)
+{
+	if (atomic_exchange(&exchange->answered, true))
+		return;
+	exchange->last = dgr_stream_write(exchange->client, reply, size) < 0 || !keep_alive;
+	if (exchange->last)
+		dgr_stream_shutdown(exchange->client);
+}
 
-struct client {
-	struct exchange exchange; /* first, so that a run's data is both */
-	struct server *server;
-	LIST_ENTRY(client) link;
-	struct dgr_run *run;
-	int fd;
-	size_t sent;
-	time_t since_s;
-};
-
-int exchange_reply(struct exchange *exchange, enum http_status status, const char *text)
+static void reply(struct exchange *exchange, enum http_status status, const char *text)
 {
 	const http_parser *request = &exchange->request.parser;
-	char *data;
-	int size = asprintf(&data,
+	bool keep_alive = !exchange->last && http_should_keep_alive(request);
+	char data[512];
+	int size = snprintf(data, sizeof(data),
 			    "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-			    "Connection: %s\r\n\r\n%s",
-			    status, http_status_str(status), strlen(text),
-			    exchange->last ? "close" : "keep-alive",
+			    "Connection: %s\r\n\r\n%.256s",
+			    status, http_status_str(status), strnlen(text, 256),
+			    keep_alive ? "keep-alive" : "close",
 			    request->method == HTTP_HEAD ? "" : text);
 
-	if (size < 0)
-		return -ENOMEM;
-	exchange->reply = (struct buffer){ data, (size_t)size, (size_t)size };
+	exchange_answer(exchange, data, (size_t)size, keep_alive);
+}
+
+int exchange_end(struct exchange *exchange, enum http_status status, const char *text)
+{
+	if (!exchange->answered)
+		reply(exchange, status, text);
+	free((void *)exchange->request.data);
+	exchange->server->requests--;
 	return 0;
 }
 
-static void client_free(struct client *client)
+static dgr_then_fn request_begun;
+
+static int64_t await_request(struct dgr_task *task, struct exchange *exchange)
 {
-	LIST_REMOVE(client, link);
-	client->server->vacancies++;
-	close(client->fd);
-	buffer_fini(&client->exchange.request.buffer);
-	buffer_fini(&client->exchange.reply);
-	free(client);
+	dgr_task_timeout(task, exchange->server->idle_ns);
+	dgr_task_until_shutdown(task);
+	dgr_task_then(task, request_begun, exchange);
+	return dgr_task_receive(task, exchange->client, 1);
 }
 
-static int refuse(struct client *client, enum http_status status)
+static void start_handler(struct dgr_task *task, struct exchange *exchange)
 {
-	client->exchange.last = true;
-	return exchange_reply(&client->exchange, status, "");
+	struct server *server = exchange->server;
+	const struct dgr_spawn_opts opts = { .sz = sizeof(opts),
+					     .name = "request",
+					     .timeout_ns = server->deadline_ns };
+	struct message *request = &exchange->request;
+	void *copy = malloc(request->size);
+
+	request->data = copy ? memcpy(copy, request->data, request->size) : NULL;
+	dgr_stream_consume(exchange->client, request->size);
+	if (++server->requests > server->most_requests || !copy ||
+	    dgr_task_spawn(task, server->handler, exchange, &opts) < 0)
+		exchange_end(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, "");
 }
 
-static dgr_done_fn run_done;
-
-static int start_run(struct client *client)
-{
-	const struct server *server = client->server;
-	const http_parser *request = &client->exchange.request.parser;
-	const struct dgr_run_opts opts = {
-		.sz = sizeof(opts),
-		.data = client,
-		.timeout_ns = server->deadline_ns,
-		.done = run_done,
-	};
-
-	if (request->upgrade)
-		return refuse(client, HTTP_STATUS_NOT_IMPLEMENTED);
-	client->exchange.last = !http_should_keep_alive(request);
-	if (dgr_run_start(server->executor, server->graph, &opts, &client->run) < 0)
-		return refuse(client, HTTP_STATUS_SERVICE_UNAVAILABLE);
-	return 0;
-}
-
-static int read_request(struct client *client)
-{
-	struct message *request = &client->exchange.request;
-	struct buffer *buffer = &request->buffer;
-
-	if (message_parse(request, false) < 0)
-		return refuse(client, HTTP_STATUS_BAD_REQUEST);
-	if (request->complete)
-		return start_run(client);
-
-	ssize_t size = buffer_reserve(buffer, MAX_REQUEST);
-
-	if (size < 0)
-		return refuse(client, size == -EMSGSIZE ? HTTP_STATUS_PAYLOAD_TOO_LARGE
-							: HTTP_STATUS_SERVICE_UNAVAILABLE);
-	size = recv(client->fd, buffer->data + buffer->size, (size_t)size, 0);
-	if (size <= 0)
-		return size ? -errno : -ENOTCONN;
-	buffer->size += (size_t)size;
-	return 0;
-}
-
-/* Closing with input unread would reset the connection, and could destroy the last reply. */
-static int linger(const struct client *client)
-{
-	char ignored[4096];
-	ssize_t size;
-
-	shutdown(client->fd, SHUT_WR);
-	size = recv(client->fd, ignored, sizeof(ignored), 0);
-	return size > 0 ? 0 : size ? -errno : -ENOTCONN;
-}
-
-static int write_reply(struct client *client)
-{
-	struct exchange *exchange = &client->exchange;
-
-	if (client->sent == exchange->reply.size)
-		return linger(client);
-
-	ssize_t size = send(client->fd, exchange->reply.data + client->sent,
-			    exchange->reply.size - client->sent, MSG_NOSIGNAL);
-
-	if (size < 0)
-		return -errno;
-	client->sent += (size_t)size;
-	client->since_s = client->server->now_s;
-	if (client->sent == exchange->reply.size && !exchange->last) {
-		client->sent = 0;
-		buffer_fini(&exchange->reply);
-		message_begin(&exchange->request, HTTP_REQUEST);
-	}
-	return 0;
-}
-
-/* Clients are edge-triggered: go on until the socket would block or a run has taken over. */
-static void advance(struct client *client)
-{
-	int err = 0;
-
-	while (!err && !client->run)
-		err = client->exchange.reply.size ? write_reply(client) : read_request(client);
-	if (err && err != -EAGAIN)
-		client_free(client);
-}
-
-/* Called within dgr_executor_step(), once the kernel holds none of the run's buffers. */
-static void run_done(struct dgr_run *run, int status, void *data)
-{
-	struct client *client = data;
-	enum http_status excuse = status == -ETIMEDOUT	 ? HTTP_STATUS_GATEWAY_TIMEOUT
-				  : status == -ECANCELED ? HTTP_STATUS_SERVICE_UNAVAILABLE
-							 : HTTP_STATUS_BAD_GATEWAY;
-
-	dgr_run_free(run);
-	client->run = NULL;
-	client->since_s = client->server->now_s;
-	if (client->exchange.reply.size || exchange_reply(&client->exchange, excuse, "") == 0)
-		advance(client);
-	else
-		client_free(client);
-}
-
-static int watch(const struct server *server, int fd, uint32_t events, void *owner)
-{
-	struct epoll_event event = { .events = events, .data.ptr = owner };
-
-	if (fd < 0 || epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0)
-		return -errno;
-	return 0;
-}
-
-static void accept_clients(struct server *server)
-{
-	while (server->backlog && server->vacancies) {
-		int fd = accept4(server->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-		if (fd < 0) {
-			server->backlog = errno != EAGAIN;
-			return;
-		}
-
-		struct client *client = calloc(1, sizeof(*client));
-
-		if (!client || watch(server, fd, EPOLLIN | EPOLLOUT | EPOLLET, client) < 0) {
-			free(client);
-			close(fd);
-			return;
-		}
-		*client = (struct client){ .server = server, .fd = fd, .since_s = server->now_s };
-		message_begin(&client->exchange.request, HTTP_REQUEST);
-		LIST_INSERT_HEAD(&server->clients, client, link);
-		server->vacancies--;
-	}
-}
-
-static void drop_clients_idle_since(struct server *server, time_t since_s)
-{
-	for (struct client *client = LIST_FIRST(&server->clients), *next; client; client = next) {
-		next = LIST_NEXT(client, link);
-		if (!client->run && client->since_s <= since_s)
-			client_free(client);
-	}
-}
-
-static void keep_time(struct server *server)
+static uint64_t now_ns(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	if (now.tv_sec != server->now_s)
-		drop_clients_idle_since(server, now.tv_sec - PATIENCE_S);
-	server->now_s = now.tv_sec;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * DGR_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static void client_event(struct client *client, uint32_t events)
+static int64_t read_request(struct dgr_task *task, int64_t received, void *arg)
 {
-	if (!client->run)
-		advance(client);
-	else if (events & (EPOLLERR | EPOLLHUP))
-		dgr_run_cancel(client->run); /* nobody is left to hear the answer */
-}
+	struct exchange *exchange = arg;
+	struct message *request = &exchange->request;
+	int err = message_parse(request, exchange->client, received, MAX_REQUEST);
 
-static void loop(struct server *server)
-{
-	for (;;) {
-		struct epoll_event events[BATCH];
-		int count = epoll_wait(server->epoll_fd, events, BATCH, 1000);
+	/* One limit for all of the request, or a client could stay for ever by sending slowly. */
+	if (!err && !request->complete) {
+		uint64_t time_ns = now_ns();
 
-		for (int i = 0; i < count; i++) {
-			void *owner = events[i].data.ptr;
-
-			if (owner == &server->signal_fd)
-				return;
-			if (owner == &server->listen_fd)
-				server->backlog = true;
-			else if (owner != server->executor)
-				client_event(owner, events[i].events);
-		}
-		/* These may free any client, so they wait until the batch has been handled. */
-		keep_time(server);
-		must(dgr_executor_step(server->executor, 0), "step");
-		accept_clients(server);
+		if (!exchange->request_end_ns)
+			exchange->request_end_ns = time_ns + exchange->server->idle_ns;
+		dgr_task_timeout(task, MAX(exchange->request_end_ns, time_ns) - time_ns);
+		dgr_task_then(task, read_request, exchange);
+		return dgr_task_receive(task, exchange->client, request->size + 1);
 	}
+	exchange->last = err || request->parser.upgrade;
+	if (exchange->last)
+		reply(exchange,
+		      !err		  ? HTTP_STATUS_NOT_IMPLEMENTED
+		      : err == -EMSGSIZE  ? HTTP_STATUS_PAYLOAD_TOO_LARGE
+		      : err == -ETIMEDOUT ? HTTP_STATUS_REQUEST_TIMEOUT
+					  : HTTP_STATUS_BAD_REQUEST,
+		      "");
+	else
+		start_handler(task, exchange);
+	return await_request(task, exchange);
 }
 
-static int listen_on(const char *text)
+static int64_t reply_sent(struct dgr_task *task, int64_t result, void *arg)
 {
-	struct addrinfo *address = parse_address(text);
-	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	char host[NI_MAXHOST], port[NI_MAXSERV];
-	const int on = 1;
+	struct exchange *exchange = arg;
 
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
-	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
-	    bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
-	    getsockname(fd, address->ai_addr, &address->ai_addrlen) < 0 ||
-	    getnameinfo(address->ai_addr, address->ai_addrlen, host, sizeof(host), port,
-			sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-		err(1, "cannot listen on %s", text);
-	printf(strchr(host, ':') ? "listening on [%s]:%s\n" : "listening on %s:%s\n", host, port);
-	fflush(stdout);
-	freeaddrinfo(address);
-	return fd;
+	if (result < 0 || exchange->awaited <= 0)
+		return result;
+	/* Closing with input unread would reset the connection, and could destroy the last reply.
+	 */
+	if (exchange->last) {
+		dgr_stream_consume(exchange->client, (size_t)exchange->awaited);
+		return await_request(task, exchange);
+	}
+	message_begin(&exchange->request, HTTP_REQUEST);
+	exchange->request_end_ns = 0;
+	exchange->answered = false;
+	return read_request(task, exchange->awaited, exchange);
 }
 
-/* A client's run may hold two descriptors beside the client's own, and the server needs a few. */
-static size_t clients_allowed(void)
+/* A handler that found no memory to start in has not answered. */
+static int64_t handler_ended(struct dgr_task *task, int64_t result, void *arg)
 {
-	struct rlimit limit;
+	struct exchange *exchange = arg;
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	return MIN((MAX(limit.rlim_cur, 19) - 16) / 3, MAX_CLIENTS);
+	if (result == -ENOMEM)
+		exchange_end(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, "");
+	dgr_task_timeout(task, exchange->server->idle_ns);
+	dgr_task_then(task, reply_sent, exchange);
+	return dgr_task_send(task, exchange->client, NULL, 0);
 }
 
-void serve(const char *address, const struct dgr_graph *graph, uint64_t deadline_ns)
+static int64_t request_begun(struct dgr_task *task, int64_t result, void *arg)
+{
+	struct exchange *exchange = arg;
+
+	if (result < 0 && result != -ETIMEDOUT && result != -ESHUTDOWN)
+		return result;
+	exchange->awaited = result;
+	dgr_task_then(task, handler_ended, exchange);
+	return dgr_task_join(task);
+}
+
+static int64_t converse(struct dgr_task *task, void *client)
+{
+	struct exchange *exchange = dgr_task_alloc(task, sizeof(*exchange));
+
+	if (!exchange)
+		return -ENOMEM;
+	exchange->server = dgr_task_data(task);
+	exchange->client = client;
+	return await_request(task, exchange);
+}
+
+/* A request may take two descriptors beside its client's, and each worker has a few. */
+static int64_t accept_clients(struct dgr_task *task, void *arg)
+{
+	const struct server *server = arg;
+	struct dgr_serve_opts opts = { .sz = sizeof(opts) };
+	rlim_t reserved = 16 + 4 * (rlim_t)server->workers;
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	opts.limit = (MAX(files.rlim_cur, reserved + 3) - reserved) / 3;
+	return dgr_task_serve(task, server->fd, converse, &opts);
+}
+
+static void stopped(struct dgr_run *run, int status, void *data)
+{
+	(void)data;
+	if (status == DGR_FAILED)
+		errx(1, "cannot accept: %s", dgr_strerror(dgr_run_result(run, 0)));
+}
+
+void serve(struct server *server)
 {
 	struct dgr_error error;
-	const struct dgr_executor_opts opts = {
-		.sz = sizeof(opts),
-		.flags = DGR_EXECUTOR_EMBEDDED,
-		.error = &error,
-	};
-	struct server server = { .graph = graph, .deadline_ns = deadline_ns };
+	struct dgr_executor_opts opts = { .sz = sizeof(opts), .error = &error };
+	const struct dgr_run_opts run_opts = { sizeof(run_opts), .data = server, .done = stopped };
+	char address[DGR_ADDRESS_SIZE];
+	struct dgr_executor *executor;
+	struct dgr_graph *graph;
+	struct rlimit files;
 	sigset_t signals;
 
-	server.vacancies = clients_allowed();
-	if (dgr_executor_new(&opts, &server.executor) < 0)
-		errx(1, "%s", error.text);
+	getrlimit(RLIMIT_NOFILE, &files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
+	opts.workers = server->workers;
+	if (dgr_executor_new(&opts, &executor) < 0)
+		errx(1, "%s", error.text);
 
-	server.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	server.signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	must(watch(&server, server.signal_fd, EPOLLIN, &server.signal_fd), "signalfd");
-	must(watch(&server, dgr_executor_fd(server.executor), EPOLLIN, server.executor), "epoll");
-	server.listen_fd = listen_on(address);
-	must(watch(&server, server.listen_fd, EPOLLIN | EPOLLET, &server.listen_fd), "epoll");
+	dgr_address_format(&server->address, address, sizeof(address));
+	server->fd = must(dgr_address_listen(&server->address), address);
+	must(dgr_graph_new(&graph), "graph");
+	must(dgr_graph_add(graph, "serve", accept_clients, server), "graph");
+	must(dgr_graph_seal(graph), "graph");
+	must(dgr_run_start(executor, graph, &run_opts, NULL), "run");
+	dgr_graph_free(graph);
+	dgr_address_format(&server->address, address, sizeof(address));
+	printf("listening on %s\n", address);
+	fflush(stdout);
 
-	loop(&server);
-
-	close(server.listen_fd);
-	dgr_executor_free(server.executor); /* each run is canceled, and its client gets a 503 */
-	drop_clients_idle_since(&server, server.now_s);
-	close(server.signal_fd);
-	close(server.epoll_fd);
+	sigwait(&signals, &(int){ 0 });
+	dgr_executor_shutdown(executor, server->grace_ns);
+	dgr_executor_free(executor);
+	close(server->fd);
 }

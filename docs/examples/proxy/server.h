@@ -1,29 +1,51 @@
-/* A small HTTP server in its own epoll loop, which answers each request with a graph's run. */
+/* A small HTTP server: a subtask for each connection, and one of its own for each request. */
 #ifndef SERVER_H
 #define SERVER_H
 
 #include "http.h"
 
-#include <dagring.h>
-#include <netdb.h>
+#include <stdatomic.h>
 
-/* The data of a run. An action takes the request and leaves a whole response in `reply`. */
-struct exchange {
-	struct message request;
-	struct buffer reply; /* left empty, it becomes a 502, or a 504 past the deadline */
-	bool last;	     /* close the connection after this reply */
+struct server {
+	struct dgr_address address;
+	dgr_action_fn *handler; /* gets an exchange, and must call exchange_end() */
+	void *data;		/* the handler's */
+	uint32_t workers;
+	uint64_t deadline_ns; /* for a handler; 0: none */
+	uint64_t idle_ns;  /* for a client to begin a request, to finish it, or to take a reply */
+	uint64_t grace_ns; /* for the requests in progress at a signal */
+	uint64_t most_requests; /* in progress at once; more get a 503 */
+	_Atomic uint64_t requests;
+	int fd;
 };
 
-/* Makes a plain-text reply. Returns 0 or -ENOMEM. */
-int exchange_reply(struct exchange *exchange, enum http_status status, const char *text);
+#define SERVER_DEFAULTS                                                                            \
+	.idle_ns = 60 * DGR_SECOND, .grace_ns = 10 * DGR_SECOND, .most_requests = 4096
 
-/* Serves until SIGINT or SIGTERM, and exits if it cannot. A @deadline_ns of 0 means none. */
-void serve(const char *address, const struct dgr_graph *graph, uint64_t deadline_ns);
+/* A connection, and its present request. */
+struct exchange {
+	struct server *server;
+	struct dgr_net_stream *client;
+	struct message request; /* a handler gets a copy of the data, until exchange_end() */
+	uint64_t request_end_ns;
+	int64_t awaited; /* the completion of the wait for the next request */
+	atomic_bool answered;
+	bool last; /* close the connection after this reply */
+};
+
+/* Queues @reply, unless the request has been answered. Any of the handler's subtasks may call it.
+ */
+void exchange_answer(struct exchange *exchange, const void *reply, size_t size, bool keep_alive);
+/* Once those have ended. If none has answered, the reply is @status with @text. Returns 0. */
+int exchange_end(struct exchange *exchange, enum http_status status, const char *text);
+
+/* Serves until SIGINT or SIGTERM, and then drains. Exits if it cannot serve. */
+void serve(struct server *server);
 
 /* For start-up, where an error ends the program with a message. */
 int must(int result, const char *what);
 uint64_t parse_number(const char *text);
-/* Takes "HOST:PORT", "[IPV6]:PORT", or "PORT" on loopback. Free it with freeaddrinfo(). */
-struct addrinfo *parse_address(const char *text);
+/* Takes what dgr_address_parse() does, or "NAME:PORT". */
+struct dgr_address parse_address(const char *text);
 
 #endif

@@ -2,6 +2,7 @@
 #include "server.h"
 
 #include <err.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,24 +22,24 @@ uint64_t parse_number(const char *text)
 	return strtoull(text, NULL, 10);
 }
 
-struct addrinfo *parse_address(const char *text)
+struct dgr_address parse_address(const char *text)
 {
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	const struct addrinfo hints = { .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM };
 	const char *colon = strrchr(text, ':');
-	const char *port = colon ? colon + 1 : text;
-	const char *host = "127.0.0.1";
-	struct addrinfo *address;
+	struct dgr_address address;
+	struct addrinfo *found;
 
-	if (colon && text[0] == '[' && colon[-1] == ']')
-		host = strndupa(text + 1, (size_t)(colon - text) - 2);
-	else if (colon && colon > text)
-		host = strndupa(text, (size_t)(colon - text));
-	if (parse_number(port) > UINT16_MAX)
+	if (dgr_address_parse(colon == text ? text + 1 : text, &address) == 0)
+		return address;
+	if (!colon || parse_number(colon + 1) > UINT16_MAX)
 		errx(2, "%s: there is no such port", text);
 
-	int err = getaddrinfo(host, port, &hints, &address);
+	int err = getaddrinfo(strndupa(text, (size_t)(colon - text)), colon + 1, &hints, &found);
 
 	if (err)
 		errx(2, "%s: %s", text, gai_strerror(err));
+	address.size = found->ai_addrlen;
+	memcpy(&address.storage, found->ai_addr, address.size);
+	freeaddrinfo(found);
 	return address;
 }
