@@ -61,6 +61,6 @@ $(BUILD)/tests/bench/tool_test: OWN_LIBS += -ljansson
 test-programs: $(RIGGED_BENCH) $(LINKED)
 
 .PHONY: bench bench-program bench-always
-bench-program: $(BENCH) $(LINKED) command $(BUILD)/examples/snapshot
+bench-program: $(BENCH) $(LINKED) command $(addprefix $(BUILD)/examples/,snapshot proxy backend)
 bench: bench-program
 	$(BENCH) $(BENCH_ARGS)

@@ -1,7 +1,7 @@
 /* libuv's way to do the rows that it can: its thread pool for requests and files, and streams. */
 #include "graphs/engine.h"
-#include "rows/network.h"
 #include "rows/reads.h"
+#include "rows/scatter.h"
 
 #include <stdlib.h>
 #include <uv.h>
@@ -114,36 +114,116 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 			      (unsigned)(sizeof(peer->bytes) - peer->filled));
 }
 
-static void on_bytes(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+/* Returns whether the peer's message is now whole. */
+static bool fill(struct peer *peer, ssize_t count)
 {
-	struct peer *peer = (struct peer *)stream;
-	uv_buf_t reply = uv_buf_init(peer->bytes, sizeof(struct message));
-
-	(void)buffer;
 	if (count < 0) {
-		uv_close((uv_handle_t *)stream, NULL);
-		return;
+		uv_close((uv_handle_t *)peer, NULL);
+		return false;
 	}
 	peer->filled += (size_t)count;
 	if (peer->filled < sizeof(struct message))
-		return;
+		return false;
 	peer->filled = 0;
+	return true;
+}
+
+/* With one message at most on its way, the socket always has room. */
+static void write_to(struct peer *peer, struct message *message)
+{
+	uv_buf_t buffer = uv_buf_init((char *)message, sizeof(*message));
+
+	if (uv_try_write((uv_stream_t *)peer, &buffer, 1) != sizeof(*message))
+		bench_fail("a message was not written whole");
+}
+
+static void open_peer(struct peer *peer, int fd, uv_read_cb on_data, void *data)
+{
+	must(uv_tcp_init(uv_default_loop(), &peer->stream));
+	must(uv_tcp_open(&peer->stream, fd));
+	must(uv_read_start((uv_stream_t *)peer, lend_buffer, on_data));
+	peer->stream.data = data;
+}
+
+static void on_bytes(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+	struct peer *peer = (struct peer *)stream;
+
+	(void)buffer;
+	if (!fill(peer, count))
+		return;
 	answer(&peer->message);
-	/* With one reply at most on its way, the socket always has room. */
-	if (uv_try_write(stream, &reply, 1) != sizeof(struct message))
-		bench_fail("a reply was not written whole");
+	write_to(peer, &peer->message);
 }
 
 static void serve(const int sockets[CONNECTIONS])
 {
 	static struct peer peers[CONNECTIONS];
 
-	for (int i = 0; i < CONNECTIONS; i++) {
-		must(uv_tcp_init(uv_default_loop(), &peers[i].stream));
-		must(uv_tcp_open(&peers[i].stream, sockets[i]));
-		must(uv_read_start((uv_stream_t *)&peers[i].stream, lend_buffer, on_bytes));
-	}
+	for (int i = 0; i < CONNECTIONS; i++)
+		open_peer(&peers[i], sockets[i], on_bytes, NULL);
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }
 
 const struct server libuv_server = { serve };
+
+struct request {
+	struct peer client, backends[BACKENDS];
+	uv_timer_t timers[BACKENDS];
+	struct message reply;
+	int awaited;
+};
+
+static void on_timeout(uv_timer_t *timer)
+{
+	(void)timer;
+	bench_fail("a call timed out");
+}
+
+static void on_request(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+	struct request *request = stream->data;
+
+	(void)buffer;
+	if (!fill(&request->client, count))
+		return;
+	request->reply.sequence = 0;
+	request->awaited = BACKENDS;
+	for (int i = 0; i < BACKENDS; i++) {
+		write_to(&request->backends[i], &request->client.message);
+		uv_timer_start(&request->timers[i], on_timeout, CALL_TIMEOUT_NS / DGR_MS, 0);
+	}
+}
+
+static void on_answer(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+	struct request *request = stream->data;
+	struct peer *backend = (struct peer *)stream;
+
+	(void)buffer;
+	if (!fill(backend, count))
+		return;
+	uv_timer_stop(&request->timers[backend - request->backends]);
+	request->reply.sequence += backend->message.sequence;
+	if (!--request->awaited)
+		write_to(&request->client, &request->reply);
+}
+
+static void scatter(const struct sockets *sockets)
+{
+	static struct request requests[CONNECTIONS];
+
+	for (int i = 0; i < CONNECTIONS; i++) {
+		struct request *request = &requests[i];
+
+		open_peer(&request->client, sockets->clients[i], on_request, request);
+		for (int j = 0; j < BACKENDS; j++) {
+			open_peer(&request->backends[j], sockets->backends[i][j], on_answer,
+				  request);
+			must(uv_timer_init(uv_default_loop(), &request->timers[j]));
+		}
+	}
+	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+}
+
+const struct gateway libuv_gateway = { scatter };

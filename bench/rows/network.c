@@ -42,7 +42,7 @@ static int without_delay(int fd)
 	return fd;
 }
 
-static void connect_all(void)
+void connect_pairs(int *near, int *far, int count)
 {
 	struct sockaddr_in inet = { .sin_family = AF_INET,
 				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
@@ -53,10 +53,10 @@ static void connect_all(void)
 	must_sys(bind(listener, address, size));
 	must_sys(listen(listener, CONNECTIONS));
 	must_sys(getsockname(listener, address, &size));
-	for (int i = 0; i < CONNECTIONS; i++) {
-		clients[i].socket = without_delay(socket(AF_INET, SOCK_STREAM, 0));
-		must_sys(connect(clients[i].socket, address, size));
-		server_sockets[i] = without_delay(accept(listener, NULL, NULL));
+	for (int i = 0; i < count; i++) {
+		near[i] = without_delay(socket(AF_INET, SOCK_STREAM, 0));
+		must_sys(connect(near[i], address, size));
+		far[i] = without_delay(accept(listener, NULL, NULL));
 	}
 	close(listener);
 }
@@ -128,12 +128,12 @@ static void take_turn(uint64_t period_ns)
 
 	make_requests(count / 10, period_ns);
 
-	uint64_t start_cpu_ns = process_cpu_ns() - thread_cpu_ns(), start_ns = now_ns();
+	uint64_t start_cpu_ns = others_cpu_ns(), start_ns = now_ns();
 
 	make_requests(count, period_ns);
 
 	double elapsed_ns = (double)(now_ns() - start_ns);
-	double server_cpu_ns = (double)(int64_t)(process_cpu_ns() - thread_cpu_ns() - start_cpu_ns);
+	double server_cpu_ns = (double)(int64_t)(others_cpu_ns() - start_cpu_ns);
 
 	if (period_ns) {
 		trial_record_latencies(latencies_ns, (size_t)count);
@@ -150,7 +150,8 @@ static void contend(const struct contender *self, const void *period_ns)
 
 	if (!self->with)
 		trial_missing("not in this build");
-	connect_all();
+	for (int i = 0; i < CONNECTIONS; i++)
+		connect_pairs(&clients[i].socket, &server_sockets[i], 1);
 	must(-pthread_create(&server, NULL, run_server, (void *)self->with));
 	pin_thread(0, 0);
 	fast_ring_init(&ring, 2 * CONNECTIONS);

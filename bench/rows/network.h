@@ -16,6 +16,15 @@ static inline void answer(struct message *message)
 	message->sequence++;
 }
 
+/* Make TCP connections over loopback, with TCP_NODELAY, and give both ends of each. */
+void connect_pairs(int *near, int *far, int count);
+
+/* The CPU time of all threads but the caller's. */
+static inline uint64_t others_cpu_ns(void)
+{
+	return process_cpu_ns() - thread_cpu_ns();
+}
+
 /* Serve on the calling thread, or on one that it starts, until every connection has ended. */
 struct server {
 	void (*serve)(const int sockets[CONNECTIONS]);
