@@ -21,12 +21,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define KERNEL_SIGSET_SIZE (_NSIG / 8)
 #define CHILD_STACK_SIZE (32 * 1024)
+#define BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc 2.34 lacks */
 
 /*
  * For code that runs in the child. It borrows the state of a suspended thread and never returns,
@@ -38,8 +40,12 @@
 #define IN_CHILD __attribute__((no_sanitize("address", "thread")))
 #endif
 
+#ifdef __GLIBC__
 /* clone() by its other name: ThreadSanitizer takes the usual one for a fork. */
 int __clone(int (*fn)(void *), void *stack, int flags, void *arg, ...);
+#else
+#define __clone clone
+#endif
 
 /* What the child is told, and what it answers if it fails. */
 struct launch {
@@ -86,11 +92,48 @@ IN_CHILD static bool place_standard(const struct command *command, unsigned int 
 	return syscall(SYS_openat, AT_FDCWD, _PATH_DEVNULL, O_RDWR) == fd;
 }
 
+/* The limit on descriptors can be a billion, so those that are open are looked up. */
+IN_CHILD static bool close_listed(unsigned int first, unsigned int last)
+{
+	_Alignas(struct dirent) char entries[2048];
+	long size, list = syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_CLOEXEC);
+
+	if (list < 0)
+		return false;
+	while ((size = syscall(SYS_getdents64, list, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < size; at += ((struct dirent *)&entries[at])->d_reclen) {
+			const char *digit = entries + at + offsetof(struct dirent, d_name);
+			long fd = 0;
+
+			while (*digit >= '0' && *digit <= '9')
+				fd = 10 * fd + *digit++ - '0';
+			if (fd >= first && fd <= last && fd != list)
+				syscall(SYS_close, fd);
+		}
+	}
+	syscall(SYS_close, list);
+	return !size;
+}
+
+/* A seccomp profile may forbid close_range(), and /proc may not be mounted. */
+IN_CHILD static bool close_between(unsigned int first, unsigned int last)
+{
+	struct rlimit limit;
+
+	if (!syscall(SYS_close_range, first, last, 0) || close_listed(first, last))
+		return true;
+	if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit))
+		return false;
+	for (rlim_t fd = first; fd <= last && fd < limit.rlim_max; fd++)
+		syscall(SYS_close, fd);
+	return true;
+}
+
 IN_CHILD static bool close_the_rest(const struct command *command)
 {
 	for (unsigned int from = STDERR_FILENO + 1, kept;; from = kept + 1) {
 		kept = next_inherited(command, from);
-		if (kept > from && syscall(SYS_close_range, from, kept - 1, 0) < 0)
+		if (kept > from && !close_between(from, kept - 1))
 			return false;
 		if (kept == UINT_MAX)
 			return true;
@@ -249,7 +292,7 @@ static int clone_and_execute(struct launch *launch, struct spawned *child)
 		return -errno;
 	child->pidfd = pidfd;
 	if (launch->error)
-		waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED);
+		waitid(BY_PIDFD, (id_t)pidfd, &info, WEXITED);
 	return -launch->error;
 }
 
@@ -370,7 +413,7 @@ int spawned_reap(const struct spawned *child, struct dgr_exit *exit)
 {
 	siginfo_t info = { 0 };
 
-	if (waitid(P_PIDFD, (id_t)child->pidfd, &info, WEXITED | WNOHANG) < 0)
+	if (waitid(BY_PIDFD, (id_t)child->pidfd, &info, WEXITED | WNOHANG) < 0)
 		return recall_exit(child->pidfd, exit);
 	if (!info.si_pid)
 		return -EAGAIN;

@@ -1,10 +1,12 @@
 /* What a process may share with its host: descriptors, the terminal, and pipes that outlive it. */
 #include "support/job.h"
+#include "support/seccomp.h"
 #include "support/test.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 #define GROUP "$(cut -d' ' -f5 /proc/$$/stat)"
 #define SESSION "$(cut -d' ' -f6 /proc/$$/stat)"
@@ -36,6 +38,32 @@ static void test_only_listed_descriptors_are_inherited(void **state)
 		close(fd);
 	close(ends[0]);
 	close(ends[1]);
+}
+
+static int inherit_without(void *count)
+{
+	static const int calls[] = { SYS_close_range, SYS_getdents64 };
+	struct dgr_executor *executor;
+	struct job job;
+
+	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 256, 256 }));
+	for (int fd = 100; fd < 256; fd++)
+		assert_int_equal(dup2(STDERR_FILENO, fd), fd);
+	filter_system_calls(calls, *(size_t *)count, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+	assert_ok(dgr_executor_new(OPTS(executor, .workers = 1), &executor));
+	job_init(&job, "for n in $(seq 3 255); do [ ! -h /proc/$$/fd/$n ] || echo $n; done");
+	job.opts.inherit = (const int[]){ 202, 200 };
+	job.opts.inherit_count = 2;
+	assert_ok(run_action(executor, run_job, &job));
+	dgr_executor_free(executor);
+	return strcmp(job.out, "200\n202\n") != 0;
+}
+
+static void test_the_rest_are_closed_without_close_range_or_proc(void **state)
+{
+	(void)state;
+	for (size_t count = 1; count <= 2; count++)
+		assert_ok(in_child(inherit_without, &count));
 }
 
 static void test_input_is_inherited(void **state)
@@ -173,6 +201,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_only_listed_descriptors_are_inherited),
+		cmocka_unit_test(test_the_rest_are_closed_without_close_range_or_proc),
 		EMBEDDED(test_input_is_inherited),
 		EMBEDDED(test_conflicting_options),
 		cmocka_unit_test(test_the_terminal_is_given_or_withheld),
