@@ -90,6 +90,14 @@ static void free_entry(struct hash_node *node)
 	free(entry);
 }
 
+void ledger_drop_if_unfiled(struct ledger *ledger, struct entry *entry)
+{
+	if (!entry || entry->id)
+		return;
+	hash_remove(&ledger->entries, &entry->node);
+	free_entry(&entry->node);
+}
+
 void ledger_clear(struct ledger *ledger)
 {
 	hash_for_each(&ledger->entries, free_entry);

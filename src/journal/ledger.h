@@ -3,7 +3,7 @@
  *
  * Entries form a tree. An action's parent is the child graph that it is in, or none at the top, and
  * a child graph's parent is the action that ran it. Instants are ticks of the ledger's own clock,
- * which only goes forward; 0 is "never". An entry never moves, and lasts until ledger_clear().
+ * which only goes forward; 0 is "never". An entry never moves.
  */
 #ifndef JOURNAL_LEDGER_H
 #define JOURNAL_LEDGER_H
@@ -61,6 +61,8 @@ int ledger_assign_id(struct ledger *ledger, struct entry *entry);
 struct entry *ledger_by_id(const struct ledger *ledger, uint32_t id);
 int ledger_set_events(struct ledger *ledger, struct entry *entry, const char *events, size_t size);
 int ledger_set_identity(struct ledger *ledger, const char *identity, size_t size);
+/* Frees @entry, unless it is NULL or in the file. Nothing may point to it any longer. */
+void ledger_drop_if_unfiled(struct ledger *ledger, struct entry *entry);
 /* Forgets all but the clock, and frees all memory. */
 void ledger_clear(struct ledger *ledger);
 

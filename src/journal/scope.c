@@ -214,6 +214,11 @@ void scope_close(struct scope *scope)
 			invalidate_below(scope->parent, scope->parent_action, stamp);
 		raise_stamp(&node->stamp, stamp);
 		scope->parent->ran |= scope->ran;
+		/* Or a task that loops over child graphs would grow the ledger for ever. */
+		for (uint32_t action = 0; scope->nodes && action < graph_actions(scope->graph);
+		     action++)
+			ledger_drop_if_unfiled(scope->ledger, scope->nodes[action].entry);
+		ledger_drop_if_unfiled(scope->ledger, scope->entry);
 	}
 	free(scope->nodes);
 	free(scope->stack);

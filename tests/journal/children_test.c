@@ -1,4 +1,5 @@
 /* Children in a journal: graphs in turn, retries, parents without names, and depth. */
+#include "journal/journal.h"
 #include "support/journals.h"
 
 struct rounds {
@@ -20,6 +21,29 @@ static int64_t next_round(struct dgr_task *task, int64_t result, void *arg)
 static int64_t first_round(struct dgr_task *task, void *rounds)
 {
 	return next_round(task, 0, rounds);
+}
+
+static void test_children_that_record_nothing_leave_nothing(void **state)
+{
+	struct play *child = play_new("x>y");
+	struct rounds rounds = { child->graph, 100 };
+	struct dgr_graph *graph = new_graph();
+	char *path = journal_path_new();
+	struct dgr_journal *journal = open_journal(path, NULL);
+	struct dgr_graph *grandchild = graph_of(2, succeed, NULL);
+
+	assert_true(dgr_graph_add(child->graph, NULL, run_children, grandchild) > 0);
+	assert_ok(dgr_graph_seal(child->graph) | dgr_graph_seal(grandchild));
+	add_journaled(graph, "loop", first_round, &rounds);
+	assert_int_equal(finish_run(start_run(*state, graph, OPTS(run, .journal = journal))),
+			 DGR_FAILED);
+	assert_int_equal(play_part(child, "y")->calls, 100);
+	assert_int_equal(journal->writer.ledger.entries.count, 1);
+	dgr_journal_free(journal);
+	dgr_graph_free(grandchild);
+	dgr_graph_free(graph);
+	play_free(child);
+	journal_path_free(path);
 }
 
 static void test_graphs_run_in_turn_are_remembered_apart(void **state)
@@ -156,6 +180,7 @@ static void test_the_deepest_child_outdates_what_follows(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		IN_EACH_MODE(test_children_that_record_nothing_leave_nothing),
 		IN_EACH_MODE(test_graphs_run_in_turn_are_remembered_apart),
 		IN_EACH_MODE(test_a_parents_retry_runs_all_its_children),
 		IN_EACH_MODE(test_parents_of_one_name_or_none_are_told_apart),
