@@ -6,9 +6,11 @@
 #include "base/opts.h"
 #include "process/queue.h"
 #include "process/watch.h"
+#include "task/sleep.h"
 #include "task/wait.h"
 
 #define DEFAULT_GRACE_NS (2 * DGR_SECOND)
+#define LONGEST_PAUSE_NS (512 * DGR_MS)
 #define TERMINAL_FLAGS (DGR_PROCESS_NO_TERMINAL | DGR_PROCESS_FOREGROUND)
 
 /* It lasts until the attempt ends, as do the copies of the strings that its options point to. */
@@ -18,9 +20,14 @@ struct process {
 	struct watch watch;
 };
 
-static struct process **process_of(struct dgr_task *task)
+struct process_wait {
+	struct sleep pause;
+	struct process *process;
+};
+
+static struct process *process_of(struct dgr_task *task)
 {
-	return task_state(task, struct process *);
+	return task_state(task, struct process_wait)->process;
 }
 
 static struct process_queue *queue_of(const struct dgr_task *task)
@@ -52,12 +59,12 @@ static void try_to_spawn(struct blocking_job *job)
 
 static void start(struct dgr_task *task)
 {
-	process_queue_enter(queue_of(task), &(*process_of(task))->ticket);
+	process_queue_enter(queue_of(task), &process_of(task)->ticket);
 }
 
 static void interrupt(struct dgr_task *task)
 {
-	process_queue_withdraw(queue_of(task), &(*process_of(task))->ticket);
+	process_queue_withdraw(queue_of(task), &process_of(task)->ticket);
 }
 
 static void explain(const struct dgr_process_opts *opts, const struct dgr_exit *exit, int err)
@@ -97,33 +104,58 @@ static int64_t report(const struct process *process, int64_t result)
 
 static void start_watching(struct dgr_task *task)
 {
-	watch_begin(&(*process_of(task))->watch);
+	watch_begin(&process_of(task)->watch);
 }
 
 static void notice(struct dgr_task *task)
 {
-	watch_notice(&(*process_of(task))->watch);
+	watch_notice(&process_of(task)->watch);
 }
 
 static int64_t finish_watching(struct dgr_task *task, int64_t result)
 {
-	process_queue_leave(queue_of(task), &(*process_of(task))->ticket);
-	return report(*process_of(task), result);
+	process_queue_leave(queue_of(task), &process_of(task)->ticket);
+	return report(process_of(task), result);
 }
 
+static int64_t finish_pausing(struct dgr_task *task, int64_t result);
+
+/*
+ * Between its fork and its exec, any child of the host holds copies of the host's descriptors. So a
+ * program that has just been written and closed may be open for writing a little longer, and the
+ * kernel refuses to run it. Nothing says when that ends: try again, for about a second in all.
+ */
 static int64_t finish_starting(struct dgr_task *task, int64_t result)
 {
 	static const struct wait_ops watching = { start_watching, .notice = notice,
 						  .finish = finish_watching, .uses_io = true };
-	struct process *process = *process_of(task);
+	static const struct wait_ops pausing = { sleep_start, sleep_interrupt,
+						 .finish = finish_pausing };
+	uint64_t *pause_ns = &task_state(task, struct sleep)->duration_ns;
 
+	if (result == -ETXTBSY && *pause_ns < LONGEST_PAUSE_NS) {
+		*pause_ns = *pause_ns ? 2 * *pause_ns : DGR_MS;
+		task->attempt.wait = &pausing;
+		return DGR_PENDING;
+	}
 	if (result == 0) {
 		task->attempt.wait = &watching;
 		return DGR_PENDING;
 	}
 	if (result == -ECANCELED)
-		process->watch.exit.failed_step = DGR_SPAWN_NONE;
-	return report(process, result);
+		process_of(task)->watch.exit.failed_step = DGR_SPAWN_NONE;
+	return report(process_of(task), result);
+}
+
+static const struct wait_ops starting = { start, interrupt, .finish = finish_starting };
+
+static int64_t finish_pausing(struct dgr_task *task, int64_t result)
+{
+	if (result)
+		return finish_starting(task, result);
+	process_of(task)->watch.exit.failed_step = DGR_SPAWN_SETUP;
+	task->attempt.wait = &starting;
+	return DGR_PENDING;
 }
 
 /* Replace *@list, unless it is NULL, by a copy. */
@@ -201,9 +233,6 @@ static void reset_results(const struct dgr_process_opts *opts)
 
 int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *callers_opts)
 {
-	static const struct wait_ops ops = { .start = start,
-					     .interrupt = interrupt,
-					     .finish = finish_starting };
 	struct dgr_process_opts opts;
 	int err = opts_import(&opts, sizeof(opts), callers_opts);
 
@@ -214,7 +243,7 @@ int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *c
 
 	if (!process || !keep_strings(task, &opts) || !keep_inherited(task, &opts))
 		return -ENOMEM;
-	if (!task_begin_wait(task, &ops))
+	if (!task_begin_wait(task, &starting))
 		return -EINVAL;
 	reset_results(&opts);
 	opts.grace_ns = opts.grace_ns ?: DEFAULT_GRACE_NS;
@@ -223,6 +252,6 @@ int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *c
 	process->watch.task = task;
 	process->watch.opts = &process->opts;
 	process->watch.exit = (struct dgr_exit){ .code = -1, .failed_step = DGR_SPAWN_SETUP };
-	*process_of(task) = process;
+	*task_state(task, struct process_wait) = (struct process_wait){ .process = process };
 	return DGR_PENDING;
 }

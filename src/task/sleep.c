@@ -2,12 +2,6 @@
 #include "task/sleep.h"
 #include "task/wait.h"
 
-struct sleep {
-	struct timer timer;
-	struct timers *timers;
-	uint64_t duration_ns, due_ns;
-};
-
 static void fire(struct timer *timer, struct io *io)
 {
 	struct dgr_task *task = task_of_state(timer);
@@ -17,7 +11,7 @@ static void fire(struct timer *timer, struct io *io)
 	task_wake(task, 0, worker_of(io));
 }
 
-static void start(struct dgr_task *task)
+void sleep_start(struct dgr_task *task)
 {
 	struct sleep *sleep = task_state(task, struct sleep);
 
@@ -27,7 +21,7 @@ static void start(struct dgr_task *task)
 	io_add_timer(task_io(task), &sleep->timer, sleep->due_ns);
 }
 
-static void interrupt(struct dgr_task *task)
+void sleep_interrupt(struct dgr_task *task)
 {
 	struct sleep *sleep = task_state(task, struct sleep);
 
@@ -37,7 +31,7 @@ static void interrupt(struct dgr_task *task)
 
 int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns)
 {
-	static const struct wait_ops ops = { .start = start, .interrupt = interrupt };
+	static const struct wait_ops ops = { .start = sleep_start, .interrupt = sleep_interrupt };
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;
@@ -48,12 +42,12 @@ int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns)
 static void end_if_stopped(struct dgr_task *task)
 {
 	if (task_stop(task))
-		interrupt(task);
+		sleep_interrupt(task);
 }
 
 void task_back_off(struct dgr_task *task)
 {
-	static const struct wait_ops ops = { .start = start, .notice = end_if_stopped };
+	static const struct wait_ops ops = { .start = sleep_start, .notice = end_if_stopped };
 
 	task_enter_phase(task, PROBE_BACKOFF);
 	task->attempt.wait = &ops;

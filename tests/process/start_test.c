@@ -46,6 +46,35 @@ static void write_script(const char *folder, const char *name, const char *text,
 	close(dir);
 }
 
+static void test_a_program_that_is_still_open_for_writing(void **state)
+{
+	enum { CLOSED, CANCELED, LEFT_OPEN };
+	char *folder = temp_folder_new(), path[256];
+	struct job job;
+
+	write_script(folder, "tool", "#!/bin/sh\n", 0700);
+	snprintf(path, sizeof(path), "%s/tool", folder);
+	job_init(&job, "");
+	job.opts.argv = LIST(path);
+	for (int row = CLOSED; row <= LEFT_OPEN; row++) {
+		int writer = open(path, O_WRONLY | O_CLOEXEC);
+		struct dgr_run *run = start_action(*state, run_job, &job);
+
+		for (int i = 0; i < 10; i++)
+			assert_ok(run_action(*state, sleep_briefly, NULL));
+		if (row == CLOSED)
+			assert_ok(close(writer));
+		if (row == CANCELED)
+			dgr_run_cancel(run);
+		assert_int_equal(finish_action(run), ((int[]){ 0, -ECANCELED, -ETXTBSY })[row]);
+		assert_int_equal(job.exit.failed_step,
+				 row == LEFT_OPEN ? DGR_SPAWN_PROGRAM : DGR_SPAWN_NONE);
+		if (row != CLOSED)
+			assert_ok(close(writer));
+	}
+	temp_folder_free(folder);
+}
+
 static void test_finding_the_program(void **state)
 {
 	static const struct {
@@ -227,6 +256,7 @@ static void test_a_dropped_start_runs_nothing(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		WITH_TWO_WORKERS(test_a_program_that_is_still_open_for_writing),
 		IN_EACH_MODE(test_ends),
 		WITH_ONE_WORKER(test_finding_the_program),
 		IN_EACH_MODE(test_missing_directory),
