@@ -49,6 +49,7 @@ DGR_API int dgr_task_spawn(struct dgr_task *task, dgr_action_fn *fn, void *arg,
  * The completion is 0, or the first error since the last join. A failure does not cancel the other
  * subtasks. A cancel or a timeout of the task does, and the wait still lasts until they have ended.
  * Only dgr_task_timeout() and dgr_task_until_shutdown() end it earlier, and leave them running.
+ * A join that an interrupted task starts never gives 0, but -ECANCELED or -ETIMEDOUT in its place.
  */
 DGR_API int64_t dgr_task_join(struct dgr_task *task);
 

@@ -3,9 +3,11 @@
  *
  * A callback may start one thing, and then returns DGR_PENDING. The task waits without holding a
  * worker, and obeys cancel, timeout and retry. The helpers that start something return DGR_PENDING
- * or an error, so a callback ends with `return dgr_task_sleep(task, ...)`. Starting two things, or
- * returning DGR_PENDING with none, fails the action with -EINVAL. What a callback started is
- * dropped if it returns anything else.
+ * or an error, so a callback ends with `return dgr_task_sleep(task, ...)`. Keep that value in an
+ * int64_t: in an int, DGR_PENDING becomes 0.
+ *
+ * What a callback started is dropped if it returns an error. The attempt fails with -EINVAL if it
+ * starts two things, starts one and returns a success, or starts none and returns DGR_PENDING.
  *
  * The library owns the task. Pass on the one that the callback was given: it is not checked.
  *
@@ -129,7 +131,8 @@ DGR_API int dgr_task_free(struct dgr_task *task, void *memory);
  *
  * @fn receives every completion: -ECANCELED after a stop, -ETIMEDOUT after the action's own
  * timeout, and a success that won the race with either. Whatever an interrupted task starts next
- * completes at once with the same error, except that a close is carried out.
+ * completes at once with the same error, except that a close is carried out, and that a join
+ * still waits for subtasks.
  */
 DGR_API void dgr_task_then(struct dgr_task *task, dgr_then_fn *fn, void *arg);
 

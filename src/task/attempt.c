@@ -225,7 +225,8 @@ void task_returned(struct batch *batch, struct dgr_task *task, uintptr_t fn, int
 
 	task->runner->calling = 0;
 	batch->now_ns = 0;
-	if (unlikely(attempt->fault || (result == DGR_PENDING && !attempt->wait)))
+	/* A success must not drop a wait. It may be a DGR_PENDING that an int has narrowed to 0. */
+	if (unlikely(attempt->fault || (attempt->wait ? result >= 0 : result == DGR_PENDING)))
 		result = attempt->fault ?: -EINVAL;
 	if (result != DGR_PENDING) {
 		if (!attempt->wait || task_drop_wait(task)) {

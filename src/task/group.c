@@ -135,7 +135,9 @@ static void give_up_on_all(struct dgr_task *task)
 
 static int64_t finish_all(struct dgr_task *task, int64_t result)
 {
-	return result || !task->attempt.group ? result : collect(task->runner, task->attempt.group);
+	if (!result && task->attempt.group)
+		result = collect(task->runner, task->attempt.group);
+	return result ?: *task_state(task, int);
 }
 
 int64_t dgr_task_join(struct dgr_task *task)
@@ -143,7 +145,11 @@ int64_t dgr_task_join(struct dgr_task *task)
 	static const struct wait_ops ops = { await_all, give_up_on_all, .persists = always,
 					     .finish = finish_all };
 
-	return task_begin_wait(task, &ops) ? DGR_PENDING : -EINVAL;
+	if (!task_begin_wait(task, &ops))
+		return -EINVAL;
+	/* Or a loop of joins with nothing to wait for would never hear of an interrupt. */
+	*task_state(task, int) = task_check_interrupt(task);
+	return DGR_PENDING;
 }
 
 static void await_next(struct dgr_task *task)

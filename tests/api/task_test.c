@@ -93,19 +93,20 @@ static int64_t start_and_return(struct dgr_task *task, void *arg)
 {
 	struct menu *menu = arg;
 
-	start(task, menu, menu->first);
-	return menu->second ? 7 : -EIO;
+	int narrowed = start(task, menu, menu->first);
+
+	return (int64_t[]){ -EIO, 7, narrowed }[menu->second];
 }
 
-static void test_what_was_started_is_dropped_unless_pending(void **state)
+static void test_only_a_failure_drops_what_was_started(void **state)
 {
 	struct menu menu;
 
 	menu_init(&menu);
 	for (menu.first = 0; menu.first < KINDS; menu.first++) {
-		for (menu.second = 0; menu.second < 2; menu.second++) {
+		for (menu.second = 0; menu.second < 3; menu.second++) {
 			assert_int_equal(run_action(*state, start_and_return, &menu),
-					 menu.second ? 7 : -EIO);
+					 menu.second ? -EINVAL : -EIO);
 			assert_ok(run_action(*state, ring_nop, NULL));
 		}
 	}
@@ -307,7 +308,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_starting_two_things_fails),
 		IN_EACH_MODE(test_pending_with_nothing_started_fails),
-		IN_EACH_MODE(test_what_was_started_is_dropped_unless_pending),
+		IN_EACH_MODE(test_only_a_failure_drops_what_was_started),
 		IN_EACH_MODE(test_interrupted_task_starts_nothing_more),
 		IN_EACH_MODE(test_interrupted_task_can_still_close),
 		IN_EACH_MODE(test_continuation_gets_one_completion_and_its_own_argument),

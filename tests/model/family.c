@@ -130,6 +130,12 @@ static void check_join(struct dgr_task *task, struct member *self, int64_t resul
 	struct family *family = dgr_task_data(task);
 	bool may_be_cut_off = result == -ETIMEDOUT && self->limits_ns[self->at] != DGR_FOREVER;
 
+	/* A join that an interrupted task starts gives that error in the place of 0. */
+	if ((result == -ECANCELED || result == -ETIMEDOUT) && dgr_task_canceled(task) &&
+	    is_first_error(self, 0)) {
+		self->was_interrupted = true;
+		result = 0;
+	}
 	require(family, may_be_cut_off || (is_first_error(self, result) && !dgr_task_kept(task)));
 	for_each_child(child, self) {
 		require(family, may_be_cut_off || child->result != UNWRITTEN);
