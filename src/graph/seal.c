@@ -129,7 +129,7 @@ static void mark_traits(struct dgr_graph *graph)
 
 		if (traits->cleanup)
 			graph->pending[action] |= PENDING_CLEANUP;
-		if (traits->pool_count || traits->resume_only || traits->may_emit ||
+		if (traits->resume_only || traits->may_emit ||
 		    (traits->timeout_ns && traits->timeout_ns < PRECISE_TIMEOUT_NS))
 			graph->pending[action] |= PENDING_SLOW;
 		if (traits->timeout_ns)

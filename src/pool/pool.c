@@ -82,12 +82,20 @@ int pools_find(struct pools *pools, const struct names *names, struct pool **tab
 	return MIN(order, 0);
 }
 
+static int64_t add_room(struct pool *pool, int64_t slots)
+{
+	int64_t room = pool_room(pool) + slots;
+
+	store(&pool->free, room, relaxed);
+	return room;
+}
+
 /* Follow a change to a pool's room or to its claims, before any other pool changes. */
 static void review(struct pools *pools, struct pool *pool)
 {
 	if (pool->open)
 		heap_remove(&pools->open, &pool->node);
-	pool->open = pool->free > 0 && pool->waiting.top;
+	pool->open = pool->waiting.top && pool_room(pool) > 0;
 	if (pool->open)
 		heap_add(&pools->open, &pool->node);
 }
@@ -106,7 +114,7 @@ int pools_resize(struct pools *pools, const char *name, uint32_t limit)
 	struct pool *pool = find(pools, name);
 
 	if (pool) {
-		pool->free += (int64_t)limit - pool->limit;
+		add_room(pool, (int64_t)limit - pool->limit);
 		pool->limit = limit;
 		review(pools, pool);
 	}
@@ -167,7 +175,8 @@ static struct pool *find_tightest(const struct claim *claim)
 	for (uint32_t i = 0; i < claim->set.count; i++) {
 		struct pool *pool = pool_at(claim->set, i);
 
-		if (!(*claim->held & pool->kind) && (!tightest || pool->free < tightest->free))
+		if (!(*claim->held & pool->kind) &&
+		    (!tightest || pool_room(pool) < pool_room(tightest)))
 			tightest = pool;
 	}
 	invariant(tightest);
@@ -181,7 +190,7 @@ static void take_all(struct pools *pools, const struct claim *claim)
 	for (uint32_t i = 0; i < claim->set.count; i++) {
 		struct pool *pool = pool_at(claim->set, i);
 
-		if (!(held & pool->kind) && !--pool->free)
+		if (!(held & pool->kind) && !add_room(pool, -1))
 			review(pools, pool);
 		*claim->held |= pool->kind;
 	}
@@ -191,7 +200,7 @@ bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals)
 {
 	lock_acquire(&pools->lock);
 
-	bool fits = !pools->open.top && find_tightest(claim)->free > rivals;
+	bool fits = !pools->open.top && pool_room(find_tightest(claim)) > rivals;
 
 	if (fits)
 		take_all(pools, claim);
@@ -206,7 +215,7 @@ static bool may_wait(const struct claim *claim)
 		const struct pool *pool = pool_at(claim->set, i);
 
 		if (!(*claim->held & pool->kind) &&
-		    pool->waiters >= MAX(pool->free, 0) + pool->most_waiters)
+		    pool->waiters >= MAX(pool_room(pool), 0) + pool->most_waiters)
 			return false;
 	}
 	return true;
@@ -251,8 +260,9 @@ bool pools_release(struct pools *pools, struct pool_set set, uint8_t *held, unsi
 		struct pool *pool = pool_at(set, i);
 
 		if (kinds & pool->kind) {
-			pool->free++;
-			review(pools, pool);
+			add_room(pool, 1);
+			if (pool->waiting.top)
+				review(pools, pool);
 			wanted |= pool->open;
 		}
 	}
@@ -271,7 +281,7 @@ struct claim *pools_grant(struct pools *pools)
 		struct pool *tightest = find_tightest(claim);
 
 		stop_waiting(pools, claim);
-		if (tightest->free <= 0) {
+		if (pool_room(tightest) <= 0) {
 			wait_in(pools, claim, tightest);
 			continue;
 		}

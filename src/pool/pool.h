@@ -17,7 +17,7 @@
 #define POOL_PERMITS 2U
 
 struct pool {
-	int64_t free; /* negative while it shrinks */
+	_Atomic int64_t free; /* negative while it shrinks */
 	uint32_t limit;
 	uint32_t waiters, most_waiters;
 	uint32_t order; /* of creation; a permit has that of the pool that it is a slot of */
@@ -72,6 +72,12 @@ struct claim {
 static inline struct pool *pool_at(struct pool_set set, uint32_t index)
 {
 	return set.table[set.numbers[index]];
+}
+
+/* Relaxed: it changes under the lock, and is only a hint to a reader that does not hold that. */
+static inline int64_t pool_room(const struct pool *pool)
+{
+	return load(&pool->free, relaxed);
 }
 
 void pools_init(struct pools *pools);

@@ -50,8 +50,7 @@ void batch_release(struct batch *batch, uint32_t action, uint32_t by)
 		run->results[action] = (int64_t)batch_time(batch);
 		store(&batch->states[action], STATE_STAMPED, relaxed);
 	}
-	if (run->graph->pending[action] & PENDING_SLOW &&
-	    graph_traits(run->graph, action)->pool_count)
+	if (graph_traits(run->graph, action)->pool_count)
 		batch_list(batch, action);
 	else
 		batch_ready(batch, action);

@@ -22,8 +22,8 @@ struct batch {
 	bool must_grant; /* a pool has room, and a claim may be waiting for it */
 
 	/*
-	 * Released actions that must be started before any callback runs, linked by their result
-	 * slots: those that claim pools, and any that the queue had no memory for.
+	 * Released actions that must be seen to before any callback runs, linked by their result
+	 * slots: those that have pools, and any that the queue had no memory for.
 	 */
 	uint32_t first_listed, last_listed, listed;
 
@@ -103,7 +103,7 @@ ALWAYS_INLINE uint32_t count_off(_Atomic uint32_t *pending, bool shared)
 
 /*
  * End an action, and release what waited only for it. @plain says that the action simply succeeded
- * on the fast branch, so that nothing stops, times or observes; the compiler then drops the rest.
+ * on the fast branch, in a run with no times or pools; the compiler then drops the rest.
  */
 ALWAYS_INLINE void action_end(struct batch *batch, uint32_t action, uint8_t state, int64_t result,
 			      bool plain)
@@ -127,14 +127,14 @@ ALWAYS_INLINE void action_end(struct batch *batch, uint32_t action, uint8_t stat
 		}
 		__builtin_prefetch(&batch->spans[*edge]);
 
-		uint32_t to = *edge, pending = count_off(&batch->pending[to], batch->shared);
+		uint32_t to = *edge;
 
-		if ((pending & PENDING_COUNT) != 1)
+		if ((count_off(&batch->pending[to], batch->shared) & PENDING_COUNT) != 1)
 			continue;
 		/* Actions become ready in no order that the processor could foresee. */
 		__builtin_prefetch(batch->edges + batch->spans[to].first);
 		__builtin_prefetch(&batch->nodes[to]);
-		if (!plain || unlikely(pending & PENDING_SLOW))
+		if (!plain)
 			batch_release(batch, to, action);
 		else
 			batch_ready(batch, to);

@@ -16,8 +16,7 @@ static int64_t *result_slot(const struct dgr_task *task)
 	return &task->run->results[task->action];
 }
 
-/* The grant comes after the successors have made their claims, so that they compete for the slots.
- */
+/* The grant comes after the successors have claimed, so that they compete for the slots. */
 static void release_pools(struct batch *batch, struct dgr_task *task)
 {
 	batch->must_grant |= task_release_pools(task, POOL_SLOTS | POOL_PERMITS);
@@ -130,7 +129,7 @@ static struct dgr_task *admit(struct batch *batch, uint32_t action)
 static bool claim(struct batch *batch, struct dgr_task *task)
 {
 	task->stage = STAGE_RECORD;
-	if (!task_traits(task)->pool_count || task_claim(task, batch->listed))
+	if (task_claim(task, batch->listed))
 		return true;
 	batch->must_grant = true;
 	return false;
@@ -200,8 +199,7 @@ static void end_attempt(struct batch *batch, struct dgr_task *task, int64_t resu
 	if (run_is_timed(run))
 		run->detail->times[task->action].end_ns = batch->now_ns = clock_now();
 	if (run_journal(run)) {
-		/* The journal may take its time, and nothing must start meanwhile that should not.
-		 */
+		/* Stop now, or other actions would start while the journal is written. */
 		if (result < 0 && task->delay_ns == DGR_FOREVER)
 			run_stop_on_error(run, task->action, NULL);
 		release_pools(batch, task);
@@ -322,6 +320,22 @@ void action_start(struct batch *batch, uint32_t action)
 		advance(batch, task);
 }
 
+/*
+ * Whether @action may queue like any other, and claim its pools when its turn comes. If they have
+ * room for all that is ready here, the order of the claims does not matter.
+ */
+static bool may_claim_later(struct batch *batch, uint32_t action)
+{
+	struct pool_set set = run_pools_of(batch->run, action);
+	uint64_t rivals = batch->listed + queue_size(batch->queue) + (batch->next != NO_NODE);
+
+	for (uint32_t i = 0; i < set.count; i++)
+		if (!pool_at(set, i) || pool_room(pool_at(set, i)) <= (int64_t)rivals)
+			return false;
+	/* A tracer would miss its time in the queue. */
+	return !probe_attached() && queue_make_room(batch->queue, 1);
+}
+
 void batch_start_listed(struct batch *batch)
 {
 	while (batch->listed) {
@@ -329,17 +343,22 @@ void batch_start_listed(struct batch *batch)
 
 		batch->first_listed = (uint32_t)batch->run->results[action];
 		batch->listed--;
+		if (may_claim_later(batch, action)) {
+			batch_ready(batch, action);
+			continue;
+		}
 
 		struct dgr_task *task = admit(batch, action);
 
 		/* As if it had been granted its pools: it must not hold them through a backlog. */
 		if (task && claim(batch, task))
 			task_queue(task, woken_queue(run_class(batch->run)));
+		batch->pushed = true;
 	}
 	if (batch->must_grant)
 		grant_claims(batch->runner);
+	batch->pushed |= batch->must_grant;
 	batch->must_grant = false;
-	batch->pushed = true;
 }
 
 void task_resume(struct batch *batch, struct dgr_task *task, int64_t result)

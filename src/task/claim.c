@@ -47,11 +47,18 @@ static void withdraw_if_stopped(struct dgr_task *task)
 		task_wake(task, -ECANCELED, task_worker(task));
 }
 
+bool task_try_claim(struct dgr_task *task, uint32_t rivals)
+{
+	struct claim *claim = name_pools(task);
+
+	return !claim->set.count || pools_try(pools_of(task), claim, rivals);
+}
+
 bool task_claim(struct dgr_task *task, uint32_t rivals)
 {
 	static const struct wait_ops ops = { task_start_claim, .notice = withdraw_if_stopped };
 
-	if (pools_try(pools_of(task), name_pools(task), rivals))
+	if (task_try_claim(task, rivals))
 		return true;
 	task_enter_phase(task, PROBE_POOL);
 	task->attempt.wait = &ops;

@@ -6,9 +6,11 @@
 
 /* Whether waiting for one of them could deadlock. */
 bool task_claim_is_unsafe(const struct dgr_task *task);
+/* Take them, if @rivals more would fit as well. */
+bool task_try_claim(struct dgr_task *task, uint32_t rivals);
 /*
- * Take them, if @rivals more would fit as well. Otherwise return false: the task waits in line,
- * until it has them or its run stops, or gets -EAGAIN; and grant_claims() must follow.
+ * The same, but if it returns false the task waits in line, until it has them or its run stops, or
+ * gets -EAGAIN; and grant_claims() must follow.
  */
 bool task_claim(struct dgr_task *task, uint32_t rivals);
 /* The start of a wait for those that the task lacks. It uses the wait's first bytes as a claim. */

@@ -10,20 +10,49 @@
 #include "sched/wake.h"
 #include "sched/worker.h"
 #include "task/attempt.h"
+#include "task/claim.h"
 #include "task/memory.h"
 #include "task/steps.h"
 #include "task/wait.h"
 
-/* Whether an action must note the time: for a report, a timeout, or a timer that is not ours. */
-static bool needs_clock(const struct batch *batch)
-{
-	const struct run_top *top = &batch->run->root->top;
+/* What a run asks of each action, beyond calling it. A batch works this out once. */
+enum {
+	NEEDS_SLOW_PATH = 1 << 0,
+	NEEDS_CLOCK = 1 << 1, /* for a timeout, or for a deadline whose timer is another worker's */
+	NEEDS_TIMES = 1 << 2,
+	NEEDS_POOLS = 1 << 3,
+};
 
-	return run_is_timed(batch->run) || batch->run->graph->has_timeouts ||
-	       (top->deadline_ns != DGR_FOREVER && top->home != batch->runner);
+static unsigned int needs_of(const struct batch *batch)
+{
+	const struct dgr_run *run = batch->run;
+	const struct run_top *top = &run->root->top;
+	bool has_pools = names_count(&run->graph->pools);
+	bool foreign_timer = top->deadline_ns != DGR_FOREVER && top->home != batch->runner;
+
+	/* A child's pools may be inherited permits, or unsafe to wait for. */
+	return (run->slow || (has_pools && run->parent) ? NEEDS_SLOW_PATH : 0) |
+	       (run->graph->has_timeouts || foreign_timer ? NEEDS_CLOCK : 0) |
+	       (run_is_timed(run) ? NEEDS_TIMES : 0) | (has_pools ? NEEDS_POOLS : 0);
 }
 
-ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, bool reads_clock)
+/* Returns false if the action must take the slow path after all. */
+ALWAYS_INLINE bool prepare(struct dgr_task *task, struct dgr_run *run, uint32_t action,
+			   unsigned int needs)
+{
+	task->run = run;
+	task->action = action;
+	if (likely(!needs))
+		return true;
+	if (needs & NEEDS_SLOW_PATH)
+		return false;
+	if (needs & NEEDS_CLOCK &&
+	    unlikely((task->coarse_ns = clock_coarse()) >= run->root->top.deadline_ns))
+		return false;
+	return !(needs & NEEDS_POOLS) || task_try_claim(task, 0);
+}
+
+ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, unsigned int needs)
 {
 	struct dgr_run *run = batch->run;
 	struct runner *runner = batch->runner;
@@ -32,10 +61,8 @@ ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, bool reads_c
 	/* Relaxed: only a freeze must be seen at once, and a run that can freeze is `slow`. */
 	if (unlikely((load(&batch->pending[action], relaxed) & PENDING_SPECIAL) |
 		     load(&run->stop, relaxed) | load(&run->root->stop, relaxed) |
-		     probe_attached() | run->slow) ||
-	    unlikely(!task) ||
-	    (reads_clock &&
-	     unlikely((task->coarse_ns = clock_coarse()) >= run->root->top.deadline_ns))) {
+		     probe_attached()) ||
+	    unlikely(!task) || !prepare(task, run, action, needs)) {
 		action_start(batch, action);
 		return;
 	}
@@ -43,21 +70,21 @@ ALWAYS_INLINE void run_action(struct batch *batch, uint32_t action, bool reads_c
 	/* The fast branch. */
 	const struct node *node = &batch->nodes[action];
 
-	task->run = run;
-	task->action = action;
 	store(&batch->states[action], DGR_STATE_RUNNING, relaxed);
 	worker_before_task_call(&runner->worker, node->fn);
-	if (reads_clock && run_is_timed(run))
+	if (unlikely(needs & NEEDS_TIMES))
 		action_note_start(batch, action);
 
 	int64_t result = node->fn(task, node->arg);
 
-	if (unlikely(result < 0 || task->attempt.touched))
+	if (unlikely(result < 0 || task->attempt.touched)) {
 		task_returned(batch, task_new(runner, run, action), (uintptr_t)node->fn, result);
-	else if (reads_clock && run_is_timed(run))
+	} else if (unlikely(needs & (NEEDS_TIMES | NEEDS_POOLS))) {
 		action_end(batch, action, PLAIN_SUCCESS, result, false);
-	else
+		batch->must_grant |= task_release_pools(task, POOL_SLOTS);
+	} else {
 		action_end(batch, action, PLAIN_SUCCESS, result, true);
+	}
 }
 
 static void share(struct batch *batch)
@@ -98,7 +125,7 @@ static void leave(struct batch *batch)
 }
 
 /* Run @action, unless that is NO_NODE, and what follows. With @drains, that includes the queue. */
-static void run_batch(struct batch *batch, uint32_t action, bool drains, bool reads_clock)
+static void run_batch(struct batch *batch, uint32_t action, bool drains, unsigned int needs)
 {
 	struct worker *worker = &batch->runner->worker;
 	uint64_t rivals = rivals_of(batch->queue_index);
@@ -106,7 +133,7 @@ static void run_batch(struct batch *batch, uint32_t action, bool drains, bool re
 
 	for (;;) {
 		if (likely(action != NO_NODE))
-			run_action(batch, action, reads_clock);
+			run_action(batch, action, needs);
 		if (unlikely(batch->listed | batch->must_grant))
 			batch_start_listed(batch);
 		action = batch->next;
@@ -157,7 +184,7 @@ static void dispatch(struct worker *worker, struct job *job, uint32_t arg)
 		batch_notice(&batch);
 	/* A notice may come before the run has begun, and so has a home. */
 	run_batch(&batch, arg < STEP_CONCLUDE ? arg : NO_NODE, drains,
-		  arg == STEP_NOTICE || needs_clock(&batch));
+		  needs_of(&batch) | (arg == STEP_NOTICE ? NEEDS_CLOCK : 0));
 }
 
 static void notice(struct worker *worker, struct job *job, uint32_t arg)
@@ -185,10 +212,11 @@ static void resume(struct worker *worker, struct job *job, uint32_t arg)
 		return;
 
 	struct batch batch = batch_of(task->runner, task->run);
-	bool drains = may_drain(&batch), reads_clock = needs_clock(&batch);
+	bool drains = may_drain(&batch);
+	unsigned int needs = needs_of(&batch);
 
 	task_resume(&batch, task, result);
-	run_batch(&batch, NO_NODE, drains, reads_clock);
+	run_batch(&batch, NO_NODE, drains, needs);
 }
 
 const struct engine_jobs dispatch_jobs = { dispatch, notice, resume };

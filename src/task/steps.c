@@ -11,12 +11,12 @@
 static void release_roots(struct batch *batch)
 {
 	const struct dgr_graph *graph = batch->run->graph;
-	bool plain = !batch->run->detail && !probe_attached();
+	bool plain = !batch->run->detail && !probe_attached() && !names_count(&graph->pools);
 
 	for (uint32_t i = 0; i < graph->root_count; i++) {
 		uint32_t root = graph->roots[i];
 
-		if (likely(plain && !(graph->pending[root] & PENDING_SLOW)))
+		if (likely(plain))
 			batch_ready(batch, root);
 		else
 			batch_release(batch, root, NO_NODE);
