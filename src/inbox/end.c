@@ -7,7 +7,7 @@ void inbox_destroy(struct dgr_inbox *inbox)
 	dgr_run_free(inbox->end);
 	dgr_graph_free(inbox->step_graph);
 	for (uint32_t i = 0; i < inbox->shard_count; i++)
-		table_fini(&inbox->shards[i].table);
+		hash_fini(&inbox->shards[i].table);
 	free(inbox);
 }
 

@@ -96,15 +96,13 @@ static int start_waiting(struct dgr_inbox *inbox)
 
 static int set_up(struct dgr_inbox *inbox)
 {
-	int err = 0;
-
 	/* Keys come from outside, so nobody must be able to foresee which ones collide. */
 	if (getrandom(inbox->secret, sizeof(inbox->secret), GRND_INSECURE) < 0)
 		return -errno;
 	for (uint32_t i = 0; i < inbox->shard_count; i++)
-		err = err ?: shard_init(&inbox->shards[i], inbox);
-	err = err ?: graph_of("inbox step", item_step, NULL, false, &inbox->step_graph);
-	return err ?: start_waiting(inbox);
+		shard_init(&inbox->shards[i], inbox);
+	return graph_of("inbox step", item_step, NULL, false, &inbox->step_graph)
+		       ?: start_waiting(inbox);
 }
 
 int dgr_inbox_new(struct dgr_executor *executor, const struct dgr_inbox_opts *given,
@@ -187,7 +185,7 @@ static int send_item(struct dgr_inbox *inbox, enum request request, const struct
 
 	*item = (struct item){ .view = *view,
 			       .shard = shard,
-			       .hash = (uint32_t)hash,
+			       .node.hash = hash,
 			       .request = (uint8_t)request,
 			       .early = inbox_phase(inbox) == PHASE_RECOVERING };
 	item->view.key = item->key;
@@ -283,7 +281,8 @@ int dgr_inbox_drain(struct dgr_inbox *inbox)
 {
 	int err = enter_phase(inbox, PHASE_DRAINING) ?: dgr_run_wait(inbox->end);
 
-	/* The end run's one action does nothing, so it matters not if it found no memory. */
+	/* The end run's one action does nothing, so it does not matter if it failed for lack of
+	 * memory. */
 	if (err == DGR_FAILED)
 		return 0;
 	return err == -ECANCELED ? -ESHUTDOWN : err;

@@ -2,8 +2,8 @@
  * The inside of an inbox.
  *
  * Keys are spread over shards. All that happens to a key is a message to its shard, and one thread
- * at a time, the shard's pump, acts on the messages in batches. So the state of a key needs no lock
- * and stays in one core's cache, and runs are started from a worker.
+ * at a time, in a job called the shard's pump, acts on the messages in batches. So the state of a
+ *key needs no lock and stays in one core's cache, and runs are started from a worker.
  *
  * A key has no record of its own. Its current item stands for it in the shard's table and holds the
  * items that wait, so nothing is allocated after a post and nothing is left when the key is idle.
@@ -14,12 +14,13 @@
  *	key.c       the order of one key's items
  *	mailbox.c   sending messages, and waking a shard
  *	end.c       freeing an inbox
- *	table.c     finding a key's current item
  */
 #ifndef INBOX_INBOX_H
 #define INBOX_INBOX_H
 
+#include "base/hash_table.h"
 #include "base/memory.h"
+#include "base/stack.h"
 #include "sched/job.h"
 
 #include <dagring.h>
@@ -37,14 +38,17 @@ enum stage { STAGE_NONE, STAGE_PREPARE, STAGE_WORK, STAGE_DELAY };
 
 /* The pump owns an item, but for the fields that the end of its run writes. */
 struct item {
-	struct item *next;  /* in a mailbox, a backlog or a ring of waiting items */
-	struct item *chain; /* in a bucket; before that, an item to prefetch */
+	union {
+		struct stack_node mail; /* in a mailbox */
+		struct item
+			*next; /* the same link, in a backlog or a circular list of waiting items */
+	};
+	struct hash_node node;
 	struct dgr_item view;
 	struct shard *shard;
-	uint32_t hash;
 	uint8_t request;
 	bool early;   /* posted before recovery ended */
-	bool covered; /* needless if its key's resume item succeeds; on that, "has covered one" */
+	bool covered; /* needless if its key's resume item succeeds; that item: it covers one */
 	bool deleted; /* a declaration whose key is deleted by a held item that is to be replayed */
 	bool settled; /* a declaration that has been released, and is kept for the replay */
 
@@ -63,42 +67,26 @@ struct item {
 	char key[];
 };
 
-struct table {
-	struct item **buckets;
-	size_t size; /* a power of two */
-	size_t count;
-};
-
-/* A stack of items, or one of mailbox.h's marks. */
-typedef _Atomic(struct item *) item_box;
-
 /* It only moves forward. */
 enum phase { PHASE_RECOVERING, PHASE_OPEN, PHASE_DRAINING, PHASE_STOPPING };
 
-/* Messages in a turn of the pump: enough to spread its cost, and few enough that their runs stay in
- * the cache. */
+/* Messages in a turn: enough to spread its cost, and few enough that their runs stay cached. */
 #define BATCH 64
-
-/* The last few items to have passed some point; they may be long gone. It shares a cache line. */
-struct trail {
-	_Atomic(struct item *) items[6];
-	_Atomic uint32_t next;
-};
 
 /* Posters, workers and the pump each write to their own cache lines. */
 struct shard {
-	alignas(CACHE_LINE) item_box intake;
-	struct trail trail;
+	alignas(CACHE_LINE) struct stack intake;
 
 	alignas(CACHE_LINE) pthread_mutex_t lock; /* held to wake the shard and to let it rest */
+	bool resting; /* it has no pump, and its mailboxes are closed until it is woken */
 
-	alignas(CACHE_LINE) item_box ended; /* current items whose runs are gone */
+	alignas(CACHE_LINE) struct stack ended; /* current items whose runs are gone */
 
 	alignas(CACHE_LINE) _Atomic uint64_t released; /* posted items, ever */
 
 	alignas(CACHE_LINE) struct dgr_inbox *inbox;
 
-	alignas(CACHE_LINE) struct table table;
+	alignas(CACHE_LINE) struct hash_table table;
 	struct item *backlog; /* taken from the intake, oldest first */
 	struct item *held;    /* for the replay, newest first */
 	struct item *settled;
@@ -135,7 +123,7 @@ void inbox_unref(struct dgr_inbox *inbox);
 void inbox_shard_closed(struct dgr_inbox *inbox);
 
 /* pump.c */
-int shard_init(struct shard *shard, struct dgr_inbox *inbox);
+void shard_init(struct shard *shard, struct dgr_inbox *inbox);
 
 /* mailbox.c */
 int shard_send(struct shard *shard, struct item *item);
@@ -146,6 +134,7 @@ void shard_wake_here(struct shard *shard);
 /* key.c */
 void item_give_up(struct item *item, int status);
 void item_interrupt(struct item *item);
+struct item *key_current(const struct item *item);
 int64_t item_step(struct dgr_task *task, void *arg);
 void key_begin(struct item *item);
 void key_queue(struct item *current, struct item *item);
@@ -156,14 +145,6 @@ void key_continue(struct item *item);
 /* recovery.c */
 void recovery_declare(struct item *item);
 void recovery_replay(struct shard *shard);
-
-/* table.c */
-int table_init(struct table *table);
-void table_fini(struct table *table);
-struct item *table_find(const struct table *table, const struct item *like);
-void table_add(struct table *table, struct item *item);
-void table_remove(struct table *table, struct item *item);
-void table_for_each(const struct table *table, void (*fn)(struct item *item));
 
 /* Acquire: pairs with the release in advance(), so that earlier posts are seen with the phase. */
 static inline enum phase inbox_phase(const struct dgr_inbox *inbox)

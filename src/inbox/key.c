@@ -182,10 +182,23 @@ static void attempt(struct item *item)
 	start_work(item, err);
 }
 
+/* The current item of @item's key, or NULL. */
+struct item *key_current(const struct item *item)
+{
+	for_each_match(node, &item->shard->table, item->node.hash) {
+		struct item *current = container_of(node, struct item, node);
+
+		if (current->view.key_size == item->view.key_size &&
+		    memcmp(current->key, item->key, item->view.key_size) == 0)
+			return current;
+	}
+	return NULL;
+}
+
 /* Make @item current for a key that has none. */
 void key_begin(struct item *item)
 {
-	table_add(&item->shard->table, item);
+	hash_add(&item->shard->table, &item->node);
 	attempt(item);
 }
 
@@ -218,7 +231,7 @@ void key_queue(struct item *current, struct item *item)
 		item_interrupt(current);
 }
 
-/* Take the first item out of the ring whose last is *@waiting. */
+/* Take the first item out of the circular list whose last is *@waiting. */
 static struct item *dequeue(struct item **waiting)
 {
 	struct item *last = *waiting;
@@ -231,7 +244,7 @@ static struct item *dequeue(struct item **waiting)
 
 void key_admit(struct item *item)
 {
-	struct item *current = table_find(&item->shard->table, item);
+	struct item *current = key_current(item);
 
 	if (current)
 		key_queue(current, item);
@@ -241,7 +254,7 @@ void key_admit(struct item *item)
 
 void key_cancel(struct item *request)
 {
-	struct item *current = table_find(&request->shard->table, request);
+	struct item *current = key_current(request);
 
 	if (current) {
 		store(&current->canceled, true, relaxed);
@@ -268,7 +281,7 @@ static void retire(struct item *item)
 		item_give_up(next, DGR_DROPPED);
 		next = dequeue(&item->waiting);
 	}
-	table_remove(&shard->table, item);
+	hash_remove(&shard->table, &item->node);
 	if (next) {
 		next->waiting = item->waiting;
 		key_begin(next);

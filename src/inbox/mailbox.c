@@ -1,41 +1,20 @@
 /*
- * Sending to a shard, and waking it. Once an ended item is in its mailbox the shard may close and
- * be freed, so the push comes last.
+ * Sending to a shard, and waking it. A shard is awake, resting, or closed for good. While it is
+ * awake exactly one pump exists, its two mailboxes are open, and a message costs one
+ * compare-and-swap. Waking and resting take its lock, which orders one pump's work before the next.
+ *
+ * Once an ended item is in its mailbox the shard may close and be freed, so the push comes last.
  */
-#include "inbox/mailbox.h"
 #include "executor/executor.h"
+#include "inbox/inbox.h"
 #include "sched/wake.h"
-
-/* Return: false if the shard is not awake. */
-static bool push(item_box *box, struct item *item)
-{
-	struct item *head = load(box, relaxed);
-
-	do {
-		if (head == RESTING || head == CLOSED)
-			return false;
-		item->next = head;
-		/* Release: publishes the item. Pairs with the acquire in take(). */
-	} while (!compare_exchange(box, &head, item, release, relaxed));
-	return true;
-}
-
-/* These two need the lock. */
-static bool is_resting(struct shard *shard)
-{
-	return load(&shard->intake, relaxed) == RESTING;
-}
-
-static void open_mailboxes(struct shard *shard)
-{
-	store(&shard->ended, NULL, relaxed);
-	store(&shard->intake, NULL, relaxed);
-}
 
 /* For a resting shard. The caller has the lock. */
 static void start_pump(struct shard *shard)
 {
-	open_mailboxes(shard);
+	shard->resting = false;
+	stack_open(&shard->ended);
+	stack_open(&shard->intake);
 	sched_submit(&shard->inbox->executor->engine->sched, &shard->pump);
 }
 
@@ -58,14 +37,13 @@ int shard_send(struct shard *shard, struct item *item)
 {
 	int err = 0;
 
-	leave_hint(&shard->trail, item);
-	if (push(&shard->intake, item))
+	if (stack_push(&shard->intake, &item->mail))
 		return 0;
 	pthread_mutex_lock(&shard->lock);
-	if (is_resting(shard)) {
+	if (shard->resting) {
 		item->next = NULL;
 		err = wake(shard, item);
-	} else if (!push(&shard->intake, item)) {
+	} else if (!stack_push(&shard->intake, &item->mail)) {
 		err = -ESHUTDOWN;
 	}
 	pthread_mutex_unlock(&shard->lock);
@@ -77,7 +55,7 @@ int shard_wake(struct shard *shard)
 {
 	pthread_mutex_lock(&shard->lock);
 
-	int err = is_resting(shard) ? wake(shard, NULL) : 0;
+	int err = shard->resting ? wake(shard, NULL) : 0;
 
 	pthread_mutex_unlock(&shard->lock);
 	return err;
@@ -87,7 +65,7 @@ int shard_wake(struct shard *shard)
 void shard_wake_here(struct shard *shard)
 {
 	pthread_mutex_lock(&shard->lock);
-	if (is_resting(shard))
+	if (shard->resting)
 		start_pump(shard);
 	pthread_mutex_unlock(&shard->lock);
 }
@@ -97,6 +75,6 @@ void shard_send_ended(struct item *item)
 {
 	struct shard *shard = item->shard;
 
-	while (!push(&shard->ended, item))
+	while (!stack_push(&shard->ended, &item->mail))
 		shard_wake_here(shard);
 }

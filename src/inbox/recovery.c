@@ -7,7 +7,7 @@
 void recovery_declare(struct item *item)
 {
 	struct shard *shard = item->shard;
-	bool stands = shard->recovering && !table_find(&shard->table, item);
+	bool stands = shard->recovering && !key_current(item);
 
 	if (item->request == REQUEST_RECOVER) {
 		if (stands)
@@ -16,7 +16,7 @@ void recovery_declare(struct item *item)
 			item_give_up(item, DGR_DROPPED);
 	} else if (stands) {
 		item->succeeded = item->settled = true;
-		table_add(&shard->table, item);
+		hash_add(&shard->table, &item->node);
 		item_push(&shard->settled, item);
 	} else {
 		free(item);
@@ -33,9 +33,9 @@ static bool accounts_for(const struct item *declaration, const struct item *item
 }
 
 /* The declaration that may make a held item needless, or NULL. */
-static struct item *declaration_of(struct shard *shard, const struct item *item)
+static struct item *declaration_of(const struct item *item)
 {
-	struct item *declaration = table_find(&shard->table, item);
+	struct item *declaration = key_current(item);
 
 	if (!declaration || item->request != REQUEST_POST ||
 	    (declaration->settled && !declaration->succeeded))
@@ -50,7 +50,7 @@ static struct item *mark_covered(struct shard *shard)
 	struct item *item;
 
 	while ((item = item_pop(&shard->held))) {
-		struct item *declaration = declaration_of(shard, item);
+		struct item *declaration = declaration_of(item);
 
 		if (declaration) {
 			declaration->covered |= accounts_for(declaration, item);
@@ -62,10 +62,10 @@ static struct item *mark_covered(struct shard *shard)
 }
 
 /* After a delete that is replayed, a key's versions may begin again. */
-static void mark_outdated(struct shard *shard, struct item *oldest)
+static void mark_outdated(struct item *oldest)
 {
 	for (struct item *item = oldest; item; item = item->next) {
-		struct item *declaration = declaration_of(shard, item);
+		struct item *declaration = declaration_of(item);
 
 		if (!declaration || declaration->deleted || item->covered || !item->early)
 			continue;
@@ -82,10 +82,10 @@ void recovery_replay(struct shard *shard)
 	struct item *item;
 
 	if (shard->inbox->opts.flags & DGR_INBOX_ORDERED)
-		mark_outdated(shard, held);
+		mark_outdated(held);
 	shard->recovering = false;
 	while ((item = item_pop(&held))) {
-		struct item *declaration = item->covered ? table_find(&shard->table, item) : NULL;
+		struct item *declaration = item->covered ? key_current(item) : NULL;
 
 		if (!declaration) {
 			*tail = item;
@@ -98,7 +98,7 @@ void recovery_replay(struct shard *shard)
 	}
 	*tail = NULL;
 	while ((item = item_pop(&shard->settled))) {
-		table_remove(&shard->table, item);
+		hash_remove(&shard->table, &item->node);
 		free(item);
 	}
 }
