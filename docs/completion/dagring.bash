@@ -1,16 +1,17 @@
 # Bash completion for dagring(1).
 # shellcheck shell=bash
 
-# The names of a plan's top-level actions, where they are plain words in block style. Completion
-# reads only the text: it must be quick, and work on a plan that is half written.
-_dagring_actions() {
-	awk '
-		/^[^ #\r]/ { inside = /^actions:/; next }
+# Usage: _dagring_keys PLAN SECTION [SUFFIX]
+# The keys of a top-level map, where they are plain words in block style. Completion reads only the
+# text: it must be quick, and work on a plan that is half written.
+_dagring_keys() {
+	awk -v section="$2" -v suffix="${3-}" '
+		/^[^ #\r]/ { inside = index($0, section ":") == 1; next }
 		inside && match($0, /^ +[^ #\r]/) {
 			indent = indent ? indent : RLENGTH
 			if (RLENGTH == indent && $1 ~ /^[A-Za-z0-9_.\/-]+:\r?$/) {
 				sub(/:\r?$/, "", $1)
-				print $1
+				print $1 suffix
 			}
 		}' <"$1"
 }
@@ -23,15 +24,15 @@ _dagring() {
 		case ${COMP_WORDS[i]} in
 		-j | --jobs | --timeout | --orphan-timeout | --grace | --journal-id) pending=value ;;
 		--journal | --log-dir | --report | --dot | --timeline) pending=path ;;
-		=) ;;
+		=) pending=${pending:-path} ;;
 		-?*) pending= ;;
 		*)
-			[[ $pending || $plan ]] || plan=${COMP_WORDS[i]/#\~/$HOME}
+			[[ $pending || $plan || ${COMP_WORDS[i + 1]} == = ]] || plan=${COMP_WORDS[i]/#\~/$HOME}
 			pending=
 			;;
 		esac
 	done
-	[[ $word != = ]] || word=
+	[[ $word != = ]] || word='' pending=${pending:-path}
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
@@ -47,9 +48,11 @@ _dagring() {
 		compopt -o default 2>/dev/null
 		return 0
 	elif [[ -f $plan && ($command == run || $command == graph) ]]; then
-		words=$(_dagring_actions "$plan")
+		words=$(_dagring_keys "$plan" actions && _dagring_keys "$plan" params =)
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+	[[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace 2>/dev/null
+	return 0
 }
 
 complete -F _dagring dagring

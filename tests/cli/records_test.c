@@ -76,6 +76,23 @@ static const struct cli_case cases[] = {
 	  "  a: {require: o, run: note $KEY; echo $KEY; false}\n",
 	  .script = RUN EVERYTHING "|| " RUN EVERYTHING "|| :" NOWHERE("7006652"),
 	  .log = "o 7006652 o 7006652" },
+	{ "a command that makes a secret does not show it on standard error, even if it fails",
+	  "secrets: [KEY, OTHER]\nactions:\n"
+	  "  a: {run: set -x; echo $((1234 * 5678)), output: KEY}\n"
+	  "  b: {run: echo $((4321 * 8765)) | tee /dev/stderr; false, output: OTHER}\n",
+	  .script = RUN EVERYTHING "|| cat logs/*" NOWHERE("-e 7006652 -e 37873565"),
+	  .shows = { "| + echo ***\n", "| ***\n" } },
+	{ "nor a part of it, where its standard error is cut",
+	  "secrets: KEY\nactions:\n"
+	  "  a: {run: 'yes | head -c 131066 >&2; echo 7006652 | tee /dev/stderr', output: KEY}\n",
+	  .script = RUN "| grep -vx '.a. y'", .shows = { "[a] (the rest" }, .hides = "7006" },
+	{ "an error in the plan does not quote a secret",
+	  .script = "for plan in 'env: {KEY: hunter2$x}, secrets: KEY' 'secrets: {KEY: hunter2}' "
+		    "'secrets: [KEY], params: {KEY: hunter2, V: }'; do\n"
+		    "  echo \"{$plan, actions: {a: {}}}\" >plan.yaml; " RUN "|| note $?\n"
+		    "done; dagring KEY=hunter2 run plan.yaml || note $?",
+	  .log = "2 2 2 2", .shows = { "no shell reads", "not a map", "has no default" },
+	  .hides = "hunter2" },
 	{ "a misspelt secret would be shown, so it is refused",
 	  "secrets: API_TOKN\nactions: {a: {run: note a}}", .script = "API_TOKEN=x " RUN,
 	  .status = 2, .log = "", .shows = { "'API_TOKN' is not set, but 'API_TOKEN' is" } },

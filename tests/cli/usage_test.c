@@ -45,7 +45,8 @@ static const struct cli_case cases[] = {
 	{ "a plan is never overwritten", TWO_STEPS,
 	  .script = "dagring run plan.yaml --dot ./plan.yaml || dagring check plan.yaml",
 	  .shows = { "it is a plan", "valid" } },
-	{ "completion in bash", "actions:\n  build:\n    run: x\n  bundle: {}\nenv:\n  bad: 1\n",
+	{ "completion in bash",
+	  "actions:\n  build:\n    run: x\n  bundle: {}\nenv:\n  bad: 1\nparams:\n    VERSION: 1\n",
 	  .script = "command -v bash || exit 77\n"
 		    "offer() {\n"
 		    "  bash -c '. \"$SOURCE/docs/completion/dagring.bash\"; COMP_WORDS=(dagring "
@@ -53,8 +54,9 @@ static const struct cli_case cases[] = {
 		    "    COMP_CWORD=$#; _dagring; note \"[${COMPREPLY[*]}]\"' bash \"$@\"\n"
 		    "}\n"
 		    "offer d; offer run --jou; offer check --j; offer run -j ''\n"
-		    "offer run -j 2 plan.yaml --report = r b",
-	  .log = "[doctor] [--journal --journal-id] [] [] [build bundle]" },
+		    "offer run -j 2 plan.yaml --report = r b; offer run plan.yaml V\n"
+		    "offer run plan.yaml VERSION = b; offer run VERSION = 2 plan.yaml bui",
+	  .log = "[doctor] [--journal --journal-id] [] [] [build bundle] [VERSION=] [] [build]" },
 	{ "check runs nothing", "actions: {n: {plan: sub/nested.yaml}}", TWO_STEPS,
 	  "dagring check plan.yaml", .log = "", .shows = { "valid: 3 actions in 2 files" } },
 	{ "graph", "actions: {'say \"hi\"': {run: note a}, other: {}}",

@@ -45,11 +45,11 @@ static const struct cli_case cases[] = {
 	{ "an action whose name has an equals sign",
 	  "actions: {a=b: {run: note a}, c: {run: note c}}", .script = RUN "a=b", .log = "a" },
 	{ "list",
-	  "default: b\nparams: {V: 1, NEEDED: , KEY: hunter2}\nsecrets: KEY\nactions: {a: "
+	  "default: b\nparams: {V: 1, NEEDED: , KEY: hunter2}\nsecrets: [KEY, PIN]\nactions: {a: "
 	  "{summary: \"Do\\ta\"}, b: {run: note b}}",
 	  .script = "dagring list plan.yaml | tr -s ' '", .log = "",
 	  .shows = { "Actions:\n a Do\\ta\n b (default)\n\nParameters:\n V 1\n NEEDED (required)\n "
-		     "KEY (secret)\n" } },
+		     "KEY (secret)\n PIN (secret)\n" } },
 
 	{ "an output is standard output, less its last newline",
 	  OUTPUT("'printf \"a  b\\n\\n\"; echo noise >&2'") "  a: " SHOW("require: v"),
@@ -70,6 +70,12 @@ static const struct cli_case cases[] = {
 	  .facts = "a.cause=V has one value from x/v and another from y/v" },
 	{ "a failure gives none", OUTPUT("echo 1; false") "  a: " SHOW("after: v"),
 	  .script = "V=stale " RUN, .status = 1, .log = "<unset>" },
+	{ "what a slow filter passes on is a part of it",
+	  OUTPUT("[bash, -c, 'exec > >(sleep 0.4; cat); echo late']") "  a: " SHOW("require: v"),
+	  .script = "command -v bash || exit 77; " RUN, .log = "<late>" },
+	{ "but a service is not waited for",
+	  OUTPUT("'await done & echo 1'") "  a: " SHOW("require: v"), .script = RUN "; touch done",
+	  .log = "<1>" },
 	{ "it is bounded", OUTPUT("seq 100000"), .status = 1, .shows = { "limit of 128 KiB" } },
 	{ "and may be as long as the kernel allows",
 	  OUTPUT("'head -c 131069 /dev/zero | tr \"\\0\" x; echo'") "  a: {run: 'note ${#V}', "

@@ -217,9 +217,8 @@ static bool build_step(struct builder *builder, struct step *step, struct inheri
 		check(builder,
 		      dgr_action_set_cost(graph, step->id, action->cost_ns ?: action->sleep_ns));
 	/* The journal must not hold a secret output, so a resume runs its command again. */
-	inherited.journaled &= action->resume == RESUME_SKIP &&
-			       !(action->output && g_hash_table_contains(builder->plan->secrets,
-									 action->output->text));
+	inherited.journaled &=
+		action->resume == RESUME_SKIP && !has_secret_output(builder->plan, action);
 	if (inherited.journaled)
 		fingerprint_add_variables(&inherited.environment, step->item ? NULL : action->env,
 					  step->item);

@@ -20,6 +20,39 @@ bool read_params(const struct pair *pair, void *out)
 	return read_env(pair, out);
 }
 
+/* The recursion is bounded by MAX_DOCUMENT_DEPTH. */
+static void hide_values(GHashTable *names, const struct node *map)
+{
+	for (size_t i = 0; map->type == NODE_MAP && i < map->count; i++) {
+		const struct node *value = node_value(map, i);
+
+		hide_values(names, value);
+		if (value->type == NODE_SCALAR && !node_is_null(value) &&
+		    g_hash_table_contains(names, node_key(map, i)->text))
+			secrets_add(value->text);
+	}
+}
+
+void params_find_secrets(struct plan *plan, const struct node *root)
+{
+	for (size_t i = 0; i < root->count; i++) {
+		const struct node *names = node_value(root, i);
+		/* A map is refused later, with an error that must not show its values. */
+		bool map = names->type == NODE_MAP;
+
+		if (strcmp(node_key(root, i)->text, "secrets") != 0 || node_is_null(names))
+			continue;
+		for (size_t n = 0; n < (map ? names->count : list_size(names)); n++) {
+			const struct node *name = map ? node_key(names, n) : list_item(names, n);
+
+			if (name->type == NODE_SCALAR)
+				g_hash_table_add(plan->secrets, (void *)name->text);
+		}
+	}
+	if (g_hash_table_size(plan->secrets))
+		hide_values(plan->secrets, root);
+}
+
 static void claim(const struct source *source, GHashTable *claimed, const struct node *name)
 {
 	const struct node *first = table_add(claimed, name->text, name);
@@ -35,12 +68,10 @@ static void claim(const struct source *source, GHashTable *claimed, const struct
 	}
 }
 
-void params_declare(struct plan *plan, const struct plan_file *file)
+void params_check_names(const struct plan_file *file)
 {
 	g_autoptr(GHashTable) claimed = table_new();
 
-	for (size_t i = 0; i < list_size(file->secrets); i++)
-		g_hash_table_add(plan->secrets, (void *)list_item(file->secrets, i)->text);
 	for (size_t i = 0; file->env && i < file->env->count; i++)
 		table_add(claimed, node_key(file->env, i)->text, node_key(file->env, i));
 	for (size_t i = 0; file->params && i < file->params->count; i++)

@@ -7,8 +7,14 @@
 /* Stores the "params" map. A parameter whose value is null has no default. */
 field_reader read_params;
 
-/* Takes in a file's secrets, and reports each name that it gives two meanings. */
-void params_declare(struct plan *plan, const struct plan_file *file);
+/*
+ * Takes the names of a file's secrets from its top-level map, and masks the values that it gives
+ * them. Call it before the map is checked, so that no error quotes one.
+ */
+void params_find_secrets(struct plan *plan, const struct node *root);
+
+/* Reports each parameter or output whose name is taken. */
+void params_check_names(const struct plan_file *file);
 
 /* Whether a word of the command line is NAME=value. */
 bool is_assignment(const char *word);

@@ -159,6 +159,7 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 		return false;
 	if (root->type != NODE_MAP)
 		return source_error(source, root->at, "a plan is a map with the key 'actions'");
+	params_find_secrets(plan, root);
 	if (fields_read(&(struct pair){ source, NULL, root }, "a plan", fields, &top) &&
 	    !top.actions)
 		source_error(source, root->at, "the plan has no 'actions'");
@@ -171,7 +172,7 @@ static bool read_file(struct plan *plan, struct plan_file *file, const struct in
 	if (!top.actions || !read_actions(plan, file, top.actions, from))
 		return false;
 	links_resolve(file, top.goal, plan->memory);
-	params_declare(plan, file);
+	params_check_names(file);
 	if (!plan->diagnostics.errors)
 		outputs_trace(file, plan->memory);
 	return true;

@@ -85,6 +85,11 @@ struct plan {
 	GHashTable *assignments; /* from the command line: names to values, both owned */
 };
 
+static inline bool has_secret_output(const struct plan *plan, const struct action *action)
+{
+	return action->output && g_hash_table_contains(plan->secrets, action->output->text);
+}
+
 /* Returns false after writing errors to @errors. Either way, end with plan_fini(). */
 bool plan_load(struct plan *plan, const char *path, FILE *errors);
 

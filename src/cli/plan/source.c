@@ -1,6 +1,7 @@
 /* Errors in a compiler's form. Control characters in them are escaped. */
 #include "cli/plan/source.h"
 
+#include "cli/base/secrets.h"
 #include "cli/base/text.h"
 
 #include <string.h>
@@ -55,9 +56,10 @@ static void show_excerpt(const struct source *source, struct place at)
 {
 	size_t size, before = MIN(at.column - 1, EXCERPT_REACH);
 	const char *line = source_line(source, at.line, &size), *end = line + size;
+	g_autofree char *whole = g_strndup(line, size);
 
 	/* A file with NULs is UTF-16, or no text at all. */
-	if (!size || memchr(source->text->str, '\0', source->text->len))
+	if (!size || memchr(source->text->str, '\0', source->text->len) || secrets_occur_in(whole))
 		return;
 
 	const char *first = skip_characters(line, end, at.column - 1 - before);

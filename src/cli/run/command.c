@@ -11,20 +11,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* After a command exits, how long its descendants get to close the output; and a filter after that.
- */
+/* After a command exits, how long its descendants get to close the output. */
 #define LINGER_NS (250 * DGR_MS)
+/* How much longer a filter such as tee gets, once its own input has ended. */
 #define FILTER_TIMEOUT_NS (5 * DGR_SECOND)
 #define FILTER_POLL_NS (50 * DGR_MS)
 #define SHELL_NOT_FOUND 127
 
+enum { OUT, ERR, STREAM_COUNT };
+
 struct attempt {
 	struct step *step;
 	struct dgr_error error;
-	struct dgr_capture capture;
+	/* These have a buffer if the stream is not shown as it comes. */
+	struct dgr_capture captured[STREAM_COUNT];
+	int leftover[STREAM_COUNT];    /* pipes that descendants still hold, until handed over */
+	ino_t held_pipe[STREAM_COUNT]; /* their inodes, or 0 */
 	char *script;
-	int leftover[2]; /* for standard output and error */
-	ino_t held_pipe; /* the one that is shown, if it is left over; else 0 */
 	uint64_t waited_ns;
 	int64_t result;
 };
@@ -56,10 +59,29 @@ static void on_output(struct dgr_task *task, enum dgr_stream stream, const char 
 		      void *arg)
 {
 	const struct context *context = dgr_task_data(task);
-	struct step *step = arg;
+	const struct attempt *attempt = arg;
 
-	if (stream == DGR_STDERR || !step->action->output)
-		output_add(context->console, step->activity->output, bytes, size);
+	if (!attempt->captured[stream == DGR_STDERR].buffer)
+		output_add(context->console, attempt->step->activity->output, bytes, size);
+}
+
+/* Standard error was held back until the secret was known, since "set -x" would show it there. */
+static void learn_secret(const struct context *context, const struct attempt *attempt)
+{
+	static const char cut[] = "(the rest of its standard error was dropped)\n";
+	const struct dgr_capture *out = &attempt->captured[OUT], *err = &attempt->captured[ERR];
+	struct output *output = attempt->step->activity->output;
+	g_autofree char *secret = g_strndup(out->buffer, out->size);
+	size_t size = err->size;
+
+	secrets_add(secret);
+	/* A part of a line could be a part of the secret, which would not be recognised. */
+	while (err->total > err->size && size && err->buffer[size - 1] != '\n')
+		size--;
+	if (size)
+		output_add(context->console, output, err->buffer, size);
+	if (err->total > err->size)
+		output_add(context->console, output, cut, strlen(cut));
 }
 
 static bool take_output(struct dgr_task *task, struct step *step, const struct dgr_capture *capture)
@@ -78,8 +100,6 @@ static bool take_output(struct dgr_task *task, struct step *step, const struct d
 				      "its output has a NUL byte, which a variable cannot hold");
 	g_free(step->output);
 	step->output = g_strndup(text, size);
-	if (g_hash_table_contains(context->builder->plan->secrets, name))
-		secrets_add(step->output);
 	resume_keep_output(&context->resume, dgr_task_run(task), step);
 	return true;
 }
@@ -136,60 +156,124 @@ static void explain_failure(const struct context *context, const struct attempt 
 				: "");
 }
 
-static void clean_up(struct dgr_task *task, struct attempt *attempt)
+static void clean_up(struct context *context, struct attempt *attempt)
 {
-	struct context *context = dgr_task_data(task);
-	struct step *step = attempt->step;
-
 	script_remove(&attempt->script);
-	for (int i = 0; i < 2; i++) {
-		bool captured = i == 0 && step->action->output;
-		struct stat pipe;
-
-		if (attempt->leftover[i] < 0)
-			continue;
-		if (!captured && fstat(attempt->leftover[i], &pipe) == 0)
-			attempt->held_pipe = pipe.st_ino;
-		leftovers_add(&context->leftovers, attempt->leftover[i],
-			      captured ? NULL : output_detach(step));
-	}
-	if (step->action->interactive && terminal_take_back(&context->terminal))
+	if (attempt->step->action->interactive && terminal_take_back(&context->terminal))
 		dgr_run_cancel(context->run);
 }
 
-/* What waits for the command may read the file that its tee writes. */
-static int64_t await_filter(struct dgr_task *task, int64_t slept, void *arg)
+/* Leaves a pipe to the event loop, which shows what still comes, unless that was an "output". */
+static void hand_over(struct context *context, struct attempt *attempt, int stream)
 {
-	struct attempt *attempt = arg;
+	bool shown = stream == ERR || !attempt->step->action->output;
 
-	if (slept < 0 || !attempt->held_pipe || attempt->waited_ns >= FILTER_TIMEOUT_NS ||
-	    !filter_is_finishing(attempt->held_pipe))
-		return attempt->result;
-	attempt->waited_ns += FILTER_POLL_NS;
-	dgr_task_then(task, await_filter, attempt);
-	return dgr_task_sleep(task, FILTER_POLL_NS);
+	if (attempt->leftover[stream] >= 0)
+		leftovers_add(&context->leftovers, attempt->leftover[stream],
+			      shown ? output_detach(attempt->step) : NULL);
+	attempt->leftover[stream] = -1;
 }
 
-static int64_t judge_exit(struct dgr_task *task, int64_t result, void *arg)
+/* @truncated: a filter was still writing the command's "output" when the wait for it ended. */
+static int64_t judge_exit(struct dgr_task *task, struct attempt *attempt, bool truncated)
 {
-	struct attempt *attempt = arg;
+	struct context *context = dgr_task_data(task);
 	struct step *step = attempt->step;
+	int64_t result = attempt->result;
 	bool exited = (result == 0 || result == DGR_PROCESS_FAILED) && step->exit.code >= 0;
 
-	clean_up(task, attempt);
+	if (has_secret_output(context->builder->plan, step->action))
+		learn_secret(context, attempt);
+	hand_over(context, attempt, OUT);
+	hand_over(context, attempt, ERR);
 	if (exited && step->exit.code == step->action->unchanged_exit) {
 		dgr_task_unchanged(task);
 		result = 0;
 	}
-	if (result == 0 && step->action->output && !take_output(task, step, &attempt->capture))
+	if (result == 0 && truncated) {
+		step_set_cause(step, "it exited, but a filter had not finished writing its output");
+		return -EIO;
+	}
+	if (result == 0 && step->action->output &&
+	    !take_output(task, step, &attempt->captured[OUT]))
 		return give_up(task);
 	/* A canceled retry keeps the earlier attempt's cause, as the library keeps its result. */
 	if (result < 0 && result != -ECANCELED)
-		explain_failure(dgr_task_data(task), attempt, result);
+		explain_failure(context, attempt, result);
 	if (result < 0 && exited && action_exit_is_permanent(step->action, step->exit.code))
 		dgr_task_no_retry(task);
+	return result;
+}
+
+/* Adds what a non-blocking pipe holds to @capture, or notes that there is more than fits. */
+static void capture_more(struct dgr_capture *capture, int fd)
+{
+	char piece[PIPE_BUF];
+
+	for (ssize_t got;
+	     capture->total == capture->size && (got = read(fd, piece, sizeof(piece))) > 0;) {
+		size_t kept = MIN((size_t)got, capture->capacity - capture->size);
+
+		memcpy(capture->buffer + capture->size, piece, kept);
+		capture->size += kept;
+		capture->total += (size_t)got;
+	}
+}
+
+/* What waits for the command may read the file that its tee writes, or the output that it copies.
+ */
+static int64_t await_filters(struct dgr_task *task, int64_t slept, void *arg)
+{
+	struct attempt *attempt = arg;
+	struct dgr_capture *out = &attempt->captured[OUT];
+	bool writing[STREAM_COUNT];
+
+	for (int i = 0; i < STREAM_COUNT; i++)
+		writing[i] = attempt->held_pipe[i] && filter_is_finishing(attempt->held_pipe[i]);
+	/* After the check, so that a filter which has ended has left nothing unread. */
+	if (attempt->leftover[OUT] >= 0)
+		capture_more(out, attempt->leftover[OUT]);
+	writing[OUT] &= out->total == out->size;
+	if ((writing[OUT] || writing[ERR]) && slept >= 0 &&
+	    attempt->waited_ns < FILTER_TIMEOUT_NS) {
+		attempt->waited_ns += FILTER_POLL_NS;
+		dgr_task_then(task, await_filters, attempt);
+		slept = dgr_task_sleep(task, FILTER_POLL_NS);
+		if (slept == DGR_PENDING)
+			return slept;
+	}
+	if (slept < 0 && writing[OUT] && out->buffer)
+		attempt->result = slept;
+	return judge_exit(task, attempt, writing[OUT] && out->buffer);
+}
+
+static int64_t after_exit(struct dgr_task *task, int64_t result, void *arg)
+{
+	struct context *context = dgr_task_data(task);
+	struct attempt *attempt = arg;
+	struct stat pipe;
+
+	clean_up(context, attempt);
 	attempt->result = result;
-	return await_filter(task, 0, attempt);
+	for (int i = 0; i < STREAM_COUNT; i++) {
+		if (attempt->leftover[i] >= 0 && fstat(attempt->leftover[i], &pipe) == 0)
+			attempt->held_pipe[i] = pipe.st_ino;
+		if (!attempt->captured[i].buffer)
+			hand_over(context, attempt, i);
+	}
+	return await_filters(task, 0, attempt);
+}
+
+static struct dgr_capture *capture_if(bool wanted, struct dgr_task *task,
+				      struct dgr_capture *capture)
+{
+	if (!wanted)
+		return NULL;
+	*capture = (struct dgr_capture){ .buffer = dgr_task_alloc(task, MAX_STRING),
+					 .capacity = MAX_STRING };
+	if (!capture->buffer)
+		out_of_memory();
+	return capture;
 }
 
 /* Its output still passes through us if there are secrets to mask, or no terminal to show it. */
@@ -223,9 +307,6 @@ int64_t command_run(struct dgr_task *task, void *arg)
 	if (!attempt)
 		return -ENOMEM;
 	*attempt = (struct attempt){ .step = step, .leftover = { -1, -1 } };
-	if (step->action->output)
-		attempt->capture = (struct dgr_capture){ .buffer = dgr_task_alloc(task, MAX_STRING),
-							 .capacity = MAX_STRING };
 
 	struct dgr_process_opts opts = {
 		.sz = sizeof(opts),
@@ -234,10 +315,15 @@ int64_t command_run(struct dgr_task *task, void *arg)
 		.dir = step->directory,
 		.flags = DGR_PROCESS_NO_TERMINAL |
 			 (step->action->output ? 0 : DGR_PROCESS_MERGE_OUTPUT),
-		.capture_stdout = step->action->output ? &attempt->capture : NULL,
+		.capture_stdout = capture_if(step->action->output, task, &attempt->captured[OUT]),
+		/* An interactive command's prompts cannot wait. */
+		.capture_stderr =
+			capture_if(has_secret_output(context->builder->plan, step->action) &&
+					   !step->action->interactive,
+				   task, &attempt->captured[ERR]),
 		.grace_ns = context->grace_ns,
 		.output = on_output,
-		.output_arg = step,
+		.output_arg = attempt,
 		.exit = &step->exit,
 		.error = &attempt->error,
 		.inherit = inherit,
@@ -251,11 +337,11 @@ int64_t command_run(struct dgr_task *task, void *arg)
 		return -EIO;
 	if (step->action->interactive)
 		make_interactive(context, step, &opts, inherit);
-	dgr_task_then(task, judge_exit, attempt);
+	dgr_task_then(task, after_exit, attempt);
 
 	int64_t result = dgr_task_process(task, &opts);
 
 	if (result != DGR_PENDING)
-		clean_up(task, attempt);
+		clean_up(context, attempt);
 	return result;
 }

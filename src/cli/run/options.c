@@ -274,8 +274,9 @@ static int refuse_subcommand(const char *word)
 		guess_consider(&guess, subcommands[i].name);
 	if (guess.best)
 		complain("unknown command '%s'; did you mean '%s'?", word, guess.best);
-	else if (word[0] == '-')
-		complain("the command comes first, before '%s'; see 'dagring --help'", word);
+	else if (word[0] == '-' || is_assignment(word)) /* whose value may be a secret */
+		complain("the command comes first, before '%.*s'; see 'dagring --help'",
+			 (int)strcspn(word, "="), word);
 	else if (strchr(word, '.'))
 		complain("unknown command '%s'; did you mean 'dagring run %s'?", word, word);
 	else

@@ -1,4 +1,4 @@
-/* What can be asked for: the top-level actions, and the parameters of every file. */
+/* What can be asked for: the top-level actions, and the parameters and secrets of every file. */
 #include "cli/show/list.h"
 
 #include "cli/base/text.h"
@@ -63,4 +63,11 @@ void list_print(const struct plan *plan, FILE *file)
 				print_row(file, name, value->text, *value->text ? "" : "(empty)");
 		}
 	}
+
+	g_autoptr(GList) secrets =
+		g_list_sort(g_hash_table_get_keys(plan->secrets), (GCompareFunc)strcmp);
+
+	for (const GList *name = secrets; name; name = name->next)
+		if (begin_param(seen, name->data, file))
+			print_row(file, name->data, "", "(secret)");
 }
