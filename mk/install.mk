@@ -23,6 +23,7 @@ LDCONFIG ?= /sbin/ldconfig
 HEADERS := $(wildcard include/dagring/*.h)
 MANUAL := $(BUILD)/man/libdagring.7
 DOCS := $(wildcard README.md CHANGELOG.md docs/*.md docs/*.svg)
+EXAMPLE_FILES := $(patsubst docs/%,%,$(wildcard docs/examples/*.* docs/examples/*/*))
 CMAKE_FILES := dagring-config.cmake dagring-config-version.cmake
 
 $(MANUAL): scripts/manual.awk include/dagring.h $(HEADERS)
@@ -41,6 +42,10 @@ fill_in = $(INSTALL) -d "$(DESTDIR)$(2)" && sed \
 	-e '/^prefix=/s| |\\ |g' \
 	-e "s|@lib_to_include@|$$(realpath -m --relative-to="$(DESTDIR)$(libdir)" "$(DESTDIR)$(includedir)")|" \
 	packaging/$(1).in >"$(DESTDIR)$(2)/$(1)" && chmod 644 "$(DESTDIR)$(2)/$(1)"
+# The pages go into one folder, so their links lose "docs/". A link out of it becomes plain text.
+put_pages = $(INSTALL) -d "$(DESTDIR)$(docdir)" && for page in $(DOCS); do \
+	sed -E 's,\]\(docs/,](,g; s,\[([^]]*)\]\((\.\./|include/|CONTRIBUTING)[^)]*\),\1,g' $$page \
+	>"$(DESTDIR)$(docdir)/$${page\#\#*/}" && chmod 644 "$(DESTDIR)$(docdir)/$${page\#\#*/}" || exit; done
 # Only a real install by root concerns the loader's cache.
 refresh_loader = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || $(LDCONFIG))
 
@@ -57,7 +62,9 @@ install-library: library
 	$(foreach file,$(CMAKE_FILES),$(call fill_in,$(file),$(cmakedir)) &&) :
 	$(call put,$(BUILD)/man/*.3,$(mandir)/man3)
 	$(call put,$(MANUAL),$(mandir)/man7)
-	$(call put,$(DOCS),$(docdir))
+	$(put_pages)
+	for file in $(EXAMPLE_FILES); do \
+		$(INSTALL_DATA) -D docs/$$file "$(DESTDIR)$(docdir)/$$file" || exit; done
 	$(refresh_loader)
 
 # $(call put_tool,NAME,MANUAL SECTION)
@@ -87,7 +94,8 @@ uninstall:
 	$(call remove,dagring dagring-trace,$(bindir))
 	$(call remove,dagring dagring-trace,$(completiondir))
 	$(call remove,man1/dagring.1 man3/dgr_*.3 man7/libdagring.7 man8/dagring-trace.8,$(mandir))
-	$(call remove,$(notdir $(DOCS)),$(docdir))
-	for folder in "$(DESTDIR)$(includedir)/dagring" "$(DESTDIR)$(cmakedir)" "$(DESTDIR)$(docdir)"; do \
+	$(call remove,$(notdir $(DOCS)) $(EXAMPLE_FILES),$(docdir))
+	for folder in "$(DESTDIR)$(includedir)/dagring" "$(DESTDIR)$(cmakedir)" \
+		"$(DESTDIR)$(docdir)"/examples/*/ "$(DESTDIR)$(docdir)/examples" "$(DESTDIR)$(docdir)"; do \
 		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 	$(refresh_loader)
