@@ -12,10 +12,12 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow $(if $(WERROR),-Werror)
 CHECKING := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # The programs link jemalloc, except where a sanitizer must see the allocations.
 ALLOCATOR := $(if $(SANITIZE),,-Wl,--push-state,--no-as-needed -ljemalloc -Wl,--pop-state)
+MUSL := $(shell $(CC) -dM -E -include limits.h -xc /dev/null 2>&1 | grep -q __GLIBC__ || \
+	echo -include src/base/musl.h)
 
 # A target adds flags of its own through OWN_FLAGS.
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude $(URING_FLAGS) $(WARNINGS) $(CHECKING) $(OWN_FLAGS) \
-	$(if $(SANITIZE)$(DEBUG),-DDGR_DEBUG) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
+	$(if $(SANITIZE)$(DEBUG),-DDGR_DEBUG) $(MUSL) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
 LINK = $(CC) $(CHECKING) $(CFLAGS) $(LDFLAGS) -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

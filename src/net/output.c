@@ -34,7 +34,7 @@ static void gather(struct output *output)
 		chunk->in_flight = true;
 		parts[count++] = (struct iovec){ (void *)chunk->data, chunk->size };
 	}
-	output->message = (struct msghdr){ .msg_iov = parts, .msg_iovlen = count };
+	output->message = (struct msghdr){ .msg_iov = parts, .msg_iovlen = (uint16_t)count };
 	output->op.sqe.opcode = IORING_OP_SENDMSG;
 	output->op.sqe.addr = (uintptr_t)&output->message;
 	output->op.sqe.len = 1;

@@ -40,12 +40,8 @@
 #define IN_CHILD __attribute__((no_sanitize("address", "thread")))
 #endif
 
-#ifdef __GLIBC__
 /* clone() by its other name: ThreadSanitizer takes the usual one for a fork. */
 int __clone(int (*fn)(void *), void *stack, int flags, void *arg, ...);
-#else
-#define __clone clone
-#endif
 
 /* What the child is told, and what it answers if it fails. */
 struct launch {
@@ -395,10 +391,10 @@ struct exit_query {
 static int recall_exit(int pidfd, struct dgr_exit *exit)
 {
 	struct exit_query query = { .mask = EXIT_QUERY_STATUS };
-	int failed = ioctl(pidfd, EXIT_QUERY, &query);
+	long failed = syscall(SYS_ioctl, pidfd, EXIT_QUERY, &query);
 
 	/* A query that overlaps the other reaper can miss both the process and its status. */
-	if (failed && ioctl(pidfd, EXIT_QUERY, &query))
+	if (failed && syscall(SYS_ioctl, pidfd, EXIT_QUERY, &query))
 		return -ECHILD;
 	if (!(query.mask & EXIT_QUERY_STATUS))
 		return -EAGAIN;

@@ -45,7 +45,7 @@ static void identify(struct probe_record *record, const struct dgr_run *run, con
 	record->graph = (uintptr_t)graph;
 	record->name = (uintptr_t)(name ? name : graph + strlen(graph));
 	record->tag = run->root->top.tag;
-	record->thread = pthread_self();
+	record->thread = (uintptr_t)pthread_self();
 }
 
 void probe_action_ended(const struct dgr_run *run, uint32_t action, const char *subtask,

@@ -51,6 +51,10 @@ static const struct cli_case cases[] = {
 	  .script = RUN "--journal j --log-dir logs 2>&1 3>&1 | cat\n"
 			"echo actions: | dagring run - --journal j\n"
 			": >go; await alive; await logs/a.log serving" },
+	{ "also where close_range is forbidden", SERVICE "}",
+	  .script = "bash -c 'exec \"$@\" 200>&1' - '" BUILD_DIR "/tests/container/confine' " RUN
+		    "| cat\n"
+		    ": >go; await alive" },
 	{ "a file gets its later output", SERVICE "}",
 	  .script = RUN "; : >go; await output '[a] serving'" },
 	{ "an unfinished line is previewed, and then printed whole",

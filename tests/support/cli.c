@@ -91,7 +91,11 @@ static void check_fact(const json_t *report, char *fact)
 	*want++ = '\0';
 
 	char *dot = strrchr(fact, '.');
-	const json_t *object = dot ? action_named(report, strndupa(fact, dot - fact)) : report;
+	char *action = strdupa(fact);
+
+	action[dot ? dot - fact : 0] = '\0';
+
+	const json_t *object = dot ? action_named(report, action) : report;
 	const json_t *value = json_object_get(object, dot ? dot + 1 : fact);
 	char *got = json_is_string(value) ? strdup(json_string_value(value))
 					  : json_dumps(value, JSON_ENCODE_ANY);

@@ -138,6 +138,16 @@ void desk_release(struct letter *letter)
 	assert_ok(dgr_token_complete(letter->token, 0));
 }
 
+static const char *error_name(int code)
+{
+#define NAMED(error) [error] = #error
+	static const char *const names[256] = { NAMED(EACCES),	 NAMED(EDEADLK),    NAMED(EINVAL),
+						NAMED(EIO),	 NAMED(EOWNERDEAD), NAMED(EROFS),
+						NAMED(ETIMEDOUT) };
+
+	return names[(uint8_t)code] ?: strerror(code);
+}
+
 static const char *fate(const struct letter *letter)
 {
 	switch (letter->outcomes ? letter->status : -EINPROGRESS) {
@@ -156,7 +166,7 @@ static const char *fate(const struct letter *letter)
 	case -ESHUTDOWN:
 		return "shutdown";
 	default:
-		return strerrorname_np(-letter->status);
+		return error_name(-letter->status);
 	}
 }
 

@@ -151,11 +151,9 @@ static bool check_processes(struct dgr_executor *executor)
 	if (trial.exit.failed_step == DGR_SPAWN_PROGRAM && access("/bin/sh", X_OK) < 0)
 		return report("processes", LIMITED, "install a shell, or give each 'run' as a list",
 			      "%s", why);
-	return report(
-		"processes", BROKEN,
-		"allow clone, close_range, setsid and waitid in the seccomp profile, and raise "
-		"ulimit -u",
-		"%s", why);
+	return report("processes", BROKEN,
+		      "allow clone, setsid and waitid in the seccomp profile, and raise ulimit -u",
+		      "%s", why);
 }
 
 static void check_cpus(void)

@@ -89,11 +89,19 @@ static void keep_only_pipes(const struct leftovers *leftovers, int file)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fd != file)
 			dup2(null, fd);
-	for (int fd = STDERR_FILENO + 1; fd < last; fd++)
+
+	/* A seccomp profile may forbid the call. */
+	g_autoptr(GDir) rest = syscall(SYS_close_range, last + 1, ~0U, 0)
+				       ? g_dir_open("/proc/self/fd", 0, NULL)
+				       : NULL;
+
+	for (const char *name; rest && (name = g_dir_read_name(rest));)
+		last = MAX(last, (int)strtol(name, NULL, 10));
+	g_clear_pointer(&rest, g_dir_close);
+	for (int fd = STDERR_FILENO + 1; fd <= last; fd++)
 		if (fd != leftovers->fd &&
 		    !g_hash_table_contains(leftovers->pipes, GINT_TO_POINTER(fd)))
 			close(fd);
-	syscall(SYS_close_range, last + 1, ~0U, 0);
 }
 
 /* The output goes on to the logs, and to the console if that is a file. */
