@@ -133,7 +133,7 @@ static int64_t begin_attempt(struct dgr_task *task, void *arg)
 
 	leg->under_way = true;
 	leg->began_ns = kernel_now_ns();
-	leg->stream = stream_new();
+	leg->stream = stream_make();
 	leg->stream->breakable = true;
 	leg->stream->silent = leg->timeout_ns && !choose(3);
 	if (leg->reads && !choose(4))

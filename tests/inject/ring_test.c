@@ -8,13 +8,13 @@
 int64_t __wrap_succeed_aside(struct dgr_task *task, void *arg)
 {
 	(void)arg;
-	return dgr_task_write_all(task, stream_new()->fd, stream_text, STREAM_SIZE, 0, NULL);
+	return dgr_task_write_all(task, stream_make()->fd, stream_text, STREAM_SIZE, 0, NULL);
 }
 
 /* And what times out is an operation, which takes a cancel to end. */
 int64_t __wrap_sleep_an_hour(struct dgr_task *task, void *arg)
 {
-	struct stream *stream = stream_new();
+	struct stream *stream = stream_make();
 
 	(void)arg;
 	stream->silent = true;

@@ -16,7 +16,7 @@ void streams_reset(void)
 	count = 0;
 }
 
-struct stream *stream_new(void)
+struct stream *stream_make(void)
 {
 	assert_true(count < MOST_STREAMS);
 	streams[count] = (struct stream){ .fd = FIRST_FD + count, .end = STREAM_SIZE };

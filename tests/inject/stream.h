@@ -21,7 +21,7 @@ struct stream {
 };
 
 void streams_reset(void);
-struct stream *stream_new(void);
+struct stream *stream_make(void);
 
 /* The kernel's side: take an operation in, then either carry it out or cancel it, then post it. */
 
