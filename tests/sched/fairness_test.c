@@ -1,5 +1,9 @@
-/* Runs share a worker: a small one is not behind a backlog, and no run or pool waiter starves. */
+/*
+ * Runs share a worker: a small one is not behind a backlog, and no run or pool waiter starves. The
+ * clock is virtual, so that the turns are the same however busy the machine is.
+ */
 #include "support/transfer.h"
+#include "support/virtual_clock.h"
 #include "support/workers.h"
 
 #define BACKLOG 500
@@ -28,7 +32,7 @@ static int64_t be_slow(struct dgr_task *task, void *arg)
 	(void)task;
 	if (contest->ended)
 		return 0;
-	spin_for(SLOW_NS);
+	virtual_ns += SLOW_NS;
 	if (contest->calls++)
 		return 0;
 	return dgr_run_start(contest->executor, contest->graph,
@@ -53,7 +57,7 @@ static int compete(struct contest *contest, struct dgr_graph *graph, struct dgr_
 	return contest->calls - 1;
 }
 
-/* At worst, on a busy machine, the small run loses its turn after each step. */
+/* The backlog has one turn before the small run, and one whenever all of that is waiting. */
 static void test_small_run_is_not_behind_a_wide_one(void **state)
 {
 	block_workers(*state, 1);
@@ -61,9 +65,10 @@ static void test_small_run_is_not_behind_a_wide_one(void **state)
 		struct contest contest = { .executor = *state };
 		dgr_action_fn *fn = row & 1 ? ring_nop : succeed;
 		struct dgr_graph *small = (row & 2 ? chain_of : graph_of)(SMALL, fn, NULL);
+		int waits = !(row & 1) ? 0 : row & 2 ? SMALL : 1;
 
 		assert_in_range(compete(&contest, small, graph_of(BACKLOG, be_slow, &contest)), 0,
-				4 * SMALL);
+				1 + waits);
 	}
 }
 
@@ -86,7 +91,7 @@ static void test_urgent_runs_do_not_upset_the_others_turns(void **state)
 			    graph_of(BACKLOG, be_slow_and_interrupted, &contest));
 
 	dgr_graph_free(contest.urgent);
-	assert_in_range(calls, 0, 4 * SMALL);
+	assert_in_range(calls, 0, 1 + SMALL);
 }
 
 static bool should_go_on(const struct contest *contest)
@@ -118,9 +123,14 @@ static int64_t begin_loop(struct dgr_task *task, void *contest)
 	return loop_on_tokens(task, 0, contest);
 }
 
-/* The rivals are always ready: a stream of runs of one action, and a task that never has to wait.
- * At worst they have three turns for each action of the wide run.
- */
+static int64_t use_a_turn(struct dgr_task *task, void *arg)
+{
+	(void)task, (void)arg;
+	virtual_ns += SLOW_NS;
+	return 0;
+}
+
+/* The rivals are always ready: a stream of one-action runs, and a task that never has to wait. */
 static void test_wide_run_is_not_starved_by_small_ones(void **state)
 {
 	dgr_action_fn *const rivals[] = { start_successor, begin_loop };
@@ -129,9 +139,9 @@ static void test_wide_run_is_not_starved_by_small_ones(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(rivals); i++) {
 		struct contest contest = { .executor = *state };
 
-		assert_in_range(compete(&contest, graph_of(BACKLOG, succeed, NULL),
+		assert_in_range(compete(&contest, graph_of(BACKLOG, use_a_turn, NULL),
 					graph_of(1, rivals[i], &contest)),
-				0, 4 * BACKLOG);
+				BACKLOG - 10, BACKLOG + 10);
 	}
 }
 
@@ -145,9 +155,8 @@ static int64_t use_slot(struct dgr_task *task, void *arg)
 {
 	struct client *client = dgr_task_data(task);
 
-	(void)arg;
 	client->served += (*client->grants)++ < GRANTS;
-	return dgr_task_sleep(task, SLOW_NS);
+	return ring_nop(task, arg);
 }
 
 static int64_t send_request(struct dgr_task *task, int64_t result, void *arg)
@@ -193,7 +202,7 @@ static void test_long_lived_runs_share_a_pool(void **state)
 	dgr_graph_free(request);
 	dgr_graph_free(graph);
 	for (int i = 0; i < CLIENTS; i++)
-		assert_in_range(clients[i].served, GRANTS / CLIENTS - 10, GRANTS / CLIENTS + 10);
+		assert_in_range(clients[i].served, GRANTS / CLIENTS - 1, GRANTS / CLIENTS + 1);
 }
 
 int main(void)
@@ -205,5 +214,6 @@ int main(void)
 		WITH_1_2_AND_8_WORKERS(test_long_lived_runs_share_a_pool),
 	};
 
+	is_test_thread = true;
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

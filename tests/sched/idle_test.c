@@ -1,30 +1,10 @@
-/*
- * How long an idle worker takes to steal, and to park. The linker gives the library a clock that
- * moves only when it is read, so the time that a worker spends off its CPU does not count.
- */
+/* How long an idle worker takes to steal, and to park, by a virtual clock. */
+#include "support/virtual_clock.h"
 #include "support/workers.h"
 
 #include <semaphore.h>
-#include <time.h>
 
-#define READ_NS 50
 #define EMPTY_ACTIONS 2000
-
-static _Atomic int64_t virtual_ns = DGR_SECOND;
-static _Thread_local bool is_test_thread;
-
-int __real_clock_gettime(clockid_t clock, struct timespec *now);
-
-int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
-{
-	if (is_test_thread)
-		return __real_clock_gettime(clock, now);
-
-	int64_t now_ns = atomic_fetch_add(&virtual_ns, READ_NS);
-
-	*now = (struct timespec){ now_ns / (int64_t)DGR_SECOND, now_ns % (int64_t)DGR_SECOND };
-	return 0;
-}
 
 /* One call blocks until the next has begun, which another worker must bring about. */
 struct theft {
@@ -124,7 +104,7 @@ static int64_t time_spin(struct dgr_executor *executor)
 /* The wake-up for the last run may arrive late, and make the worker begin its spin again. */
 static void test_idle_worker_spins_briefly_unless_asked(void **state)
 {
-	assert_in_range(time_spin(*state), 0, 50 * DGR_US);
+	assert_in_range(time_spin(*state), 20 * DGR_US, 50 * DGR_US);
 	assert_in_range(time_spin(executor_with(state, OPTS(executor, .spin_ns = 500 * DGR_US))),
 			500 * DGR_US, 1050 * DGR_US);
 }

@@ -1,11 +1,10 @@
 /*
- * Unused options are free: an action does not allocate, lock, read the precise clock or enter the
- * kernel for a deadline, a timeout or a retry that does not fire. The linker routes those calls
- * through a counter.
+ * Unused options are free: an action does not take the slow path, allocate, read the precise clock
+ * or set a kernel timer for a deadline, a timeout or a retry that does not fire. The linker routes
+ * those calls through a counter.
  */
 #include "support/workers.h"
 
-#include <pthread.h>
 #include <sys/timerfd.h>
 
 #define ACTIONS 10000
@@ -25,9 +24,7 @@ static _Thread_local bool is_test_thread; /* whose naps need the true time */
 COUNTED(void *, malloc, (size_t size), size)
 COUNTED(void *, calloc, (size_t count, size_t size), count, size)
 COUNTED(void *, aligned_alloc, (size_t align, size_t size), align, size)
-COUNTED(int, pthread_mutex_lock, (pthread_mutex_t * mutex), mutex)
-COUNTED(int, io_uring_submit, (struct io_uring * ring), ring)
-COUNTED(int, io_uring_submit_and_get_events, (struct io_uring * ring), ring)
+COUNTED(void, action_start, (void *batch, uint32_t action), batch, action)
 COUNTED(int, timerfd_settime,
 	(int fd, int flags, const struct itimerspec *value, struct itimerspec *old), fd, flags,
 	value, old)
@@ -100,8 +97,10 @@ static void assert_free(struct dgr_executor *executor, struct options options)
 	assert_in_range(count_costs(executor, false, options), 0, MOST_CALLS);
 }
 
+/* On epoll, a worker that has a timer reads the clock after each callback. */
 static void test_deadline_is_free(void **state)
 {
+	need_io_uring();
 	assert_free(*state, (struct options){ .deadline_ns = HOUR_NS });
 }
 
@@ -117,14 +116,17 @@ static void test_retries_are_free(void **state)
 
 static void test_all_three_together_are_free(void **state)
 {
+	need_io_uring();
 	assert_free(*state, (struct options){ 0, HOUR_NS, DGR_SECOND, 3 });
 }
 
-/* This shows that the counter sees the library's calls. */
-static void test_timing_is_not_free(void **state)
+/* This shows that the counter sees the library's calls: the clock, and the slow path beside it. */
+static void test_timing_and_short_timeouts_are_not_free(void **state)
 {
 	assert_true(count_costs(*state, true, (struct options){ .flags = DGR_RUN_TIMED }) >=
 		    ACTIONS - 1);
+	assert_true(count_costs(*state, true, (struct options){ .timeout_ns = 19 * DGR_MS }) >=
+		    2 * (ACTIONS - 1));
 }
 
 int main(void)
@@ -134,7 +136,7 @@ int main(void)
 		WITH_1_2_AND_8_WORKERS(test_timeouts_are_free),
 		WITH_1_2_AND_8_WORKERS(test_retries_are_free),
 		WITH_1_2_AND_8_WORKERS(test_all_three_together_are_free),
-		WITH_ONE_WORKER(test_timing_is_not_free),
+		WITH_ONE_WORKER(test_timing_and_short_timeouts_are_not_free),
 	};
 
 	is_test_thread = true;

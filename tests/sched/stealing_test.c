@@ -222,35 +222,30 @@ static void test_slow_actions_among_empty_ones_spread(void **state)
 	}
 }
 
-/* Long enough that a worker is sure to have had the CPU before any chain has ended. */
-#define BUSY_CHAIN 10000
-
 struct traffic {
 	struct party party;
 	int workers;
 	atomic_int chains, calls;
 };
 
+/* One worker looks up at a time: work that another is in the middle of stealing is in no queue. */
 static int64_t keep_busy(struct dgr_task *task, void *arg)
 {
 	struct traffic *traffic = arg;
 
-	if (dgr_task_action(task) == 0) {
-		traffic->chains++;
-		wait_for_count(&traffic->party.arrivals, 1);
-	} else if (traffic->party.arrivals < traffic->workers) {
+	if (dgr_task_action(task) == 0)
+		wait_for_count(&traffic->party.arrivals, ++traffic->chains);
+	else if (traffic->party.arrivals < traffic->workers)
 		traffic->calls++;
-		nap(DGR_MS);
-	}
 	return 0;
 }
 
-/* Every worker but one has a chain to get on with, from the moment that one is at the barrier. */
+/* Every worker but one has a chain to get on with, and must leave it for the barrier. */
 static void test_busy_workers_steal_urgent_work(void **state)
 {
 	int workers = count_workers(*state);
 	struct traffic traffic = { .workers = workers };
-	struct dgr_graph *chain = chain_of(BUSY_CHAIN, keep_busy, &traffic);
+	struct dgr_graph *chain = chain_of(100, keep_busy, &traffic);
 	struct dgr_run *runs[8];
 
 	party_init(&traffic.party, *state);
@@ -262,8 +257,7 @@ static void test_busy_workers_steal_urgent_work(void **state)
 			     OPTS(run, .flags = DGR_RUN_URGENT));
 	for (int i = 0; i < workers; i++)
 		assert_ok(finish_run(runs[i]));
-	/* With several thieves, one may lose its CPU in mid-theft while the rest go on. */
-	assert_in_range(traffic.calls, 0, workers == 2 ? 0 : BUSY_CHAIN - 2);
+	assert_int_equal(traffic.calls, 0);
 	dgr_graph_free(chain);
 	party_fini(&traffic.party);
 }
