@@ -4,9 +4,7 @@
  */
 #include "piped.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,8 +26,8 @@ static void configure_nginx(const char *address, const char *backend)
 		"events { worker_connections 1024; }\n"
 		"http {\n"
 		"  access_log off; keepalive_requests 1000000000;\n"
-		"  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;\n"
-		"  uwsgi_temp_path .; scgi_temp_path .;\n"
+		"  client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;\n"
+		"  uwsgi_temp_path temp; scgi_temp_path temp;\n"
 		"  upstream backend { server %s; keepalive 256; keepalive_requests 1000000000; }\n"
 		"  server { listen %s; location / {\n"
 		"    proxy_pass http://backend; proxy_read_timeout 2s;\n"
@@ -40,26 +38,34 @@ static void configure_nginx(const char *address, const char *backend)
 	bench_close(file);
 }
 
-/* nginx cannot choose a free port, but takes over the sockets that its variable lists. */
+static bool is_listening(const struct dgr_address *address)
+{
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+	bool connected = !connect(fd, (const struct sockaddr *)&address->storage, address->size);
+
+	close(fd);
+	return connected;
+}
+
+/* nginx cannot choose a free port. A socket that is bound, and does not listen, reserves one. */
 static const char *start_nginx(struct piped *proxy, const char *backend)
 {
 	static char text[DGR_ADDRESS_SIZE];
 	const char *program = access("/usr/sbin/nginx", X_OK) ? "nginx" : "/usr/sbin/nginx";
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct dgr_address address;
-	char sockets[16];
 
 	must(dgr_address_parse("127.0.0.1:0", &address));
-
-	int fd = must(dgr_address_listen(&address));
-
-	must_sys(fcntl(fd, F_SETFD, 0));
-	snprintf(sockets, sizeof(sockets), "%d;", fd);
-	must_sys(setenv("NGINX", sockets, 1));
+	must_sys(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)));
+	must_sys(bind(fd, (struct sockaddr *)&address.storage, address.size));
+	must_sys(getsockname(fd, (struct sockaddr *)&address.storage, &address.size));
 	must(dgr_address_format(&address, text, sizeof(text)));
 	configure_nginx(text, backend);
-	piped_start(proxy,
-		    (const char *[]){ program, "-p", ".", "-c", "nginx.conf", "-e", "log", NULL });
-	close(fd);
+	piped_start(proxy, (const char *[]){ program, "-p", ".", "-c", "nginx.conf", "-e", "stderr",
+					     NULL });
+	while (!is_listening(&address))
+		if (poll(&(struct pollfd){ fileno(proxy->output), POLLIN, 0 }, 1, 10) > 0)
+			bench_fail("nginx: %s", piped_read_past(proxy, "") ?: "it has ended");
 	return text;
 }
 
