@@ -92,6 +92,7 @@ struct io_buffer *io_buffers_take(struct io *io, uint32_t flags)
 	uint16_t id = (uint16_t)(flags >> IORING_CQE_BUFFER_SHIFT);
 	struct io_buffer *buffer = io->buffers->slots[id];
 
+	io->buffers->taken = true;
 	io->buffers->vacant++;
 	fill_slot(io, id);
 	return buffer;

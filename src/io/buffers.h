@@ -27,6 +27,7 @@ struct io_buffers {
 	uint32_t vacant;			  /* slots for which there was no memory */
 	struct io_buffer *spare;
 	uint32_t spare_count;
+	bool taken;	       /* one has been, since the worker was last idle */
 	bool lacks_byte_limit; /* the kernel cannot end a multishot receive after so many bytes */
 };
 

@@ -12,6 +12,7 @@
 #include "sched/idle.h"
 #include "base/clock.h"
 #include "base/tuning.h"
+#include "io/buffers.h"
 #include "sched/steal.h"
 #include "sched/wake.h"
 
@@ -142,10 +143,24 @@ static void become_busy(struct worker *worker, uint64_t now_ns)
 		sched_wake_one(sched);
 }
 
+/*
+ * A spin is for work from other threads, which tends to follow closely. A worker that has been
+ * serving the network would spin through most gaps between packets, so it does only if asked to.
+ */
+static uint64_t spin_time(struct worker *worker)
+{
+	struct io_buffers *buffers = worker->io.buffers;
+
+	if (!buffers || !buffers->taken || worker->sched->spin_ns > WAKE_UP_NS)
+		return worker->sched->spin_ns;
+	buffers->taken = false;
+	return 0;
+}
+
 void worker_idle(struct worker *worker)
 {
 	uint64_t now_ns = clock_now(), sample_ns = now_ns;
-	uint64_t park_ns = add_saturating(now_ns, worker->sched->spin_ns);
+	uint64_t park_ns = add_saturating(now_ns, spin_time(worker));
 
 	forget_samples(worker);
 	worker_set_state(worker, WORKER_SEARCHING);

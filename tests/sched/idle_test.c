@@ -1,4 +1,5 @@
 /* How long an idle worker takes to steal, and to park, by a virtual clock. */
+#include "support/sockets.h"
 #include "support/virtual_clock.h"
 #include "support/workers.h"
 
@@ -109,11 +110,39 @@ static void test_idle_worker_spins_briefly_unless_asked(void **state)
 			500 * DGR_US, 1050 * DGR_US);
 }
 
+static int64_t begin_spell_on_data(struct dgr_task *task, int64_t size, void *spell)
+{
+	return size < 0 ? size : begin_spell(task, spell);
+}
+
+static int64_t await_data(struct dgr_task *task, void *spell)
+{
+	const struct link *link = dgr_task_data(task);
+
+	dgr_task_then(task, begin_spell_on_data, spell);
+	return dgr_task_receive(task, link->stream, 1);
+}
+
+/* The data is there already, so the worker is not idle between its coming and the callback. */
+static void test_worker_that_has_received_parks_at_once(void **state)
+{
+	struct link link = link_new(*state, AF_UNIX, NULL);
+	struct spell spell = { .executor = *state, .counters.sz = sizeof(spell.counters) };
+
+	peer_say(&link, "x", 1);
+	assert_ok(finish_run(
+		start_once(*state, graph_of(1, await_data, &spell), OPTS(run, .data = &link))));
+	pump_until(*state, counters_of(*state).parks > spell.counters.parks);
+	assert_in_range(virtual_ns - spell.start_ns, 0, 10 * DGR_US);
+	link_free(&link);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_2_AND_8_WORKERS(test_work_behind_a_slow_callback_is_stolen_in_10_us),
 		WITH_1_2_AND_8_WORKERS(test_idle_worker_spins_briefly_unless_asked),
+		WITH_ONE_WORKER(test_worker_that_has_received_parks_at_once),
 	};
 
 	is_test_thread = true;
