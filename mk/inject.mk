@@ -8,7 +8,8 @@ wraps_in = $$($(NM) $(1) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 $(INJECT)/library-on-%.o: $(INJECT)/%.o $(LIB_OBJECTS)
 	$(PARTIAL_LINK) -o $@ $(LIB_OBJECTS) $(call wraps_in,$<)
 
-FAILURE_TESTS := $(addprefix $(BUILD)/tests/inject/,building_test running_test subtasks_test)
+FAILURE_TESTS := $(addprefix $(BUILD)/tests/inject/,building_test network_test running_test \
+	subtasks_test)
 RING_TEST := $(BUILD)/tests/inject/ring_test
 THREADS_TEST := $(BUILD)/tests/inject/threads_test
 

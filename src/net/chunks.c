@@ -1,29 +1,27 @@
 /* The list of what a stream has to send. A message leaves it whole, or the connection is reset. */
 #include "net/output.h"
 #include "task/wait.h"
-
-static struct io_buffer *buffer_of(struct chunk *chunk)
-{
-	return container_of(chunk, struct io_buffer, bytes);
-}
+#include <stdlib.h>
+#include <string.h>
 
 bool output_copy(struct output *output, struct io *io, struct list *next, const void *data,
 		 size_t size)
 {
 	struct chunk *chunk = next->prev == &output->chunks ? NULL : chunk_at(next->prev);
 
+	(void)io;
 	/* A send in flight reads none of the room that is filled here. */
-	if (!chunk || chunk->task || io_buffer_room(buffer_of(chunk)) < size) {
-		struct io_buffer *buffer = io_buffer_new(io, add_saturating(sizeof(*chunk), size));
+	if (!chunk || chunk->room < size) {
+		/* Each is as large as all before it, so many small messages make few chunks. */
+		size_t room = MAX(size, MIN(output->copied, IO_BUFFER_SIZE));
 
-		if (!buffer)
+		if (room > PTRDIFF_MAX / 2 || !(chunk = malloc(sizeof(*chunk) + room)))
 			return false;
-		buffer->end = sizeof(*chunk);
-		chunk = (struct chunk *)(void *)buffer->bytes;
-		*chunk = (struct chunk){ .data = buffer->bytes + buffer->end };
+		*chunk = (struct chunk){ .data = (char *)(chunk + 1), .room = room };
 		list_append(next, &chunk->link);
 	}
-	io_buffer_append(buffer_of(chunk), data, size);
+	memcpy((char *)chunk->data + chunk->size, data, size);
+	chunk->room -= size;
 	chunk->size += size;
 	output->copied += size;
 	return true;
@@ -40,7 +38,7 @@ static void complete(struct output *output, struct io *io, struct chunk *chunk, 
 		task_wake(task, result, io ? worker_of(io) : NULL);
 	} else {
 		output->copied -= chunk->size;
-		io_buffer_free(io, buffer_of(chunk));
+		free(chunk);
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
  * What is queued for a stream's peer: a list of chunks, each either the memory of a task that waits
- * or copies in a buffer. All of it is under the stream's lock.
+ * or copies. All of it is under the stream's lock.
  */
 #ifndef NET_OUTPUT_H
 #define NET_OUTPUT_H
@@ -11,7 +11,8 @@ struct chunk {
 	struct list link;
 	const char *data; /* what is left to send */
 	size_t size;
-	struct dgr_task *task; /* NULL for copies: the chunk then lies at the start of its buffer */
+	size_t room;	       /* for more copies, behind that */
+	struct dgr_task *task; /* NULL for copies: they follow the chunk in its allocation */
 	bool begun;	       /* part of it has gone */
 	bool in_flight;	       /* the kernel may be reading it */
 	bool interrupted;      /* meanwhile, so it is withdrawn when that send ends */
