@@ -82,21 +82,29 @@ int pools_find(struct pools *pools, const struct names *names, struct pool **tab
 	return MIN(order, 0);
 }
 
+/* Relaxed, for `free` and `open` throughout this file: it holds the lock. */
+static int64_t room_of(const struct pool *pool)
+{
+	return load(&pool->free, relaxed);
+}
+
 static int64_t add_room(struct pool *pool, int64_t slots)
 {
-	int64_t room = pool_room(pool) + slots;
+	int64_t room = room_of(pool) + slots;
 
 	store(&pool->free, room, relaxed);
 	return room;
 }
 
-/* Follow a change to a pool's room or to its claims, before any other pool changes. */
+/* Update the heap of open pools after a change to @pool, and before any other pool changes. */
 static void review(struct pools *pools, struct pool *pool)
 {
-	if (pool->open)
+	bool open = pool->waiting.top && room_of(pool) > 0;
+
+	if (load(&pool->open, relaxed))
 		heap_remove(&pools->open, &pool->node);
-	pool->open = pool->waiting.top && pool_room(pool) > 0;
-	if (pool->open)
+	store(&pool->open, open, relaxed);
+	if (open)
 		heap_add(&pools->open, &pool->node);
 }
 
@@ -176,7 +184,7 @@ static struct pool *find_tightest(const struct claim *claim)
 		struct pool *pool = pool_at(claim->set, i);
 
 		if (!(*claim->held & pool->kind) &&
-		    (!tightest || pool_room(pool) < pool_room(tightest)))
+		    (!tightest || room_of(pool) < room_of(tightest)))
 			tightest = pool;
 	}
 	invariant(tightest);
@@ -200,7 +208,7 @@ bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals)
 {
 	lock_acquire(&pools->lock);
 
-	bool fits = !pools->open.top && pool_room(find_tightest(claim)) > rivals;
+	bool fits = !pools->open.top && room_of(find_tightest(claim)) > rivals;
 
 	if (fits)
 		take_all(pools, claim);
@@ -208,14 +216,14 @@ bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals)
 	return fits;
 }
 
-/* Those that the next grant will give a slot to do not count as waiting. */
+/* Whether the limits on waiters admit @claim. Those about to be granted a slot do not count. */
 static bool may_wait(const struct claim *claim)
 {
 	for (uint32_t i = 0; i < claim->set.count && !claim->always_waits; i++) {
 		const struct pool *pool = pool_at(claim->set, i);
 
 		if (!(*claim->held & pool->kind) &&
-		    pool->waiters >= MAX(pool_room(pool), 0) + pool->most_waiters)
+		    pool->waiters >= MAX(room_of(pool), 0) + pool->most_waiters)
 			return false;
 	}
 	return true;
@@ -263,7 +271,7 @@ bool pools_release(struct pools *pools, struct pool_set set, uint8_t *held, unsi
 			add_room(pool, 1);
 			if (pool->waiting.top)
 				review(pools, pool);
-			wanted |= pool->open;
+			wanted |= load(&pool->open, relaxed);
 		}
 	}
 	lock_release(&pools->lock);
@@ -281,7 +289,7 @@ struct claim *pools_grant(struct pools *pools)
 		struct pool *tightest = find_tightest(claim);
 
 		stop_waiting(pools, claim);
-		if (pool_room(tightest) <= 0) {
+		if (room_of(tightest) <= 0) {
 			wait_in(pools, claim, tightest);
 			continue;
 		}

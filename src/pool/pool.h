@@ -2,8 +2,8 @@
  * Pools: limits on how many actions run at once, across the runs of an executor. One lock guards
  * them all, so that a claim gets all its pools or none.
  *
- * Claiming and granting are apart. All that became ready together claim first, and so the best of
- * them gets a free slot, and not merely the first.
+ * Claiming and granting are separate calls. Actions that became ready together all claim before the
+ * grant, so a free slot goes to the best of them, and not merely to the first.
  */
 #ifndef POOL_POOL_H
 #define POOL_POOL_H
@@ -20,9 +20,9 @@ struct pool {
 	_Atomic int64_t free; /* negative while it shrinks */
 	uint32_t limit;
 	uint32_t waiters, most_waiters;
-	uint32_t order; /* of creation; a permit has that of the pool that it is a slot of */
-	uint8_t kind;	/* POOL_SLOTS or POOL_PERMITS */
-	bool open;	/* it has room, and a claim waits for it */
+	uint32_t order;	   /* of creation; a permit has that of the pool that it is a slot of */
+	uint8_t kind;	   /* POOL_SLOTS or POOL_PERMITS */
+	_Atomic bool open; /* it has room, and a claim waits for it */
 	struct heap waiting;
 	struct heap_node node; /* among the open pools */
 };
@@ -35,7 +35,8 @@ struct pools {
 	ARRAY(struct pool *) all;
 	struct heap open; /* pools, by their best claims: what the next grant should try */
 	uint64_t arrivals;
-	/* Waiting claims, by a hash of their rank. Ranks often tie, and then need no sorting. */
+	/* The latest claim of each rank, by hash. A claim that ties with it is linked in beside it.
+	 */
 	struct claim *recent[1 << RECENT_BITS];
 };
 
@@ -74,10 +75,10 @@ static inline struct pool *pool_at(struct pool_set set, uint32_t index)
 	return set.table[set.numbers[index]];
 }
 
-/* Relaxed: it changes under the lock, and is only a hint to a reader that does not hold that. */
+/* The free slots, or 0 if claims wait for them. Relaxed: without the lock it is only a hint. */
 static inline int64_t pool_room(const struct pool *pool)
 {
-	return load(&pool->free, relaxed);
+	return load(&pool->open, relaxed) ? 0 : load(&pool->free, relaxed);
 }
 
 void pools_init(struct pools *pools);

@@ -157,6 +157,28 @@ static void test_waiters_go_by_urgency_then_age(void **state)
 	dgr_graph_free(graph);
 }
 
+/* The second action of an older or an urgent run is ready at the moment that the slot frees. */
+static void test_a_successor_competes_for_the_slot_that_it_follows(void **state)
+{
+	with_pools(state);
+	for (int urgent = 0; urgent < 2; urgent++) {
+		struct play *chain = pooled("@A>@B", "first"), *waiter = pooled("C", "first");
+
+		play_start(chain, *state, OPTS(run, .flags = urgent ? DGR_RUN_URGENT : 0));
+		play_await(chain, "A");
+		play_start(waiter, *state, NULL);
+		settle(*state);
+		play_release(chain, "A", 0);
+		play_await(chain, "B");
+		assert_states(waiter, "waiting C");
+		play_release(chain, "B", 0);
+		assert_ok(dgr_run_wait(chain->run));
+		assert_ok(dgr_run_wait(waiter->run));
+		play_free(chain);
+		play_free(waiter);
+	}
+}
+
 static void test_children_have_the_urgency_and_age_of_their_top_level_run(void **state)
 {
 	struct play *holder = hold(with_pools(state), "first");
@@ -355,6 +377,8 @@ int main(void)
 		IN_EACH_MODE(test_all_pools_or_none),
 		EMBEDDED(test_waiters_go_by_urgency_then_age),
 		WITH_ONE_WORKER(test_waiters_go_by_urgency_then_age),
+		EMBEDDED(test_a_successor_competes_for_the_slot_that_it_follows),
+		WITH_ONE_WORKER(test_a_successor_competes_for_the_slot_that_it_follows),
 		EMBEDDED(test_children_have_the_urgency_and_age_of_their_top_level_run),
 		EMBEDDED(test_longest_remaining_path_goes_first),
 		WITH_ONE_WORKER(test_longest_remaining_path_goes_first),
