@@ -41,7 +41,7 @@ static int enter(struct sched *sched)
 	return 0;
 }
 
-/* Make the descriptor tell the truth, or at worst be readable for one idle step. */
+/* Make the descriptor readable if there is work. At worst it stays so for one idle step. */
 static void update_descriptor(struct worker *worker, bool idle)
 {
 	struct io *io = &worker->io;
@@ -64,6 +64,8 @@ static void leave(struct sched *sched, bool idle)
 {
 	if (sched->workers[0]->io.poll_fd >= 0)
 		update_descriptor(sched->workers[0], idle);
+	else if (idle)
+		worker_trim_queues(sched->workers[0], clock_now());
 	/* Release: pairs with the acquire in sched_take_over(). */
 	store(&sched->threads[0], 0, release);
 }
@@ -118,7 +120,7 @@ int sched_work_until(struct sched *sched, bool (*done)(void *arg), void *arg)
 	if (err)
 		return err;
 
-	/* Not before: the owner may be freeing the workers. */
+	/* Not before enter(): on another thread, the owner may be freeing the workers. */
 	struct worker *worker = sched->workers[0];
 
 	worker->awaited = arg;

@@ -35,7 +35,7 @@ static uint64_t watchdog_deadline(const struct worker *worker, uint64_t now_ns)
 	uint64_t least_ns = DGR_FOREVER;
 
 	for_each_peer(peer, worker) {
-		/* The alarm bounds the timers that are yet to be added too, until it has rung. */
+		/* An alarm that has not rung also covers timers that the peer adds later. */
 		uint64_t due_ns = load(&peer->io.alarm_ns, seq_cst);
 
 		if (due_ns <= now_ns)
@@ -77,7 +77,7 @@ static bool is_oversize(const struct queue *queue)
 }
 
 /* Queues that a burst has grown are kept for a second, in case it comes again. */
-uint64_t worker_prepare_sleep(struct worker *worker, uint64_t now_ns)
+void worker_trim_queues(struct worker *worker, uint64_t now_ns)
 {
 	bool due = worker->trim_ns && now_ns >= worker->trim_ns && !worker_ready(worker);
 	bool oversize = false;
@@ -91,9 +91,15 @@ uint64_t worker_prepare_sleep(struct worker *worker, uint64_t now_ns)
 		arena_purge(&worker->sched->arena);
 	if (due || !worker->trim_ns)
 		worker->trim_ns = oversize ? now_ns + DGR_SECOND : 0;
+}
+
+uint64_t worker_prepare_sleep(struct worker *worker, uint64_t now_ns)
+{
+	worker_trim_queues(worker, now_ns);
 	return MIN(io_deadline(&worker->io), worker->trim_ns ?: DGR_FOREVER);
 }
 
+/* Whether the worker has something of its own to attend to. */
 static bool is_called(struct worker *worker, uint64_t now_ns)
 {
 	return worker_has_mail(worker) || io_check_completions(&worker->io) ||
@@ -137,6 +143,8 @@ static void become_busy(struct worker *worker, uint64_t now_ns)
 		worker->io.chores |= IO_TIMERS;
 	if (!worker->has_peers)
 		return;
+	/* This also forces a look_up(), whose sequentially consistent read of the mail is needed
+	 * here: whoever posted some while this worker was searching has woken no other. */
 	worker->io.chores |= CHORE_SEEK_URGENT;
 	if (was_last && (peers_have_work(worker) ||
 			 watchdog_deadline(worker, now_ns) < load(&sched->watchdog_ns, seq_cst)))
@@ -161,6 +169,7 @@ void worker_idle(struct worker *worker)
 {
 	uint64_t now_ns = clock_now(), sample_ns = now_ns;
 	uint64_t park_ns = add_saturating(now_ns, spin_time(worker));
+	uint64_t trim_ns = now_ns + 2 * WAKE_UP_NS; /* for one that spins and never parks */
 
 	forget_samples(worker);
 	worker_set_state(worker, WORKER_SEARCHING);
@@ -168,6 +177,8 @@ void worker_idle(struct worker *worker)
 		if (now_ns >= sample_ns) {
 			sample_ns = now_ns + SAMPLE_NS;
 			found = search_peers(worker, now_ns);
+			if (now_ns >= trim_ns && now_ns < park_ns)
+				worker_trim_queues(worker, now_ns);
 		} else if (now_ns < park_ns) {
 			cpu_relax();
 		} else if (!park(worker, now_ns)) {

@@ -9,4 +9,7 @@ void worker_idle(struct worker *worker);
 /* The worker is about to sleep. Give back memory that is due, and return when it must wake. */
 uint64_t worker_prepare_sleep(struct worker *worker, uint64_t now_ns);
 
+/* Shrink the queues that a burst has grown, a second after the first call that finds them so. */
+void worker_trim_queues(struct worker *worker, uint64_t now_ns);
+
 #endif

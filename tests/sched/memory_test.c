@@ -76,10 +76,27 @@ static void test_burst_is_small_and_is_given_back(void **state)
 	assert_in_range(peak / RUNS, 1, RUN_BYTES);
 }
 
+/* Neither worker ever sleeps: one spins, and the other is stepped without its descriptor. */
+static void test_a_worker_that_stays_awake_shrinks_its_queue(void **state)
+{
+	struct dgr_executor *executor =
+		executor_with(state, OPTS(executor, .spin_ns = DGR_FOREVER));
+	long before = bytes;
+
+	assert_ok(finish_run(start_once(executor, graph_of(RUNS, succeed, NULL), NULL)));
+	for (int naps = 0; naps < 1000 && bytes - before > SPARE_BYTES; naps++) {
+		dgr_executor_step(executor, 0);
+		nap(10 * DGR_MS);
+	}
+	assert_true(bytes - before <= SPARE_BYTES);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_1_2_AND_8_WORKERS(test_burst_is_small_and_is_given_back),
+		EMBEDDED(test_a_worker_that_stays_awake_shrinks_its_queue),
+		WITH_ONE_WORKER(test_a_worker_that_stays_awake_shrinks_its_queue),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
