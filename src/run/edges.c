@@ -5,7 +5,7 @@
 #include "run/record.h"
 #include "run/stop.h"
 
-/* Relaxed: the arrival that follows publishes the flags. */
+/* Relaxed: the count_off() that follows publishes the flags. */
 static void mark(const struct batch *batch, _Atomic uint32_t *pending, uint32_t set, uint32_t clear)
 {
 	uint32_t value = load(pending, relaxed);
@@ -24,7 +24,7 @@ static void mark(const struct batch *batch, _Atomic uint32_t *pending, uint32_t 
 
 void batch_list(struct batch *batch, uint32_t action)
 {
-	/* The link takes the place of the stamp. */
+	/* Clear STATE_STAMPED: the result slot now holds a link, and not the time. */
 	store(&batch->states[action], DGR_STATE_WAITING, relaxed);
 	if (batch->listed++)
 		batch->run->results[batch->last_listed] = action;

@@ -10,13 +10,16 @@
 
 #define PLAIN_SUCCESS (DGR_STATE_SUCCEEDED | STATE_CHANGED)
 
-/* A worker's spell of work on one run. What it has ended keeps the run from finishing meanwhile. */
+/*
+ * The actions of one run that a worker runs in a row. Those that end are taken off the run's
+ * `remaining` only afterwards, so once one has ended the run cannot finish under the batch.
+ */
 struct batch {
 	struct runner *runner;
 	struct dgr_run *run;
 	uint32_t next;	 /* the first action that was released, to run next; or NO_NODE */
 	uint32_t ended;	 /* actions */
-	uint32_t steps;	 /* other counts in `remaining` to give up */
+	uint32_t steps;	 /* STEP_BEGIN and STEP_NOTICE, which also count in `remaining` */
 	bool pushed;	 /* something has been queued since the worker last shared its work */
 	bool shared;	 /* other workers may be counting too */
 	bool must_grant; /* a pool has room, and a claim may be waiting for it */
@@ -61,14 +64,14 @@ static inline struct batch batch_of(struct runner *runner, struct dgr_run *run)
 void batch_list(struct batch *batch, uint32_t action);
 /* All that @action waits for has ended, last of all @by (or NO_NODE). */
 void batch_release(struct batch *batch, uint32_t action, uint32_t by);
-/* Tell what lies along @edge that the node which it leaves ended in @state, by the doing of @by. */
+/* Tell the target of @edge that its source ended in @state. @by is the action that caused that. */
 void batch_signal(struct batch *batch, const uint32_t *edge, uint8_t state, uint32_t by);
-/* One emitter's word on an event: it signals, or declines for the reason in @flags. */
+/* One emitter signals an event, or declines to for the reason in @flags. */
 void batch_vote(struct batch *batch, uint32_t event_node, bool signals, uint32_t flags,
 		uint32_t by);
 /* The first attempt of an action of a timed run begins. */
 void action_note_start(struct batch *batch, uint32_t action);
-/* The slow path's part of action_end(): the state, and before it all that it must publish. */
+/* The slow path's part of action_end(): stop the run if need be, note the time, store @state. */
 void action_record_end(struct batch *batch, uint32_t action, uint8_t state);
 
 ALWAYS_INLINE void batch_push(struct batch *batch, uint32_t action)

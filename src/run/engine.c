@@ -64,7 +64,7 @@ void engine_count_finished(struct runner *runner)
 {
 	struct engine *engine = runner->engine;
 
-	/* Release: pairs with is_drained(). We may just miss the closing, so that looks again. */
+	/* Release: pairs with is_drained(). This may miss `closing`, so await_drained() polls. */
 	store(&runner->runs_finished, load(&runner->runs_finished, relaxed) + 1, release);
 	if (engine_is_closing(engine)) {
 		fetch(add, &engine->drained, 1, seq_cst);
@@ -81,7 +81,7 @@ void engine_count_finished(struct runner *runner)
 		sum;                                                                               \
 	})
 
-/* Relaxed: one word decides whether a run is counted, by a limit or by a shutdown. */
+/* Relaxed: the count and ENGINE_CLOSING share a variable, so one swap checks both. */
 int64_t engine_admit(struct engine *engine)
 {
 	uint32_t most = load(&engine->most_runs, relaxed);
@@ -112,7 +112,7 @@ static bool is_drained(void *arg)
 static void stop_all(struct engine *engine, uint8_t stop)
 {
 	fetch(or, &engine->runs_started, ENGINE_CLOSING, relaxed);
-	/* A run that is listed after this has looked at its list sees these, and stops itself. */
+	/* A run that joins a list after the loop below sees these two in run_enlist(). */
 	store(&engine->closing, true, seq_cst);
 	fetch(or, &engine->stop, stop, seq_cst);
 	for (uint32_t i = 0; i < engine->sched.count; i++) {
@@ -208,7 +208,7 @@ bool engine_close(struct engine *engine, void (*end_io)(struct engine *engine))
 
 void engine_unref(struct engine *engine)
 {
-	/* Acquire and unref: the last to let go frees it after all that the others did. */
+	/* Acquire and release: the last to let go frees it after all that the others did. */
 	if (fetch(sub, &engine->refs, 1, acq_rel) > 1)
 		return;
 	pools_fini(&engine->pools);

@@ -24,7 +24,7 @@ int dgr_run_poll(const struct dgr_run *run)
 	return -EINPROGRESS;
 }
 
-/* If another thread is ending the run, no work of ours will tell us when it has. */
+/* Not only PHASE_ENDED: if another thread freezes the run, nothing wakes the embedded worker. */
 static bool is_ending(void *arg)
 {
 	const struct dgr_run *run = arg;
@@ -32,7 +32,7 @@ static bool is_ending(void *arg)
 	return load(&run->top.phase, relaxed) & (PHASE_ENDING | PHASE_ENDED);
 }
 
-/* A run that a searching worker takes up may be over before a look at the CPUs would pay. */
+/* Do not keep a worker off this CPU. Checking that takes time, so a very short run is spared it. */
 static bool may_spin(const struct sched *sched, uint64_t spun_ns)
 {
 	return spun_ns < sched->spin_ns && (spun_ns < SAMPLE_NS || !sched_wants_this_cpu(sched));

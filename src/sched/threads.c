@@ -14,7 +14,7 @@ static int cpu_for(const struct sched *sched, const struct dgr_executor_opts *op
 {
 	if (opts->cpu_count)
 		return opts->cpus[index % opts->cpu_count];
-	/* On part of the mask, every process would choose the same CPUs. */
+	/* Pin only if there is a worker for each CPU, or all processes would crowd the first. */
 	if (sched->embedded || opts->workers != cpus_count(&sched->cpus))
 		return -1;
 	return cpus_nth(&sched->cpus, index);
@@ -123,7 +123,7 @@ static void *worker_main(void *arg)
 	sem_post(&launch->reported);
 	for (bool quit = err; !quit || io_is_busy(&worker->io);) {
 		worker_idle(worker);
-		/* Read before the work, which then sees all the mail that was posted until now. */
+		/* Read before worker_work(), so that mail posted before the quit is still run. */
 		quit = load(&sched->quit, seq_cst);
 		worker_work(worker);
 	}

@@ -65,7 +65,7 @@ void worker_urge_peers(struct worker *worker)
 {
 	const struct sched *sched = worker->sched;
 
-	/* An idle one looks for urgent work as it becomes busy. The flag pairs with heed_urge(). */
+	/* An idle peer seeks urgent work as it becomes busy. `urged` pairs with heed_urge(). */
 	for (uint32_t i = 0; i < sched->count; i++) {
 		struct worker *peer = sched->workers[i];
 

@@ -1,4 +1,4 @@
-/* The steps of a run that are no actions. They are the same for a top-level run and a child. */
+/* Beginning a run, passing a stop on to its tasks, and finishing it: top-level or child alike. */
 #include "task/steps.h"
 #include "base/probe.h"
 #include "run/external.h"
