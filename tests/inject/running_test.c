@@ -325,10 +325,13 @@ static void an_inbox(struct dgr_executor *executor)
 	dgr_graph_free(tally.graph);
 }
 
+#define QUOTED(name) #name
+#define NAME_OF(function) QUOTED(function) /* which may be a macro for another */
+
 static void test_the_scenes_reached_each_call(void **state)
 {
 	(void)state;
-	assert_have_failed((const char *[]){ "pthread_create", "pipe2", "fcntl", "__clone",
+	assert_have_failed((const char *[]){ "pthread_create", "pipe2", "fcntl", NAME_OF(__clone),
 					     "eventfd", "io_uring_register", NULL });
 }
 

@@ -201,16 +201,17 @@ static void test_processes_wait_for_descriptors(void **state)
 
 static void test_a_shortage_that_cannot_end_is_an_error(void **state)
 {
+	char want[80];
 	int status;
 
+	snprintf(want, sizeof(want), "cannot start a process: %s", strerror(EMFILE));
 	leave_descriptors(ROOM_FOR_ONE - 1);
 	status = finish_run(start_crowd(*state, "echo ran"));
 	restore_descriptors();
 	assert_int_equal(status, DGR_FAILED);
 	for (int i = 0; i < CROWD; i++) {
 		assert_int_equal(crowd[i].exit.failed_step, DGR_SPAWN_SETUP);
-		assert_string_equal(crowd[i].error.text,
-				    "cannot start a process: Too many open files");
+		assert_string_equal(crowd[i].error.text, want);
 	}
 }
 

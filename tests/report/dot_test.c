@@ -83,7 +83,10 @@ static void test_a_run_shows_what_was_lacking(void **state)
 	draw_run(play->run);
 	play_free(play);
 
-	assert_contains(picture, "\"A\\nfailed, 2 attempts\\nInput/output error\"");
+	char failed[80];
+
+	snprintf(failed, sizeof(failed), "\"A\\nfailed, 2 attempts\\n%s\"", strerror(EIO));
+	assert_contains(picture, failed);
 	assert_contains(picture, "\"B\\nblocked\\nlacked A\\nroot cause: A\"");
 	assert_contains(picture, "\"C\\nnot signalled\"");
 	assert_contains(picture, "\"U\\nsucceeded, unchanged\"");

@@ -35,6 +35,9 @@ static void test_work_is_stolen_without_membarrier(void **state)
 	static const int workers[] = { 1, 2, 8 };
 
 	(void)state;
+#ifndef __GLIBC__
+	skip_because("musl calls membarrier itself, as it starts the first thread");
+#endif
 	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
 		assert_ok(in_child(meet_under_filter, &(struct meeting){ .workers = workers[i] }));
 }

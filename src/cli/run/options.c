@@ -254,12 +254,12 @@ static int parse_arguments(int argc, char **argv, struct options *options)
 			complain("%s needs a value", argv[optind - 1]);
 			return EXIT_USAGE;
 		}
-		/* Within a cluster of letters, optind has not moved on yet. */
-		if (option == '?')
-			return refuse_option(optind > before && argv[optind - 1][0] == '-'
-						     ? argv[optind - 1]
-						     : argv[optind],
-					     known, argv[0]);
+		/* Where optind is now depends on the C library, so skip the operands again. */
+		if (option == '?') {
+			while (argv[before][0] != '-' || !argv[before][1])
+				before++;
+			return refuse_option(argv[before], known, argv[0]);
+		}
 		if (!take_option(option, options))
 			return EXIT_USAGE;
 	}
