@@ -100,6 +100,12 @@ static void dagring_reads(const struct contender *self, const void *work)
 	dgr_executor_free(executor);
 }
 
+static void epoll_reads(const struct contender *self, const void *work)
+{
+	must_sys(setenv("DAGRING_BACKEND", "epoll", 1));
+	dagring_reads(self, work);
+}
+
 void fast_ring_init(struct io_uring *fresh, unsigned entries)
 {
 	must(io_uring_queue_init(entries, fresh,
@@ -154,6 +160,7 @@ static void reads_case(const char *name, int lanes, double most_over_ring)
 	static const struct contender contenders[] = {
 		{ "dagring/1", ROLE_DAGRING, dagring_reads, 1 },
 		{ "dagring/embedded", ROLE_DAGRING, dagring_reads, 0 },
+		{ "dagring/epoll", ROLE_DAGRING, epoll_reads, 1 },
 		{ "libuv/1", ROLE_PEER, libuv_reads, 1 },
 		{ "libuv/2", ROLE_PEER, libuv_reads, 2 },
 		{ "libuv/4", ROLE_PEER, libuv_reads, 4 },
@@ -161,9 +168,12 @@ static void reads_case(const char *name, int lanes, double most_over_ring)
 		{ 0 },
 	};
 
-	if (bench_case(&(struct bench_case){ name, "read", contenders, &lanes, PACE_LONG }))
-		target_at_most(figure("dagring/1", METRIC_TIME) / figure("ring", METRIC_TIME),
-			       most_over_ring, "dagring/1's time over the ring's");
+	if (!bench_case(&(struct bench_case){ name, "read", contenders, &lanes, PACE_LONG }))
+		return;
+	target_at_most(figure("dagring/1", METRIC_TIME) / figure("ring", METRIC_TIME),
+		       most_over_ring, "dagring/1's time over the ring's");
+	target_at_least(lead_over_peers("dagring/epoll", METRIC_TIME), 2,
+			"dagring/epoll's lead over libuv");
 }
 
 BENCH_ROW(reads, 70, "Cached 4 KiB reads as actions, 32 in flight")
