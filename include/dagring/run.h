@@ -61,6 +61,9 @@ typedef void dgr_release_fn(void *data);
 #define DGR_RUN_TIMED (1U << 3)
 /* Run the resume-only actions, whatever the journal holds. */
 #define DGR_RUN_RESUME (1U << 4)
+/* Call all callbacks of the run, its subtasks and its child graphs on one worker, so one at a time.
+ * They wait for it even if others are idle. What dgr_task_blocking() calls is not bound. */
+#define DGR_RUN_BOUND (1U << 5)
 
 struct dgr_run_opts {
 	size_t sz;
@@ -76,7 +79,8 @@ struct dgr_run_opts {
 	dgr_release_fn *release;
 	dgr_observer_fn *observer;   /* sees child graphs too */
 	struct dgr_journal *journal; /* see dagring/journal.h */
-	void *context; /* if not NULL, done and release receive this in place of data */
+	void *context;	 /* if not NULL, done and release receive this in place of data */
+	uint64_t worker; /* with DGR_RUN_BOUND: an index, as from dgr_task_worker() */
 };
 
 /**
@@ -86,7 +90,7 @@ struct dgr_run_opts {
  *         the run goes on to its end and frees itself.
  *
  * Return: 0 if accepted. On error nothing has started and no callback fires.
- *   -EINVAL     @graph is not sealed
+ *   -EINVAL     @graph is not sealed, or @opts names a worker that is absent or not bound
  *   -ENOENT     @graph names a pool that @executor lacks
  *   -EAGAIN     @executor is at the limit that dgr_executor_limit_runs() set
  *   -ESHUTDOWN  @executor is being shut down or freed

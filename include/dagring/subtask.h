@@ -6,6 +6,9 @@
  * takes no pool and is not retried, reported or journaled, so what it says about a change or a
  * retry is ignored.
  *
+ * Subtasks start in no particular order. A recursion of them goes depth first, ahead of the older
+ * work of its run, so its memory follows its depth and not its size.
+ *
  * No subtask outlives its parent, so it may use the parent's dgr_task_alloc() memory. A parent that
  * returns a result ends once its subtasks have, and fails if one did and nobody was told. A parent
  * that returns an error cancels them, and ends with that error once they have ended.

@@ -26,6 +26,15 @@
 /* The most items in one theft, which must be copied before the victim has run them. */
 #define MOST_STOLEN 256
 
+/*
+ * A recursion that is two to this power wide goes straight to the largest class. Each step through
+ * the classes between would run one more level of it breadth first.
+ */
+#define RECURSION_LOG_SIZE 5
+
+/* After this many joins a subtask is taken for a loop, which must not go ahead of older work. */
+#define MOST_NESTED_JOINS 16
+
 /* How overdue a timer is when a parked worker wakes to fire it for its owner. Less is more
  * wake-ups. */
 #define WATCHDOG_NS DGR_MS

@@ -6,7 +6,8 @@
 #include "run/memory.h"
 
 #define KNOWN_FLAGS                                                                                \
-	(DGR_RUN_STOP_ON_ERROR | DGR_RUN_DRY | DGR_RUN_URGENT | DGR_RUN_TIMED | DGR_RUN_RESUME)
+	(DGR_RUN_STOP_ON_ERROR | DGR_RUN_DRY | DGR_RUN_URGENT | DGR_RUN_TIMED | DGR_RUN_RESUME |   \
+	 DGR_RUN_BOUND)
 
 static int check(const struct dgr_executor *executor, const struct dgr_graph *graph,
 		 struct dgr_run_opts *opts)
@@ -15,7 +16,8 @@ static int check(const struct dgr_executor *executor, const struct dgr_graph *gr
 
 	if (err)
 		return err;
-	if (!graph || !graph->sealed || opts->flags & ~(uint64_t)KNOWN_FLAGS)
+	if (!graph || !graph->sealed || opts->flags & ~(uint64_t)KNOWN_FLAGS ||
+	    opts->worker >= (opts->flags & DGR_RUN_BOUND ? executor->engine->sched.count : 1))
 		return -EINVAL;
 	if (opts->observer)
 		opts->flags |= DGR_RUN_TIMED;

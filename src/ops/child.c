@@ -59,7 +59,7 @@ static void start(struct dgr_task *task)
 	child->lent_permits = task->pools_held & POOL_PERMITS;
 	if (task_release_pools(task, POOL_PERMITS))
 		grant_claims(task->runner);
-	worker_queue(task_worker(task), woken_queue(run_class(run)), &run->dispatch, STEP_BEGIN);
+	run_queue(run, task_worker(task), &run->dispatch, STEP_BEGIN);
 }
 
 static void pass_stop_on(struct dgr_task *task)

@@ -32,11 +32,18 @@ struct spares {
 	size_t count;
 };
 
-/* A worker's free records, for src/task/. */
+/* The subtasks whose joins a worker has put off: see task/nest.c. */
+struct nest {
+	struct dgr_task *innermost, *outermost; /* the first is NULL if there are none */
+	bool is_open;				/* more may be added */
+};
+
+/* A worker's free records, and its nest, for src/task/. */
 struct task_cache {
 	struct dgr_task *free;
 	uint32_t free_count;
 	struct spares groups, subtasks;
+	struct nest nest;
 };
 
 /* A worker's cells for tokens, for src/ops/token.c. */

@@ -35,8 +35,10 @@ int run_launch(struct dgr_run *run, uint64_t timeout_ns, struct dgr_run **out)
 	struct worker *here = sched->embedded ? sched_owned_worker(sched) : sched_current(sched);
 
 	if (here) {
-		worker_queue(here, woken_queue(run_class(run)), &run->dispatch, STEP_BEGIN);
+		run_queue(run, here, &run->dispatch, STEP_BEGIN);
 		worker_share(here);
+	} else if (run->flags & DGR_RUN_BOUND) {
+		run_mail(run, NULL, &run->dispatch);
 	} else {
 		/* Its first fork would wake a second worker anyway, but one wake-up later. */
 		sched_submit_for(sched, &run->dispatch, run->graph->forks ? 2 : 1);
@@ -52,7 +54,9 @@ static void time_out(struct timer *timer, struct io *io)
 
 void run_enlist(struct runner *runner, struct dgr_run *run)
 {
-	run->top.home = runner;
+	/* That of a bound run is this already, and other threads read it. */
+	if (!run->top.home)
+		run->top.home = runner;
 	wait_list_add(&runner->runs, &run->top.link);
 	if (engine_is_closing(run->engine)) {
 		/* Relaxed: whoever sets it then takes the list's lock. */

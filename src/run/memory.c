@@ -92,9 +92,11 @@ int run_new(struct engine *engine, const struct dgr_graph *graph, const struct d
 		return -ENOMEM;
 	run->root = run;
 	run->slow = slow;
+	if (opts->flags & DGR_RUN_BOUND)
+		run->top.home = engine_runner(engine, (uint32_t)opts->worker);
 	atomic_init(&run->class,
-		    (uint8_t)(opts->flags & DGR_RUN_URGENT ? CLASS_URGENT
-							   : class_of_size(run->log_size)));
+		    (uint8_t)((run_is_urgent(run) ? CLASS_URGENT : class_of_size(run->log_size)) |
+			      (run->top.home ? CLASS_BOUND : 0)));
 	run->top.done = opts->done;
 	run->top.release = opts->release;
 	run->top.context = opts->context ? opts->context : opts->data;

@@ -10,6 +10,7 @@
 
 #include "graph/graph.h"
 #include "run/engine.h"
+#include "sched/wake.h"
 #include <dagring/run.h>
 
 /* A state byte is an enum dgr_state under these. */
@@ -21,9 +22,9 @@
 
 /* What the dispatch job does with an argument that is no action. Each uses a count in `remaining`
  * but the last, which comes when none is left. */
-#define STEP_BEGIN (JOB_MAIL - 1)
-#define STEP_NOTICE (JOB_MAIL - 2)
-#define STEP_CONCLUDE (JOB_MAIL - 3)
+#define STEP_BEGIN (JOB_NESTED - 1)
+#define STEP_NOTICE (JOB_NESTED - 2)
+#define STEP_CONCLUDE (JOB_NESTED - 3)
 
 /* What a run with DGR_RUN_TIMED keeps of an action, from when it is ready. */
 struct times {
@@ -70,7 +71,7 @@ struct run_top {
 	uint64_t tag;
 	uint64_t age; /* how many had started before it */
 	uint64_t start_ns, deadline_ns;
-	struct runner *home; /* where it began, is listed, and has its timer */
+	struct runner *home; /* where it began, is listed, and has its timer; and is bound */
 	struct list link;
 	struct timer timer;
 	_Atomic(pthread_t) announcer; /* calls the done callback, where the run has already ended */
@@ -193,13 +194,41 @@ static inline uint32_t run_class(const struct dgr_run *run)
 	return load(&run->root->class, relaxed);
 }
 
+static inline bool run_is_urgent(const struct dgr_run *run)
+{
+	return run->flags & DGR_RUN_URGENT;
+}
+
 /* Something under @run may now have about two to the power of @log_size items ready at once. */
 static inline void run_raise_class(const struct dgr_run *run, uint32_t log_size)
 {
+	uint32_t class = run_class(run), raised = class_of_size(log_size) | (class & CLASS_BOUND);
+
+	if (unlikely(class < raised) && !run_is_urgent(run))
+		store(&run->root->class, (uint8_t)raised, relaxed);
+}
+
+/* Mail a job of @run's to the worker that the run is bound to; or else to @here, or to any. */
+static inline void run_mail(const struct dgr_run *run, struct worker *here, struct job *job)
+{
+	struct worker *worker = run_class(run) & CLASS_BOUND ? &run->root->top.home->worker : here;
+
+	if (worker)
+		worker_post(worker, job);
+	else
+		sched_submit(&run->engine->sched, job);
+}
+
+/* Queue a job that has arrived or was woken on @here. If that is NULL, or will not do, mail it. */
+static inline void run_queue(const struct dgr_run *run, struct worker *here, struct job *job,
+			     uint32_t arg)
+{
 	uint32_t class = run_class(run);
 
-	if (class != CLASS_URGENT && class < class_of_size(log_size))
-		store(&run->root->class, (uint8_t)class_of_size(log_size), relaxed);
+	if (here && likely(!(class & CLASS_BOUND) || runner_of(here) == run->root->top.home))
+		worker_queue(here, woken_queue(class), job, arg);
+	else
+		run_mail(run, NULL, job);
 }
 
 /* Queue a step on the calling worker; or with no memory for that, take it at once. */

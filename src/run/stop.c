@@ -18,10 +18,7 @@ void run_notify(struct dgr_run *run, struct worker *here)
 	for (uint32_t remaining = load(&run->remaining, relaxed); remaining;) {
 		if (!compare_exchange(&run->remaining, &remaining, remaining + 1, relaxed, relaxed))
 			continue;
-		if (here)
-			worker_post(here, &run->notice);
-		else
-			sched_submit(&run->engine->sched, &run->notice);
+		run_mail(run, here, &run->notice);
 		return;
 	}
 }

@@ -46,6 +46,12 @@ static inline uint8_t run_news(const struct dgr_run *run, uint32_t stop)
 	return (uint8_t)(stop | (engine_is_closing(run->engine) ? NEWS_SHUTDOWN : 0));
 }
 
+/* Whether any action of @run may have to stop. Relaxed: for those who will ask again. */
+static inline bool run_is_stopping(const struct dgr_run *run)
+{
+	return unlikely(load(&run->stop, relaxed) | load(&run->root->stop, relaxed));
+}
+
 static inline uint32_t stop_for_cleanup(uint32_t stop)
 {
 	return stop & STOP_CLEANUPS ? stop : stop & STOP_FROZEN;

@@ -15,6 +15,12 @@ typedef void job_fn(struct worker *worker, struct job *job, uint32_t arg);
  * queue what does: only what is queued can be stolen, and takes its turn.
  */
 #define JOB_MAIL UINT32_MAX
+/*
+ * The argument of an item that is part of the one in progress, as a recursive call is. While it is
+ * the newest in its queue it goes first, so a recursion is run depth first and takes little memory.
+ * The older items wait meanwhile, so nesting must come to an end.
+ */
+#define JOB_NESTED (JOB_MAIL - 1)
 
 struct job {
 	job_fn *run;

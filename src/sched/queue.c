@@ -1,5 +1,6 @@
 /* The rarer halves of a ready queue: resizing and stealing. queue.h argues for the orders. */
 #include "sched/queue.h"
+#include "base/clock.h"
 #include "base/tuning.h"
 
 static void free_arrays(const struct queue *queue, struct slot_array *array)
@@ -78,6 +79,14 @@ void queue_trim(struct queue *queue)
 	use_built_in(queue);
 }
 
+bool queue_outwait_thieves(const struct queue *queue)
+{
+	for (uint64_t end_ns = clock_after(WAKE_UP_NS); clock_now() < end_ns; cpu_relax())
+		if (!load(&queue->thieves, seq_cst))
+			return true;
+	return false;
+}
+
 /* Copy @count of the victim's items, from its index @from on, to behind the tail of @own. */
 static void copy_items(struct queue *own, struct queue *victim, uint64_t from, uint64_t count)
 {
@@ -92,14 +101,19 @@ static void copy_items(struct queue *own, struct queue *victim, uint64_t from, u
 
 uint32_t queue_steal(struct queue *own, struct queue *victim)
 {
-	/* Acquire on the head keeps the tail from being read before it. */
-	uint64_t first = load(&victim->head, acquire), head = first;
-	uint64_t size = subtract_saturating(load(&victim->tail, acquire), first);
-	uint64_t count = MIN((size + 1) / 2, MOST_STOLEN), tail = load(&own->tail, relaxed);
+	uint64_t count = MIN((queue_size(victim) + 1) / 2, MOST_STOLEN);
 
+	/* First, since the victim may wait for a thief, and memory can be slow to get. */
 	while (count && !queue_make_room(own, count))
 		count /= 2;
 	fetch(add, &victim->thieves, 1, seq_cst);
+
+	/* Acquire on the head keeps the tail from being read before it. */
+	uint64_t first = load(&victim->head, acquire), head = first;
+	uint64_t size = subtract_saturating(load(&victim->tail, seq_cst), first);
+	uint64_t tail = load(&own->tail, relaxed);
+
+	count = MIN(count, (size + 1) / 2);
 	copy_items(own, victim, first, count);
 	/* Others may take the first few meanwhile. The copies of the rest are still right. */
 	while (head < first + count &&

@@ -6,6 +6,8 @@
  * reuses only slots that the head has passed. So what was read is right if the swap succeeds, and
  * is otherwise thrown away. Slots are atomic only so that such a wasted read is no data race.
  *
+ * The owner may also take the newest item back, by lowering the tail while no thief is at work.
+ *
  * The orders:
  *  - tail: the owner's release pairs with a thief's acquire, and publishes the slots and all that
  *    their work depends on.
@@ -13,6 +15,8 @@
  *    over before the owner reuses the slots. The owner's own takes need no order.
  *  - array and thieves: sequentially consistent, as each side writes one and then reads the other.
  *    Either the owner sees a thief and keeps the old array, or the thief sees the new one.
+ *  - a lowered tail and thieves: likewise. Either the owner sees a thief and leaves the item, or
+ *    the thief does not see the item.
  */
 #ifndef SCHED_QUEUE_H
 #define SCHED_QUEUE_H
@@ -56,6 +60,8 @@ void queue_fini(struct queue *queue);
 bool queue_make_room(struct queue *queue, uint64_t count);
 /* The owner only. Free the array of a queue that is empty, unless a thief is reading it. */
 void queue_trim(struct queue *queue);
+/* Spin for about as long as a theft lasts. Returns whether there was a moment with no thief. */
+bool queue_outwait_thieves(const struct queue *queue);
 /* Move up to half of @victim into @own, and return how many items that was. */
 uint32_t queue_steal(struct queue *own, struct queue *victim);
 
@@ -112,6 +118,26 @@ ALWAYS_INLINE bool queue_pop(struct queue *queue, const struct job *job, struct 
 		if (likely(compare_exchange(&queue->head, &head, head + 1, relaxed, relaxed)))
 			return true;
 	}
+	return false;
+}
+
+/* The owner only. Take the newest item, provided that it is nested and no thief is in the way. */
+ALWAYS_INLINE bool queue_pop_nested(struct queue *queue, struct work *work)
+{
+	uint64_t tail = load(&queue->tail, relaxed);
+
+	*work = slot_read(&queue->slots[(tail - 1) & queue->mask]);
+	if (load(&queue->head, relaxed) == tail || work->arg != JOB_NESTED)
+		return false;
+	if (!queue->shared) {
+		store(&queue->tail, tail - 1, relaxed);
+		return true;
+	}
+	store(&queue->tail, tail - 1, seq_cst);
+	if (likely(!load(&queue->thieves, seq_cst) || queue_outwait_thieves(queue)) &&
+	    likely(load(&queue->head, relaxed) < tail))
+		return true;
+	store(&queue->tail, tail, release);
 	return false;
 }
 

@@ -5,6 +5,8 @@
  * which take turns, so that small work never waits for the backlog of large work. Each class has
  * two queues, which also take turns: one for what has arrived or was waiting (new runs, resumed
  * tasks), and one for what the worker's own callbacks have released.
+ *
+ * Each class has a twin for work that is bound to its worker, which nobody steals.
  */
 #ifndef SCHED_SCHED_H
 #define SCHED_SCHED_H
@@ -15,18 +17,20 @@
 #include <pthread.h>
 
 #define CLASS_URGENT 0U
-#define CLASSES 16U
+#define CLASS_BOUND 16U /* a flag, above the classes that have none */
+#define CLASSES (2 * CLASS_BOUND)
 #define QUEUES (2 * CLASSES)
 
 /* Sets of queues. */
 #define QUEUE_BIT(index) (1ULL << (index))
-#define URGENT_QUEUES 3ULL
+#define URGENT_QUEUES (3ULL | 3ULL << 2 * CLASS_BOUND)
+#define STEALABLE_QUEUES (QUEUE_BIT(2 * CLASS_BOUND) - 1)
 #define WOKEN_QUEUES 0x5555555555555555ULL
 
 /* The class of work that may have about two to the power of @log_size items ready at once. */
 static inline uint32_t class_of_size(uint32_t log_size)
 {
-	return MIN(CLASS_URGENT + 1 + log_size, CLASSES - 1);
+	return MIN(CLASS_URGENT + 1 + log_size, CLASS_BOUND - 1);
 }
 
 static inline uint32_t woken_queue(uint32_t class)
@@ -60,9 +64,10 @@ struct worker {
 	_Atomic bool urged; /* the job below is in the mailbox */
 	struct job urge;
 
-	/* The rest is written by the worker alone. Idle workers sample these two. */
+	/* The rest is written by the worker alone. Idle workers sample these three. */
 	alignas(CACHE_LINE) _Atomic uint64_t ready; /* the queues that may not be empty */
 	_Atomic uint64_t progress;		    /* how many items it has run */
+	_Atomic uint64_t nested;		    /* how many of those were nested */
 	uint64_t limit;				    /* the progress at which a step must end */
 	struct sched *sched;
 	uint32_t index;
@@ -148,6 +153,12 @@ static inline void worker_mark_if_empty(struct worker *worker, uint32_t queue)
 {
 	if (queue_is_empty(&worker->queues[queue]))
 		store(&worker->ready, worker_ready(worker) & ~QUEUE_BIT(queue), relaxed);
+}
+
+/* Whether the item in progress was released here, as against one that arrived or was woken. */
+static inline bool worker_runs_released(const struct worker *worker)
+{
+	return worker->current & released_queue(0);
 }
 
 /* On the worker's own thread. Returns false if the queue is full and cannot grow. */

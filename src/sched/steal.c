@@ -8,7 +8,7 @@
 
 uint64_t worker_nonempty_queues(const struct worker *worker, uint64_t among)
 {
-	uint64_t nonempty = load(&worker->ready, seq_cst) & among;
+	uint64_t nonempty = load(&worker->ready, seq_cst) & among & STEALABLE_QUEUES;
 
 	for (uint64_t rest = nonempty; rest; rest &= rest - 1)
 		if (!queue_size(&worker->queues[__builtin_ctzll(rest)]))
@@ -50,11 +50,15 @@ bool steal_urgent(struct worker *thief)
 static bool is_slow(struct sample *sample, const struct worker *victim, uint64_t now_ns)
 {
 	struct sample earlier = *sample;
-	bool has_work = worker_ready(victim);
+	bool has_work = worker_ready(victim) & STEALABLE_QUEUES;
 
-	*sample = (struct sample){ load(&victim->progress, relaxed), has_work ? now_ns : 0 };
+	/* However quick nested items are, they bring the older ones no nearer to their turn. */
+	*sample =
+		(struct sample){ load(&victim->progress, relaxed) - load(&victim->nested, relaxed),
+				 has_work ? now_ns : 0 };
 	return has_work && earlier.at_ns &&
-	       (sample->progress - earlier.progress) * STEAL_COST_NS <= now_ns - earlier.at_ns;
+	       (int64_t)(sample->progress - earlier.progress) * STEAL_COST_NS <=
+		       (int64_t)(now_ns - earlier.at_ns);
 }
 
 bool steal_from_slow(struct worker *thief, uint64_t now_ns)

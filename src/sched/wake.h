@@ -35,13 +35,15 @@ static inline bool idle_needs_wake(uint32_t idle)
 /* The worker has queued work, and is about to do something else: see that others can take it. */
 static inline void worker_share(struct worker *worker)
 {
-	if (!worker->has_peers)
+	uint64_t stealable = worker_ready(worker) & STEALABLE_QUEUES;
+
+	if (!worker->has_peers || !stealable)
 		return;
 	/* Between the push and the look at the idle workers. Pairs with worker_set_state(). */
 	atomic_thread_fence(memory_order_seq_cst);
 	if (unlikely(idle_needs_wake(load(&worker->sched->idle, relaxed))))
 		sched_wake_one(worker->sched);
-	if (unlikely(worker_ready(worker) & URGENT_QUEUES))
+	if (unlikely(stealable & URGENT_QUEUES))
 		worker_urge_peers(worker);
 }
 

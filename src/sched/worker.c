@@ -21,7 +21,8 @@ void worker_init(struct worker *worker, bool has_peers)
 	worker->urge.run = heed_urge;
 	worker->debt_ns = WAKE_UP_NS;
 	for (uint32_t i = 0; i < QUEUES; i++)
-		queue_init(&worker->queues[i], &worker->sched->arena, has_peers);
+		queue_init(&worker->queues[i], &worker->sched->arena,
+			   has_peers && QUEUE_BIT(i) & STEALABLE_QUEUES);
 }
 
 static void send_entries(struct worker *worker)
@@ -188,6 +189,12 @@ static bool look_up(struct worker *worker)
 	return found;
 }
 
+/* The first of @queues after @last, going round. */
+static uint8_t next_after(uint64_t queues, uint8_t last)
+{
+	return (uint8_t)__builtin_ctzll((queues & -QUEUE_BIT(last) << 1) ?: queues);
+}
+
 /*
  * Round robin, with the woken queues and the released ones alternating: what has completed waits
  * for one turn of a backlog, however many classes have one.
@@ -200,17 +207,15 @@ static uint8_t next_in_rotation(struct worker *worker, uint64_t ready)
 	worker->woken_went_last = group & WOKEN_QUEUES;
 
 	uint8_t *last = &worker->last_turn[!worker->woken_went_last];
-	uint64_t later = group & -QUEUE_BIT(*last) << 1;
 
-	return *last = (uint8_t)__builtin_ctzll(later ?: group);
+	return *last = next_after(group, *last);
 }
 
-/* The two urgent queues alternate outside the rotation, which goes on afterwards where it was. */
+/* The urgent queues take turns outside the rotation, which goes on afterwards where it was. */
 static void next_turn(struct worker *worker, uint64_t ready, uint64_t now_ns)
 {
 	if (ready & URGENT_QUEUES)
-		worker->current =
-			(uint8_t)__builtin_ctzll((ready & ~QUEUE_BIT(worker->current)) ?: ready);
+		worker->current = next_after(ready, worker->current);
 	else
 		worker->current = next_in_rotation(worker, ready);
 	worker->slice_end_ns =
@@ -228,8 +233,12 @@ static bool pick(struct worker *worker, uint64_t now_ns, struct work *work)
 		    (ready != own && (now_ns ?: clock_now()) >= worker->slice_end_ns))
 			next_turn(worker, ready, now_ns);
 
-		bool found = queue_pop(&worker->queues[worker->current], NULL, work);
+		struct queue *queue = &worker->queues[worker->current];
+		bool nested = queue_pop_nested(queue, work);
+		bool found = nested || queue_pop(queue, NULL, work);
 
+		if (nested)
+			count_up(&worker->nested, 1);
 		worker_mark_if_empty(worker, worker->current);
 		if (found)
 			return true;

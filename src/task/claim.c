@@ -35,7 +35,7 @@ void task_start_claim(struct dgr_task *task)
 
 	claim->seniority = run_seniority(run);
 	claim->path_ns = add_saturating(run->parent ? run->child.tail_ns : 0, own_ns);
-	claim->urgent = run_class(run) == CLASS_URGENT;
+	claim->urgent = run_is_urgent(run);
 	claim->always_waits = run->shielded || action_is_cleanup(run, task->action);
 	if (!pools_claim(pools_of(task), claim))
 		task_wake(task, -EAGAIN, task_worker(task));

@@ -167,7 +167,7 @@ static void dispatch(struct worker *worker, struct job *job, uint32_t arg)
 	struct dgr_run *run = container_of(job, struct dgr_run, dispatch);
 
 	if (arg == JOB_MAIL) {
-		worker_queue(worker, woken_queue(run_class(run)), job, STEP_BEGIN);
+		run_queue(run, worker, job, STEP_BEGIN);
 		return;
 	}
 	if (arg == STEP_CONCLUDE) {

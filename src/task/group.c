@@ -17,8 +17,9 @@ struct group *group_new(struct dgr_task *parent)
 	atomic_init(&group->canceled_below, 0);
 	atomic_init(&group->ignored_below, 0);
 	atomic_init(&group->pending, GROUP_BIAS);
-	group->spawned = group->kept = 0;
+	group->spawned = group->counted = group->kept = 0;
 	group->news_noticed = 0;
+	group->joins = 0;
 	group->awaits_next = false;
 	group->first_ended = NULL;
 	group->last_ended = &group->first_ended;
@@ -48,7 +49,7 @@ static void keep_result(struct runner *runner, struct group *group, struct subta
 	group->awaits_next = false;
 	lock_release(&group->tasks.lock);
 	if (awaited)
-		task_wake(group->parent, 0, &runner->worker);
+		task_return_to(group->parent, &runner->worker);
 }
 
 void group_leave(struct runner *runner, struct subtask *subtask, int64_t result)
@@ -68,9 +69,13 @@ void group_leave(struct runner *runner, struct subtask *subtask, int64_t result)
 			compare_exchange(&group->error, &none, error, relaxed, relaxed);
 		subtask_free(runner, subtask);
 	}
+	if (group->parent == runner->tasks.nest.innermost) {
+		group->counted--;
+		return;
+	}
 	/* Acquire and release: the parent sees all that each subtask did. */
 	if (fetch(sub, &group->pending, 1, acq_rel) == 1)
-		task_wake(group->parent, 0, &runner->worker);
+		task_return_to(group->parent, &runner->worker);
 }
 
 static struct subtask *take_ended(struct group *group)
@@ -89,7 +94,7 @@ static int collect(struct runner *runner, struct group *group)
 	int error = load(&group->error, relaxed);
 
 	store(&group->error, 0, relaxed);
-	store(&group->pending, GROUP_BIAS - group->spawned, relaxed);
+	store(&group->pending, GROUP_BIAS - group->counted, relaxed);
 	while (unlikely(group->first_ended)) {
 		struct subtask *subtask = take_ended(group);
 
@@ -109,7 +114,7 @@ static bool always(const struct dgr_task *task)
 static void await_all(struct dgr_task *task)
 {
 	struct group *group = task->attempt.group;
-	uint64_t bias = group ? GROUP_BIAS - group->spawned : 0;
+	uint64_t bias = group ? GROUP_BIAS - group->counted : 0;
 
 	/* Pairs with the count in group_leave(). */
 	if (!group || fetch(sub, &group->pending, bias, acq_rel) == bias)
@@ -125,9 +130,9 @@ static void give_up_on_all(struct dgr_task *task)
 		return;
 	/* Relaxed: this only decides who wakes the task. */
 	for (uint64_t pending = load(&group->pending, relaxed);
-	     pending && pending <= group->spawned;)
+	     pending && pending <= group->counted;)
 		if (compare_exchange(&group->pending, &pending,
-				     pending + GROUP_BIAS - group->spawned, relaxed, relaxed)) {
+				     pending + GROUP_BIAS - group->counted, relaxed, relaxed)) {
 			task_wake(task, cutoff, task_worker(task));
 			return;
 		}
@@ -135,20 +140,24 @@ static void give_up_on_all(struct dgr_task *task)
 
 static int64_t finish_all(struct dgr_task *task, int64_t result)
 {
-	if (!result && task->attempt.group)
-		result = collect(task->runner, task->attempt.group);
+	struct group *group = task->attempt.group;
+
+	if (!result && group) {
+		group->joins++;
+		result = collect(task->runner, group);
+	}
 	return result ?: *task_state(task, int);
 }
 
 int64_t dgr_task_join(struct dgr_task *task)
 {
 	static const struct wait_ops ops = { await_all, give_up_on_all, .persists = always,
-					     .finish = finish_all };
+					     .finish = finish_all, .nests = true };
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;
 	/* Or a loop of joins with nothing to wait for would never hear of an interrupt. */
-	*task_state(task, int) = task_check_interrupt(task);
+	*task_state(task, int) = task_may_be_interrupted(task) ? task_check_interrupt(task) : 0;
 	return DGR_PENDING;
 }
 
@@ -188,6 +197,7 @@ static int64_t finish_next(struct dgr_task *task, int64_t result)
 	void **reported = *task_state(task, void **), *arg = NULL;
 
 	if (!result) {
+		group->joins++;
 		lock_acquire(&group->tasks.lock);
 
 		struct subtask *subtask = take_ended(group);
@@ -243,12 +253,11 @@ static int64_t finish_closing(struct dgr_task *task, int64_t result)
 bool group_close(struct dgr_task *task, int64_t *result)
 {
 	static const struct wait_ops ops = { await_all, .persists = always,
-					     .finish = finish_closing };
+					     .finish = finish_closing, .nests = true };
 	struct group *group = task->attempt.group;
 
 	task->verdict = *result;
-	/* Acquire: pairs with the count in group_leave(). */
-	if (load(&group->pending, acquire) == GROUP_BIAS - group->spawned) {
+	if (group_has_ended(group)) {
 		*result = finish_closing(task, 0);
 		return true;
 	}

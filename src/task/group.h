@@ -15,8 +15,9 @@ struct subtask {
 	struct group *group;
 	dgr_action_fn *fn;
 	void *arg;
-	uint64_t serial : 63; /* how many the group had spawned before */
-	uint64_t kept : 1;
+	uint64_t serial;   /* how many the group had spawned before */
+	uint32_t log_size; /* of the siblings that it was spawned beside, times its parent's */
+	bool kept;
 	struct subtask_detail *detail; /* or NULL */
 	int64_t *reported;	       /* or NULL */
 	union {
@@ -49,11 +50,12 @@ struct group {
 
 	/* Subtasks with a lower serial are canceled; and their errors are ignored. */
 	_Atomic uint64_t canceled_below, ignored_below;
-	/* GROUP_BIAS less the subtasks that have ended. A join makes it those that have not. */
+	/* GROUP_BIAS less the `counted` subtasks that have ended. A join makes it the others. */
 	_Atomic uint64_t pending;
 
 	/* The parent's. */
-	uint64_t spawned;
+	uint64_t spawned, joins;
+	uint64_t counted; /* those spawned, less those that ended with the parent in their nest */
 	size_t kept;
 	uint8_t news_noticed;
 
@@ -81,6 +83,12 @@ struct group *group_new(struct dgr_task *parent);
 bool group_close(struct dgr_task *task, int64_t *result);
 /* @subtask has ended, and has no task. Its run may be gone by the time that this returns. */
 void group_leave(struct runner *runner, struct subtask *subtask, int64_t result);
+
+/* For the parent, unless it waits. Acquire: pairs with the count in group_leave(). */
+static inline bool group_has_ended(const struct group *group)
+{
+	return load(&group->pending, acquire) == GROUP_BIAS - group->counted;
+}
 
 /* Acquire: pairs with task_notify_subtasks(), so that ignored_below is seen too. */
 static inline bool subtask_is_canceled(const struct subtask *subtask)

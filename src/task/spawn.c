@@ -1,68 +1,11 @@
-/*
- * Spawning a subtask, and calling it. Like an action, one that never waits or spawns only borrows
- * its worker's first free task.
- */
+/* Spawning a subtask. */
 #include "base/opts.h"
 #include "base/probe.h"
 #include "sched/wake.h"
-#include "sched/worker.h"
-#include "task/attempt.h"
 #include "task/group.h"
 #include "task/memory.h"
+#include "task/nest.h"
 #include "task/wait.h"
-
-static void go_on(struct dgr_task *task, int64_t result)
-{
-	struct batch batch = { .runner = task->runner, .run = task->run };
-
-	task_returned(&batch, task, (uintptr_t)task->subtask->fn, result);
-}
-
-static void call_slowly(struct runner *runner, struct subtask *subtask)
-{
-	struct dgr_task *task = task_new(runner, subtask->group->run, subtask->group->action);
-	const struct subtask_detail *detail = subtask->detail;
-
-	if (!task) {
-		group_leave(runner, subtask, -ENOMEM);
-		return;
-	}
-	task->subtask = subtask;
-	if (detail && detail->timeout_ns)
-		task->attempt.deadline_ns = clock_after(detail->timeout_ns);
-	if (probe_attached())
-		stopwatch_start(task, detail && detail->ready_ns ? detail->ready_ns : clock_now());
-	if (task->watched)
-		stopwatch_enter_callback(task);
-	go_on(task, subtask->fn(task, subtask->arg));
-}
-
-static void call(struct worker *worker, struct job *job, uint32_t arg)
-{
-	struct subtask *subtask = container_of(job, struct subtask, job);
-	struct runner *runner = runner_of(worker);
-	struct dgr_task *task = task_first_free(runner);
-
-	(void)arg;
-	worker_before_task_call(worker, subtask->fn);
-	if (unlikely(!task || probe_attached() ||
-		     (subtask->detail && subtask->detail->timeout_ns))) {
-		call_slowly(runner, subtask);
-		return;
-	}
-	task->run = subtask->group->run;
-	task->action = subtask->group->action;
-	task->subtask = subtask;
-
-	int64_t result = subtask->fn(task, subtask->arg);
-
-	if (result >= 0 && !task->attempt.touched) {
-		task->subtask = NULL;
-		group_leave(runner, subtask, result);
-	} else {
-		go_on(task_new(runner, task->run, task->action), result);
-	}
-}
 
 struct subtask_detail *subtask_detail_new(const char *name)
 {
@@ -94,24 +37,14 @@ ALWAYS_INLINE struct subtask *subtask_new(struct dgr_task *task, dgr_action_fn *
 		group ? spare_take(&task->runner->tasks.subtasks, sizeof(*subtask)) : NULL;
 
 	if (likely(subtask))
-		*subtask = (struct subtask){ .job.run = call,
+		*subtask = (struct subtask){ .job.run = subtask_run,
 					     .group = group,
 					     .fn = fn,
 					     .arg = arg,
-					     .serial = group->spawned & INT64_MAX,
+					     .serial = group->spawned,
 					     .kept = opts->flags & DGR_SPAWN_KEEP,
 					     .reported = opts->result };
 	return subtask;
-}
-
-static void arrive(struct worker *worker, struct job *job, uint32_t arg)
-{
-	const struct dgr_run *run = container_of(job, struct subtask, job)->group->run;
-
-	if (arg == JOB_MAIL)
-		worker_queue(worker, woken_queue(run_class(run)), job, 0);
-	else
-		call(worker, job, arg);
 }
 
 int task_spawn_from_wait(struct dgr_task *task, dgr_action_fn *fn, void *arg,
@@ -121,44 +54,83 @@ int task_spawn_from_wait(struct dgr_task *task, dgr_action_fn *fn, void *arg,
 
 	if (!subtask)
 		return -ENOMEM;
-	subtask->job.run = arrive;
 	subtask->detail = detail;
 	subtask->group->spawned++;
-	worker_post(worker, &subtask->job);
+	subtask->group->counted++;
+	run_mail(task->run, worker, &subtask->job);
 	return 0;
 }
 
-int dgr_task_spawn(struct dgr_task *task, dgr_action_fn *fn, void *arg,
-		   const struct dgr_spawn_opts *callers_opts)
+/*
+ * Whether a spawn is a step of a recursion: by a subtask that has just begun, or whose own subtasks
+ * have just returned to it. Those of any other task take their turn, so none is starved by a stream
+ * of newer ones.
+ */
+static bool recurses(const struct dgr_task *task)
 {
-	struct dgr_spawn_opts opts = { 0 };
-	int err = callers_opts ? opts_import(&opts, sizeof(opts), callers_opts) : 0;
+	return task->subtask && worker_runs_released(task_worker(task)) &&
+	       task->attempt.group->joins < MOST_NESTED_JOINS;
+}
 
-	if (unlikely(err || !fn || opts.flags & ~(uint64_t)DGR_SPAWN_KEEP || task->waiting))
-		return err ?: -EINVAL;
+/* Raise the class of the run for a new @subtask, and return it. Relaxed: it need not be exact. */
+static uint32_t class_with(const struct dgr_task *task, struct subtask *subtask)
+{
+	const struct group *group = subtask->group;
+	uint32_t class = run_class(task->run);
+
+	if (class % CLASS_BOUND == class_of_size(CLASSES))
+		return class;
+	subtask->log_size =
+		MIN(task->subtask ? task->subtask->log_size : 0, CLASSES) +
+		log2_of(group->counted + 1 + load(&group->pending, relaxed) - GROUP_BIAS);
+	run_raise_class(task->run, subtask->log_size >= RECURSION_LOG_SIZE && recurses(task)
+					   ? CLASSES
+					   : task->run->log_size + subtask->log_size);
+	return run_class(task->run);
+}
+
+static int spawn(struct dgr_task *task, dgr_action_fn *fn, void *arg,
+		 const struct dgr_spawn_opts *opts)
+{
+	if (unlikely(!fn || opts->flags & ~(uint64_t)DGR_SPAWN_KEEP || task->waiting))
+		return -EINVAL;
 	task->attempt.touched = true;
-	if (unlikely(err = task_check_interrupt(task)))
-		return err;
+	if (unlikely(task_may_be_interrupted(task)) && task_check_interrupt(task))
+		return task_interrupt(task);
 
 	struct runner *runner = task->runner;
-	struct subtask *subtask = subtask_new(task, fn, arg, &opts);
+	struct subtask *subtask = subtask_new(task, fn, arg, opts);
 	struct group *group = task->attempt.group;
 
 	if (unlikely(!subtask))
 		return -ENOMEM;
-	/* Relaxed: the class only has to be about right. */
-	run_raise_class(task->run,
-			task->run->log_size + log2_of(group->spawned + 1 +
-						      load(&group->pending, relaxed) - GROUP_BIAS));
-	if (unlikely((opts.name || opts.timeout_ns || probe_attached()) &&
-		     add_detail(subtask, &opts)) ||
-	    unlikely(!worker_push(&runner->worker, released_queue(run_class(task->run)),
-				  &subtask->job, 0))) {
+	if (unlikely(((uintptr_t)opts->name | opts->timeout_ns | probe_attached()) &&
+		     add_detail(subtask, opts)) ||
+	    unlikely(!worker_push(&runner->worker, released_queue(class_with(task, subtask)),
+				  &subtask->job, recurses(task) ? JOB_NESTED : 0))) {
 		subtask_free(runner, subtask);
 		return -ENOMEM;
 	}
 	group->spawned++;
-	group->kept += opts.flags & DGR_SPAWN_KEEP;
+	group->counted++;
+	group->kept += opts->flags & DGR_SPAWN_KEEP;
 	worker_share(&runner->worker);
 	return 0;
+}
+
+int dgr_task_spawn(struct dgr_task *task, dgr_action_fn *fn, void *arg,
+		   const struct dgr_spawn_opts *opts)
+{
+	static const struct dgr_spawn_opts defaults = { .sz = sizeof(defaults) };
+	struct dgr_spawn_opts imported;
+
+	/* A copy of what the caller has only just written would stall on those stores. */
+	if (opts && unlikely(opts->sz != sizeof(*opts))) {
+		int err = opts_import(&imported, sizeof(imported), opts);
+
+		if (err)
+			return err;
+		opts = &imported;
+	}
+	return spawn(task, fn, arg, opts ?: &defaults);
 }

@@ -30,13 +30,6 @@ uint64_t task_deadline(struct dgr_task *task)
 		       add_saturating(clock_now() - clock_least_since(task->coarse_ns), timeout_ns);
 }
 
-uint64_t task_inherited_deadline(struct dgr_task *task)
-{
-	uint64_t own_ns = task_deadline(task);
-
-	return task->subtask ? MIN(own_ns, task->subtask->group->deadline_ns) : own_ns;
-}
-
 int task_wait_cutoff(const struct dgr_task *task)
 {
 	const struct attempt *attempt = &task->attempt;
@@ -118,18 +111,13 @@ static void heed_news(struct dgr_task *task)
 		wait->notice(task);
 }
 
-static void queue_woken(struct dgr_task *task, struct worker *worker)
-{
-	worker_queue(worker, woken_queue(run_class(task->run)), &task->job, 0);
-}
-
 static void park(struct dgr_task *task)
 {
 	for (uint8_t state = 0; !compare_exchange(&task->state, &state, PARKED, acq_rel, acquire);
 	     state = 0) {
 		invariant(!(state & PARKED));
 		if (state & WOKEN) {
-			queue_woken(task, task_worker(task));
+			run_queue(task->run, task_worker(task), &task->job, 0);
 			return;
 		}
 		fetch(and, &task->state, (uint8_t)~NOTIFIED, acq_rel);
@@ -149,17 +137,27 @@ static bool raise_flag(struct dgr_task *task, uint8_t flag)
 	return state & PARKED;
 }
 
-void task_wake(struct dgr_task *task, int64_t result, struct worker *here)
+/* Returns whether the caller now holds the task. */
+static bool complete(struct dgr_task *task, int64_t result)
 {
 	task->completion = result;
 	if (unlikely(task->watched) && !task->stopwatch->woken_ns)
 		task->stopwatch->woken_ns = clock_now();
-	if (!raise_flag(task, WOKEN))
-		return;
-	if (here)
-		queue_woken(task, here);
-	else
-		sched_submit(&task->run->engine->sched, &task->job);
+	return raise_flag(task, WOKEN);
+}
+
+void task_return_to(struct dgr_task *task, struct worker *here)
+{
+	if (!worker_runs_released(here))
+		task_wake(task, 0, here);
+	else if (complete(task, 0))
+		worker_queue(here, released_queue(run_class(task->run)), &task->job, JOB_NESTED);
+}
+
+void task_wake(struct dgr_task *task, int64_t result, struct worker *here)
+{
+	if (complete(task, result))
+		run_queue(task->run, here, &task->job, 0);
 }
 
 void task_notify(struct dgr_task *task, struct worker *here)
@@ -200,6 +198,7 @@ static void start(struct dgr_task *task)
 	if (task->attempt.wait_deadline_ns && !task->attempt.cut_off)
 		deadline_ns = MIN(deadline_ns, task->attempt.wait_deadline_ns);
 	task->waiting = true;
+	task->runner->tasks.nest.is_open = false;
 	/* A stop is written and then the list is read, so this joins the list and then reads it. */
 	if (!task->listed) {
 		task->listed = true;
@@ -218,12 +217,27 @@ static void start(struct dgr_task *task)
 	park(task);
 }
 
+/* A task in a nest has no timer, and no stopwatch. */
+static bool may_nest(const struct dgr_task *task)
+{
+	const struct attempt *attempt = &task->attempt;
+
+	return attempt->wait->nests && task->runner->tasks.nest.is_open && attempt->group &&
+	       !(attempt->deadline_ns | attempt->wait_deadline_ns) && !attempt->until_shutdown &&
+	       !task_interrupt(task) && !task->watched;
+}
+
 void task_wait(struct dgr_task *task)
 {
 	const struct wait_ops *wait = task->attempt.wait;
+	struct nest *nest = &task->runner->tasks.nest;
 
-	if (unlikely(task_check_interrupt(task)) && !(wait->persists && wait->persists(task)) &&
-	    task_drop_wait(task)) {
+	if (may_nest(task)) {
+		if (!nest->innermost)
+			nest->outermost = task;
+		nest->innermost = task;
+	} else if (unlikely(task_check_interrupt(task)) &&
+		   !(wait->persists && wait->persists(task)) && task_drop_wait(task)) {
 		pass_news_on(task);
 		task->attempt.wait = NULL;
 		task->completion = task_interrupt(task);

@@ -10,6 +10,7 @@
 
 #include "io/times.h"
 #include "run/stop.h"
+#include "task/group.h"
 #include "task/probe.h"
 
 /* Each is optional. They are called on task_worker(), never two at once, and call no callback. */
@@ -29,6 +30,8 @@ struct wait_ops {
 	int64_t (*finish)(struct dgr_task *task, int64_t result);
 	/* It uses the I/O of the worker on which it began, and so gets its news there. */
 	bool uses_io;
+	/* It is for all of the task's subtasks, and need not be started if they end in a nest. */
+	bool nests;
 };
 
 /* Returns false, and dooms the attempt, if the callback has already started something. */
@@ -44,11 +47,13 @@ static inline bool task_begin_wait(struct dgr_task *task, const struct wait_ops 
 }
 
 /*
- * Any thread may call these two. @here is the calling worker, if that will look at its queues
+ * Any thread may call these three. @here is the calling worker, if that will look at its queues
  * before it calls a callback; or else NULL. The task may be gone by the time that they return.
  */
 /* Complete the wait, perhaps before it has been started. */
 void task_wake(struct dgr_task *task, int64_t result, struct worker *here);
+/* The same, by the last of the subtasks that it waits for, as a call returns to its caller. */
+void task_return_to(struct dgr_task *task, struct worker *here);
 /* Have a waiting task look at its stop and its timeout, and call its wait's hooks. */
 void task_notify(struct dgr_task *task, struct worker *here);
 
@@ -72,13 +77,26 @@ static inline bool task_drop_wait(struct dgr_task *task)
 
 /* When the attempt times out, or DGR_FOREVER. */
 uint64_t task_deadline(struct dgr_task *task);
-/* The earlier of that, and the deadlines of the tasks that it is a subtask of. */
-uint64_t task_inherited_deadline(struct dgr_task *task);
 bool task_is_overdue(struct dgr_task *task);
 /* Why the wait alone must end now: -ESHUTDOWN, -ETIMEDOUT, or else 0. */
 int task_wait_cutoff(const struct dgr_task *task);
 /* Interrupt the attempt if a stop or its timeout calls for that. Returns task_interrupt(). */
 int task_check_interrupt(struct dgr_task *task);
+
+/* The earliest of task_deadline(), and those of the tasks that it is a subtask of. */
+static inline uint64_t task_inherited_deadline(struct dgr_task *task)
+{
+	if (!task->subtask)
+		return task_deadline(task);
+	return MIN(task->attempt.deadline_ns ?: DGR_FOREVER, task->subtask->group->deadline_ns);
+}
+
+/* False only if task_check_interrupt() would find nothing. */
+static inline bool task_may_be_interrupted(const struct dgr_task *task)
+{
+	return !task->subtask || task_interrupt(task) || task->attempt.deadline_ns ||
+	       run_is_stopping(task->run) || subtask_is_canceled(task->subtask);
+}
 
 static inline uint32_t task_stop(const struct dgr_task *task)
 {

@@ -1,11 +1,11 @@
 /*
  * A ready queue: src/sched/queue.h and queue.c.
  *
- * The owner pushes, pops and trims in any order. Its built-in array has one slot, and it grows to
+ * The owner pushes, pops, takes the newest item back and trims in any order. Its built-in array has one slot, and it grows to
  * two and four. Two thieves each steal half, of which others may take the first item meanwhile.
  * Every item must be taken once, and no freed slot may be read.
  *
- * -DNO_ARRAY_BARRIER, -DTAIL_FIRST and -DKEEP_LOST each break the protocol.
+ * -DNO_ARRAY_BARRIER, -DTAIL_FIRST, -DKEEP_LOST and -DNO_TAIL_BARRIER each break the protocol.
  */
 #define THREADS 1
 #define WORDS 11
@@ -60,25 +60,42 @@ inline trim()
 	fi
 }
 
+inline take_back()
+{
+#ifdef NO_TAIL_BARRIER
+	store(TAIL, tail - 1);
+#else
+	LOCKED(memory[TAIL] = tail - 1);
+#endif
+	won = !LOAD(THIEVES);
+	if
+	:: atomic {
+		won && LOAD(HEAD) < tail -> won = 0; tail--; item = LOAD(SLOT(array, tail)); take(item)
+	}
+	:: atomic { !won || LOAD(HEAD) >= tail -> won = 0 }; store(TAIL, tail)
+	fi
+}
+
 proctype owner()
 {
-	byte me = 0, head, tail, item, array;
-	bit won, trimmed;
+	byte me = 0, head, tail, item, array, pushed;
+	bit won, trimmed, tried;
 
 	do
-	:: atomic { tail < ITEMS -> head = LOAD(HEAD) };
+	:: atomic { pushed < ITEMS -> head = LOAD(HEAD) };
 		if
 		:: tail - head == SIZE(array) -> grow()
 		:: else
 		fi;
 #ifdef TAIL_FIRST
 		store(TAIL, tail + 1);
-		store(SLOT(array, tail), tail + 1);
+		store(SLOT(array, tail), pushed + 1);
 #else
-		store(SLOT(array, tail), tail + 1);
+		store(SLOT(array, tail), pushed + 1);
 		store(TAIL, tail + 1);
 #endif
-		d_step { tail++; head = 0 }
+		d_step { tail++; pushed++; head = 0 }
+	:: atomic { !tried && LOAD(HEAD) != tail -> tried = 1 }; take_back()
 	:: atomic { LOAD(HEAD) != tail -> head = LOAD(HEAD); item = LOAD(SLOT(array, head)) };
 		LOCKED(won = memory[HEAD] == head; memory[HEAD] = memory[HEAD] + won; head = 0);
 		if
@@ -86,7 +103,7 @@ proctype owner()
 		:: else -> item = 0
 		fi
 	:: atomic { array && !trimmed && LOAD(HEAD) == tail -> trimmed = 1 }; trim()
-	:: tail == ITEMS && LOAD(HEAD) == ITEMS -> break
+	:: pushed == ITEMS && LOAD(HEAD) == tail -> break
 	od
 }
 
@@ -95,9 +112,9 @@ proctype thief()
 {
 	byte from, count, array, first, second, lost;
 
-	from = memory[HEAD];
-end:	atomic { memory[TAIL] > from -> count = (memory[TAIL] - from + 1) / 2 };
 	memory[THIEVES]++;
+	from = memory[HEAD];
+	count = (memory[TAIL] > from -> (memory[TAIL] - from + 1) / 2 : 0);
 	array = memory[ARRAY];
 	d_step { assert(!freed[array]); first = memory[SLOT(array, from)] };
 	d_step {
@@ -113,7 +130,7 @@ end:	atomic { memory[TAIL] > from -> count = (memory[TAIL] - from + 1) / 2 };
 		lost = (lost < count -> 0 : lost);
 #endif
 		if
-		:: lost == 0 -> take(first)
+		:: lost == 0 && count -> take(first)
 		:: else
 		fi;
 		if

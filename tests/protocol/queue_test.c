@@ -63,14 +63,18 @@ static void *push_and_steal(void *arg)
 	for (uint32_t turn = 1; load(&crowd->taken, relaxed) < ITEMS; turn++) {
 		for (uint32_t burst = 0; burst < 64 * turn && item < ITEMS; burst++, item += 2) {
 			crowd->payloads[item] = 1;
-			if (!queue_push(own, (struct work){ &crowd->jobs[item], item }))
+			if (!queue_push(own, (struct work){ &crowd->jobs[item],
+							    item % 3 ? JOB_NESTED : item }))
 				abort();
 		}
 		sched_yield();
 		/* The pushers leave their queues alone until some theft has been seen to work. */
-		for (int i = 0;
-		     i < 500 && load(&crowd->moved, relaxed) && queue_pop(own, NULL, &work); i++)
-			take(crowd, work.job == &crowd->jobs[work.arg] ? work.arg : 0);
+		for (int i = 0; i < 500 && load(&crowd->moved, relaxed) &&
+				(queue_pop_nested(own, &work) || queue_pop(own, NULL, &work));
+		     i++)
+			take(crowd, work.job - crowd->jobs == work.arg || work.arg == JOB_NESTED
+					    ? work.job - crowd->jobs
+					    : 0);
 		if (queue_is_empty(own))
 			queue_trim(own);
 		if (queue_is_empty(own) && turn % THREADS != me)
