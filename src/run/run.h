@@ -13,15 +13,15 @@
 #include "sched/wake.h"
 #include <dagring/run.h>
 
-/* A state byte is an enum dgr_state under these. */
+/* A state byte is an enum dgr_state, and these flags. */
 #define STATE_MASK 7
 #define STATE_CHANGED 8
 #define STATE_RESUMED 16
 #define STATE_COUNTED 32 /* its attempts are in run_attempts(); otherwise there was at most one */
-#define STATE_STAMPED 64 /* for a tracer, while it is ready: since when is in its result slot */
+#define STATE_STAMPED 64 /* for a tracer: its result slot has the time when it became ready */
 
-/* What the dispatch job does with an argument that is no action. Each uses a count in `remaining`
- * but the last, which comes when none is left. */
+/* Arguments of the dispatch job that are not actions. The first two count in `remaining` while
+ * they are queued. The third comes after that has reached zero. */
 #define STEP_BEGIN (JOB_NESTED - 1)
 #define STEP_NOTICE (JOB_NESTED - 2)
 #define STEP_CONCLUDE (JOB_NESTED - 3)
@@ -33,7 +33,7 @@ struct times {
 	uint32_t released_by;
 };
 
-/* What few runs need. */
+/* Allocated only for a run that is timed, observed, journaled or dry, or has an orphan timeout. */
 struct run_detail {
 	struct journal_hooks *journal;
 	void *journal_data; /* the journal's, for this run */
@@ -51,7 +51,7 @@ struct run_detail {
 	struct times times[]; /* by action */
 };
 
-/* Where a child run hangs. */
+/* A child run's place under its parent. */
 struct run_child {
 	struct dgr_task *task; /* until the child finishes */
 	uint32_t action, depth;
@@ -71,7 +71,7 @@ struct run_top {
 	uint64_t tag;
 	uint64_t age; /* how many had started before it */
 	uint64_t start_ns, deadline_ns;
-	struct runner *home; /* where it began, is listed, and has its timer; and is bound */
+	struct runner *home; /* the worker that began it, and has its link and its timer */
 	struct list link;
 	struct timer timer;
 	_Atomic(pthread_t) announcer; /* calls the done callback, where the run has already ended */
@@ -122,7 +122,7 @@ struct dgr_run {
 	int64_t results[];
 };
 
-/* An external event's one signal, or the stop that forestalls it. */
+/* Whether an external event was signalled, or the run stopped first: see external.c. */
 struct external {
 	struct stack_node link;
 	_Atomic uint32_t fate;

@@ -7,7 +7,7 @@
 
 #define TROUBLE_FAILED 1U
 #define TROUBLE_CANCELED 2U
-#define TROUBLE_DECISIVE 4U /* it befell the goal or a cleanup action */
+#define TROUBLE_DECISIVE 4U /* it was the goal or a cleanup action that had the trouble */
 
 void run_notify(struct dgr_run *run, struct worker *here)
 {

@@ -1,6 +1,6 @@
 /*
  * Stopping a run. Any thread sets the bits, which keep new actions from starting at once. A job,
- * the notice, then brings the news to all that waits: tasks and external events.
+ * the notice, then interrupts the waiting tasks and gives up on the external events.
  */
 #ifndef RUN_STOP_H
 #define RUN_STOP_H
@@ -57,7 +57,7 @@ static inline uint32_t stop_for_cleanup(uint32_t stop)
 	return stop & STOP_CLEANUPS ? stop : stop & STOP_FROZEN;
 }
 
-/* How far an action must stop. Sequentially consistent, for waiting tasks and for freezing. */
+/* The stop bits for @action. Sequentially consistent: pairs with run_stop() and freeze(). */
 static inline uint32_t action_stop(const struct dgr_run *run, uint32_t action)
 {
 	uint32_t inherited = load(&run->root->stop, seq_cst), stop = load(&run->stop, seq_cst);

@@ -11,8 +11,8 @@ typedef void job_fn(struct worker *worker, struct job *job, uint32_t arg);
 
 /*
  * A job may be in one mailbox, and in ready queues any number of times, each with an argument.
- * From a mailbox it is run with this one, and should then call none of the user's callbacks but
- * queue what does: only what is queued can be stolen, and takes its turn.
+ * From a mailbox its argument is JOB_MAIL. It must then call none of the user's callbacks, but
+ * queue an item that does: only what is queued can be stolen, and waits for its turn.
  */
 #define JOB_MAIL UINT32_MAX
 /*

@@ -6,7 +6,7 @@
 
 /* Any thread: mail @job to @worker. */
 void worker_post(struct worker *worker, struct job *job);
-/* Or to whichever worker comes first. If one must be woken for it, so are up to @workers. */
+/* Mail @job to whichever worker looks first. If none is searching, wake up to @workers. */
 void sched_submit_for(struct sched *sched, struct job *job, int workers);
 
 static inline void sched_submit(struct sched *sched, struct job *job)
