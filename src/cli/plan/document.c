@@ -101,10 +101,11 @@ static bool check_tag(const struct source *source, const struct node *node, cons
 			    tag);
 }
 
+/* A scalar's text, of @size bytes, is to follow the node in the same allocation. */
 static struct node *new_node(struct parser *parser, enum node_type type, const yaml_event_t *event,
 			     const yaml_char_t *tag, size_t size)
 {
-	struct node *node = own(parser->memory, g_malloc0(sizeof(*node)));
+	struct node *node = own(parser->memory, g_malloc0(sizeof(*node) + size + 1));
 
 	node->type = type;
 	node->at = place_of(event->start_mark);
@@ -123,7 +124,7 @@ static bool add_scalar(struct parser *parser, const yaml_event_t *event)
 
 	if (!node)
 		return false;
-	node->text = keep(parser, event->data.scalar.value);
+	node->text = memcpy(node + 1, event->data.scalar.value, size);
 	node->plain = tag ? strcmp(tag, STANDARD_TAG "null") == 0 ||
 				      strcmp(tag, STANDARD_TAG "merge") == 0
 			  : style == YAML_PLAIN_SCALAR_STYLE;

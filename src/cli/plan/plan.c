@@ -120,7 +120,8 @@ static bool read_actions(struct plan *plan, struct plan_file *file, const struct
 			return false;
 		if (action->nested)
 			depth = MAX(depth, action->nested->depth);
-		check_items(&file->source, action->for_each);
+		if (action->for_each)
+			check_items(&file->source, action->for_each);
 		table_add(file->names, pair.key->text, action);
 	}
 	file->depth = depth + 1;

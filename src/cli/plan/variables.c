@@ -112,10 +112,12 @@ static void declare_layer(struct scope *scope, const struct step *step)
 /* Defaults go by the outermost file first, and yield to any other value that a plan gives. */
 static void declare_defaults(const struct scope *scope, const struct step *step)
 {
+	if (!step->parent)
+		return;
+
 	const struct node *params = step->file->params;
 
-	if (step->parent->action)
-		declare_defaults(scope, step->parent);
+	declare_defaults(scope, step->parent);
 	for (size_t i = 0; params && i < params->count; i++) {
 		const char *name = node_key(params, i)->text;
 		const char *value =
