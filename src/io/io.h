@@ -158,14 +158,19 @@ static inline bool io_is_busy(const struct io *io)
 	return load(&io->in_flight, relaxed);
 }
 
+static inline void io_want_flush(struct io *io)
+{
+	io->unsent++;
+	io->chores |= IO_UNSENT;
+}
+
 /* Queue @op, whose sqe and done are filled in, for the next flush. It cannot fail. */
 static inline void io_submit(struct io *io, struct io_op *op)
 {
 	op->sqe.user_data = (uintptr_t)op;
 	op->sent = op->canceled = op->cancel_sent = false;
 	count_up(&io->in_flight, 1);
-	io->unsent++;
-	io->chores |= IO_UNSENT;
+	io_want_flush(io);
 	io->backend->submit(io, op);
 }
 
@@ -175,8 +180,7 @@ static inline void io_cancel(struct io *io, struct io_op *op)
 	if (op->canceled)
 		return;
 	op->canceled = true;
-	io->unsent++;
-	io->chores |= IO_UNSENT;
+	io_want_flush(io);
 	io->backend->cancel(io, op);
 }
 
@@ -185,8 +189,7 @@ static inline void io_defer(struct io *io, struct io_deferred *deferred)
 	deferred->next = NULL;
 	*(io->deferred ? &io->last_deferred->next : &io->deferred) = deferred;
 	io->last_deferred = deferred;
-	io->unsent++;
-	io->chores |= IO_UNSENT;
+	io_want_flush(io);
 }
 
 /* Start all that has been submitted, deferred or canceled. */

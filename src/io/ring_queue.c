@@ -11,6 +11,7 @@
 #define LAST_RETRY_NS DGR_SECOND
 /* An entry to the kernel may run as few as this many pieces of deferred work. */
 #define DEFERRED_PER_ENTRY 20
+#define CANCELS_PER_FLUSH 256
 #define WALK_THE_LIST (MOST_UNSENT + 1)
 
 static bool may_raise_signal(const struct ring *ring, const struct io_op *op)
@@ -98,23 +99,35 @@ static bool send_queue(struct io *io)
 	return false;
 }
 
+/* A canceled operation lengthens the kernel's later searches until its deferred work has run. */
+static bool collect_canceled(struct io *io, int most)
+{
+	struct ring *ring = ring_of(io);
+
+	for (; most > 0 && ring->canceling && ring_has_deferred(ring); most -= DEFERRED_PER_ENTRY)
+		if (!ring_check_entry(io, ring_enter(ring, RING_COLLECT)))
+			return false;
+	return true;
+}
+
 static struct io_uring_sqe *make_room(struct io *io)
 {
 	struct ring *ring = ring_of(io);
 	struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
 
-	if (sqe || !send_queue(io))
+	if (sqe || !send_queue(io) || !collect_canceled(io, (int)ring->uring.sq.ring_entries))
 		return sqe;
-	/* A canceled operation lengthens later searches until its deferred work has run. */
-	for (int left = (int)ring->uring.sq.ring_entries;
-	     left > 0 && ring->canceling && ring_has_deferred(ring); left -= DEFERRED_PER_ENTRY)
-		ring_enter(ring, RING_COLLECT);
 	return io_uring_get_sqe(&ring->uring);
+}
+
+static bool needs_cancel(const struct io_op *op)
+{
+	return op->canceled && !op->cancel_sent;
 }
 
 static bool place_cancel(struct io *io, struct io_op *op)
 {
-	if (!op->canceled || op->cancel_sent)
+	if (!needs_cancel(op))
 		return true;
 
 	struct io_uring_sqe *sqe = make_room(io);
@@ -128,18 +141,30 @@ static bool place_cancel(struct io *io, struct io_op *op)
 
 /*
  * The kernel searches what waits on descriptors from the newest, and all else from the oldest.
- * Canceling a crowd in any other order takes quadratic time.
+ * Canceling a crowd in any other order takes quadratic time. Newer operations may be about to be
+ * canceled too, as when a thread stops one run after another, so the first kind goes in portions.
  */
 static bool place_crowd_of_cancels(struct io *io)
 {
 	struct ring *ring = ring_of(io);
+	int left = CANCELS_PER_FLUSH;
 
-	for (struct list *link = ring->sent.prev; link != &ring->sent; link = link->prev)
-		if (ring_may_wait_on_fd(&op_at(link)->sqe) && !place_cancel(io, op_at(link)))
+	if (!collect_canceled(io, CANCELS_PER_FLUSH))
+		return false;
+	for (struct list *link = ring->sent.prev; link != &ring->sent; link = link->prev) {
+		if (!needs_cancel(op_at(link)) || !ring_may_wait_on_fd(&op_at(link)->sqe))
+			continue;
+		if (!left--) {
+			io_want_flush(io);
+			return true;
+		}
+		if (!place_cancel(io, op_at(link)))
 			return false;
+	}
 	list_for_each(link, &ring->sent)
 		if (!place_cancel(io, op_at(link)))
 			return false;
+	ring->cancel_count = 0;
 	return true;
 }
 
@@ -147,11 +172,8 @@ static bool place_cancels(struct io *io)
 {
 	struct ring *ring = ring_of(io);
 
-	if (ring->cancel_count == WALK_THE_LIST) {
-		if (!place_crowd_of_cancels(io))
-			return false;
-		ring->cancel_count = 0;
-	}
+	if (ring->cancel_count == WALK_THE_LIST)
+		return place_crowd_of_cancels(io);
 	for (; ring->cancel_count; ring->cancel_count--)
 		if (!place_cancel(io, ring->cancels[ring->cancel_count - 1]))
 			return false;
@@ -253,8 +275,7 @@ static void complete(struct io *io, struct io_op *op, int result, uint32_t flags
 		if (unlikely(!ring_conclude(ring, op, &result))) {
 			op->sent = false;
 			list_append(&ring->backlog, &op->link);
-			io->unsent++;
-			io->chores |= IO_UNSENT;
+			io_want_flush(io);
 			return;
 		}
 	}

@@ -145,10 +145,10 @@ static void test_many_events_and_pools_on_one_action(void **state)
 	dgr_graph_free(graph);
 }
 
-#define RECEIVERS 2000
+#define RECEIVERS 4000
 
 struct receivers {
-	int fd, begun, ended, oldest_first;
+	int fd, begun, ended, oldest_first, before_newest;
 	intptr_t last;
 };
 
@@ -156,6 +156,8 @@ static int64_t note_end(struct dgr_task *task, int64_t result, void *age)
 {
 	struct receivers *receivers = dgr_task_data(task);
 
+	if ((intptr_t)age == RECEIVERS - 1)
+		receivers->before_newest = receivers->ended;
 	receivers->oldest_first += receivers->ended++ && (intptr_t)age > receivers->last;
 	receivers->last = (intptr_t)age;
 	return result;
@@ -170,9 +172,13 @@ static int64_t receive(struct dgr_task *task, void *arg)
 	return DGR_PENDING;
 }
 
-/* The kernel searches from the newest, so any other order takes quadratic time. */
+/*
+ * The kernel searches from the newest, so any other order takes quadratic time. That holds too if
+ * the worker gets to work when only the older half of the runs has been stopped.
+ */
 static void test_a_crowd_of_runs_is_canceled_from_the_newest(void **state)
 {
+	static struct dgr_run *runs[RECEIVERS];
 	int ends[2];
 
 	need_io_uring();
@@ -181,13 +187,16 @@ static void test_a_crowd_of_runs_is_canceled_from_the_newest(void **state)
 	struct receivers receivers = { .fd = ends[0] };
 	struct dgr_graph *graph = graph_of(1, receive, &receivers);
 
-	assert_ok(dgr_graph_seal(graph));
 	for (int i = 0; i < RECEIVERS; i++)
-		assert_ok(dgr_run_start(*state, graph, OPTS(run, .data = &receivers), NULL));
+		runs[i] = start_run(*state, graph, OPTS(run, .data = &receivers));
 	pump_until(*state, receivers.begun == RECEIVERS);
-	dgr_executor_free(*state);
-	*state = NULL;
-	assert_int_equal(receivers.ended, RECEIVERS);
+	for (int i = 0; i < RECEIVERS; i++) {
+		if (i == RECEIVERS / 2)
+			assert_true(dgr_executor_step(*state, 1) >= 0);
+		dgr_run_free(runs[i]);
+	}
+	pump_until(*state, receivers.ended == RECEIVERS);
+	assert_in_range(receivers.before_newest, 0, RECEIVERS / 4);
 	assert_in_range(receivers.oldest_first, 0, RECEIVERS / 10);
 	dgr_graph_free(graph);
 	close_pair(ends);
