@@ -280,10 +280,15 @@ static int clone_and_execute(struct launch *launch, struct spawned *child)
 {
 	_Alignas(16) char stack[CHILD_STACK_SIZE];
 	int pidfd = -1;
+	sigset_t all, saved;
 	siginfo_t info;
 
+	/* No handler of the host's may run in the child, which shares its memory. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	child->pid = __clone(child_main, stack + sizeof(stack),
 			     CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, launch, &pidfd);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL); /* which leaves errno alone */
 	if (child->pid < 0)
 		return -errno;
 	child->pidfd = pidfd;

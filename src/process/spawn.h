@@ -28,7 +28,7 @@ struct spawned {
 };
 
 /*
- * Blocks until the program is executing. The calling thread must have all signals blocked.
+ * Blocks until the program is executing.
  * On error @failed_step is set, and no process or descriptor is left.
  */
 int spawn(const struct command *command, struct spawned *child, enum dgr_spawn_step *failed_step);
