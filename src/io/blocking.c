@@ -52,7 +52,7 @@ static uint32_t demand(const struct blocking_pool *pool)
 	return pool->exempt_queued + MIN(pool->queued, room);
 }
 
-/* Past the limit the newest goes first, as the likeliest to be what is waited for. */
+/* Past the limit the newest goes first: it is the likeliest to be what the others wait for. */
 static struct blocking_job *next_job(const struct blocking_pool *pool)
 {
 	struct list *link = pool->exempt_queued	       ? pool->exempt_jobs.next

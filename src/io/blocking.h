@@ -30,7 +30,7 @@ struct blocking_pool {
 	uint32_t limit;
 	uint32_t idle, asleep; /* an idle thread is in no job */
 	bool quit;
-	bool waking; /* a thread has been signalled, and has yet to look at the jobs */
+	bool waking; /* a thread has been signalled, and has yet to take the lock */
 	ARRAY(pthread_t) threads;
 	const cpu_set_t *cpus;
 	size_t cpus_size;

@@ -9,7 +9,8 @@
 /* Newer than the oldest headers that we build with. */
 #define FEAT_NO_IOWAIT (1U << 17)
 
-/* Each is held for as long as a terminal or a peer likes, so the limit must seldom be met. */
+/* Unbounded io-wq threads. A terminal or a peer can block one for ever, so the limit is generous.
+ */
 #define DEFAULT_WAITING_THREADS 256
 
 static int explain(struct dgr_error *error, int err)
@@ -74,8 +75,9 @@ static void fini(struct io *io)
 
 	if (ring->embedded || !ring->enabled)
 		ring_release(ring);
-	/* Closing it could have the host's thread run them, on buffers that are gone. */
-	if (!ring->embedded || !ring->has_strays)
+	/* Leak a failed ring if closing it could run its operations here, on buffers that are gone.
+	 */
+	if (!ring->embedded || !ring->has_uncanceled)
 		io_uring_queue_exit(&ring->uring);
 	free(ring->files);
 	free(ring);
@@ -135,7 +137,7 @@ static void detach(struct io *io)
 		io_uring_unregister_ring_fd(&ring_of(io)->uring);
 }
 
-/* The kernel would refuse the new thread. */
+/* A ring cannot change threads: the kernel would refuse the new one with this error. */
 static void take_over(struct io *io)
 {
 	if (ring_of(io)->enabled)

@@ -1,4 +1,4 @@
-/* The io_uring back end. A ring obeys one thread: the first to enable it. */
+/* The io_uring back end. Only the thread that has enabled a ring may use it. */
 #ifndef IO_RING_H
 #define IO_RING_H
 
@@ -8,13 +8,13 @@
 /* The user_data of the ring's own polls. That of a cancel is 0. */
 enum ring_poll { RING_POLL_WAKE = 1, RING_POLL_ALARM };
 
-/* An operation's `result` is one of these until it is known. See ring_file.c. */
+/* What ring_file.c is doing with an operation. It is kept in `result` until that is known. */
 enum ring_stage {
 	RING_STAGE_NEW,
 	RING_STAGE_PLAIN,
-	RING_STAGE_HAS_RANGE,	/* the file's position has been moved past it */
-	RING_STAGE_AT_POSITION, /* that was not possible, as at the end of a disk */
-	RING_STAGE_POLL_INPUT,
+	RING_STAGE_RESERVED,   /* a read or write, whose range the position has been moved past */
+	RING_STAGE_UNRESERVED, /* that was not possible, as at the end of a disk */
+	RING_STAGE_POLL_INPUT, /* a splice, which first waits for each of its ends */
 	RING_STAGE_POLL_OUTPUT,
 	RING_STAGE_ADDS_DIRECT, /* a files update, of a file that is open for direct I/O */
 };
@@ -36,15 +36,15 @@ struct ring {
 
 	bool polls[RING_POLL_ALARM + 1]; /* which are in place */
 	bool enabled, ring_fd_registered, embedded, has_buffers;
-	bool sleeps_inside; /* see ring_sleep.c */
-	bool watches_fds;   /* see ring_watch.c */
-	bool abandoned;	    /* see ring_failure.c: its completions are no longer read */
-	bool has_strays;    /* and some of its operations could not be canceled */
-	int *files;	    /* as they were registered */
-	uint8_t *slots;	    /* what each of those is */
+	bool sleeps_inside;  /* in io_uring_enter(), and not in ppoll() */
+	bool watches_fds;    /* some have been added to io->poll_fd */
+	bool abandoned;	     /* it has failed, and its completions are no longer read */
+	bool has_uncanceled; /* it has failed with operations that could not be canceled */
+	int *files;	     /* as they were registered */
+	uint8_t *slots;	     /* ring_describe_file() of each */
 	uint32_t file_count;
-	/* On the thread's kernel threads: those for files, and those for what may wait for ever. */
-	unsigned int limits[2], hosts_limits[2];
+	/* On bounded and unbounded io-wq threads: our limits, and those that they replaced. */
+	unsigned int limits[2], saved_limits[2];
 };
 
 extern const struct io_backend ring_backend;
@@ -65,7 +65,7 @@ static inline bool ring_has_deferred(const struct ring *ring)
 	return IO_URING_READ_ONCE(*ring->uring.sq.kflags);
 }
 
-static inline bool ring_error_may_pass(int err)
+static inline bool ring_error_is_transient(int err)
 {
 	return err == -EAGAIN || err == -EBUSY || err == -EINTR || err == -ENOMEM;
 }
@@ -80,24 +80,25 @@ enum ring_entry {
 int ring_enter(struct ring *ring, enum ring_entry entry);
 /* Bind the ring to the calling thread. */
 int ring_enable(struct io *io, const cpu_set_t *helper_cpus);
-/* On that thread: undo what closing the ring would undo only later, or not at all. */
+/* On that thread: unregister files and buffers, which closing does late, and restore io-wq. */
 void ring_release(struct ring *ring);
 
 /* ring_file.c */
+/* A descriptor's kind and open flags, in a byte. */
 uint8_t ring_describe_file(int fd);
-bool ring_can_carry_out(const struct ring *ring, const struct io_uring_sqe *sqe);
+bool ring_supports(const struct ring *ring, const struct io_uring_sqe *sqe);
 /* Fill in @sqe for the next stage of @op. */
 void ring_adapt(const struct ring *ring, struct io_op *op, struct io_uring_sqe *sqe);
 /* That stage gave *@result. Returns whether @op is complete, or else must be sent again. */
-bool ring_conclude(struct ring *ring, struct io_op *op, int *result);
+bool ring_end_stage(struct ring *ring, struct io_op *op, int *result);
 
 /* ring_failure.c */
 /* Have @op, which is in no list, complete at the next reap. */
 void ring_refuse(struct ring *ring, struct io_op *op, int error);
 /* With nothing in flight: fail every later operation with @error. */
 void ring_stop_using(struct io *io, int error);
-/* Whether ring_enter() gave a success. If it gave an error that will not pass, the ring fails. */
-bool ring_check_entry(struct io *io, int entered);
+/* Whether ring_enter() succeeded. An error that is not transient fails the ring. */
+bool ring_entered(struct io *io, int entered);
 /* From io->retry_ns on: fail what a failed ring has not completed. */
 void ring_abandon(struct io *io);
 

@@ -39,7 +39,7 @@ int ring_enable(struct io *io, const cpu_set_t *helper_cpus)
 	int err = io_uring_register((unsigned int)ring->uring.ring_fd, IORING_REGISTER_ENABLE_RINGS,
 				    NULL, 0);
 
-	/* An earlier try may have got this far. */
+	/* -EBADFD: an earlier call enabled it, and then failed below. */
 	if (err && err != -EBADFD)
 		return err;
 
@@ -48,19 +48,19 @@ int ring_enable(struct io *io, const cpu_set_t *helper_cpus)
 	if (!io_uring_sq_ready(&ring->uring))
 		memset(io_uring_get_sqe(&ring->uring), 0, sizeof(struct io_uring_sqe));
 	err = io_uring_submit(&ring->uring);
-	if (err < 0 && !ring_error_may_pass(err))
+	if (err < 0 && !ring_error_is_transient(err))
 		return err;
 
-	/* Like a pin, these are wishes: the ring works without them. */
-	memcpy(ring->hosts_limits, ring->limits, sizeof(ring->limits));
-	io_uring_register_iowq_max_workers(&ring->uring, ring->hosts_limits);
+	/* Errors are ignored: the ring works without these. The first returns the old limits. */
+	memcpy(ring->saved_limits, ring->limits, sizeof(ring->limits));
+	io_uring_register_iowq_max_workers(&ring->uring, ring->saved_limits);
 	io_uring_register_iowq_aff(&ring->uring, io->cpus_size, helper_cpus);
 	ring->enabled = true;
 	io->chores |= IO_UNREAPED;
 	return 0;
 }
 
-/* All of a thread's rings share its kernel threads. What another has set since is left as it is. */
+/* A thread's rings share its io-wq. A limit that another ring has set since is left as it is. */
 static void restore_threads(struct ring *ring)
 {
 	unsigned int now[2] = { 0, 0 };
@@ -70,7 +70,7 @@ static void restore_threads(struct ring *ring)
 	if (!ring->limits[0] || io_uring_register_iowq_max_workers(&ring->uring, now))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(now); i++)
-		now[i] = now[i] == ring->limits[i] ? ring->hosts_limits[i] : now[i];
+		now[i] = now[i] == ring->limits[i] ? ring->saved_limits[i] : now[i];
 	io_uring_register_iowq_max_workers(&ring->uring, now);
 }
 

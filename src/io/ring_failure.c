@@ -20,7 +20,7 @@ void ring_refuse(struct ring *ring, struct io_op *op, int error)
 {
 	const struct io_uring_sqe *sqe = &op->sqe;
 
-	/* Or the descriptor would leak. */
+	/* A close that a failed ring never sent is made here, or its descriptor would leak. */
 	if (ring->error && !op->sent && sqe->opcode == IORING_OP_CLOSE && !sqe->file_index &&
 	    !(sqe->flags & IOSQE_FIXED_FILE))
 		error = close(sqe->fd) ? -errno : 0;
@@ -34,11 +34,11 @@ static void give_up(struct ring *ring, struct io_op *op)
 	int result = ring->error;
 
 	list_remove(&op->link);
-	ring_conclude(ring, op, &result);
+	ring_end_stage(ring, op, &result);
 	ring_refuse(ring, op, result);
 }
 
-static void take_back_queue(struct ring *ring)
+static void withdraw_unsubmitted(struct ring *ring)
 {
 	struct io_uring_sq *sq = &ring->uring.sq;
 
@@ -80,7 +80,7 @@ void ring_stop_using(struct io *io, int error)
 	struct ring *ring = ring_of(io);
 
 	ring->error = error;
-	/* The kernel's flag can no longer be lowered, nor its descriptor made quiet. */
+	/* Only entering the ring clears its flag and its readability, so stop looking at both. */
 	io->flag = &down;
 	io->alarm_is_heard = false;
 	if (io->poll_fd >= 0)
@@ -94,13 +94,13 @@ static void fail(struct io *io, int error)
 	uint64_t grace_ns = 0;
 
 	ring_stop_using(io, error);
-	take_back_queue(ring);
+	withdraw_unsubmitted(ring);
 	list_for_each(link, &ring->backlog)
 		give_up(ring, op_at(link));
 	/* While it waits for a cancel, the kernel may run a deferred write. */
 	signals_hold(&guard);
 	for (struct list *link = ring->sent.prev; link != &ring->sent; link = link->prev) {
-		ring->has_strays = ring->has_strays || !cancel_and_wait(ring, op_at(link));
+		ring->has_uncanceled = ring->has_uncanceled || !cancel_and_wait(ring, op_at(link));
 		if (may_be_running(&op_at(link)->sqe))
 			grace_ns = GRACE_NS;
 	}
@@ -109,9 +109,9 @@ static void fail(struct io *io, int error)
 	io->chores |= IO_UNREAPED | IO_TIMERS;
 }
 
-bool ring_check_entry(struct io *io, int entered)
+bool ring_entered(struct io *io, int entered)
 {
-	if (unlikely(entered < 0) && !ring_error_may_pass(entered))
+	if (unlikely(entered < 0) && !ring_error_is_transient(entered))
 		fail(io, entered);
 	return entered >= 0;
 }

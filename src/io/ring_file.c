@@ -2,8 +2,9 @@
  * Adapting an entry to its descriptors, where io_uring alone would lose data or hold a thread:
  *
  * - It uses a file's position without a lock, and never advances it for direct I/O that goes to the
- *   device. So the range is taken with lseek(), which is atomic, and the rest is given back after.
- * - Once a device is ready it calls the driver on our thread, where a terminal's may then block.
+ *   device. So the range is reserved with lseek(), which is atomic, and any rest is returned.
+ * - Once a device is ready it calls the driver on our thread, where a terminal's may then block. So
+ *   a blocking device gets IOSQE_ASYNC.
  * - A splice waits on a kernel thread, and there is a limit on those. So it polls its ends first.
  */
 #include "io/opcodes.h"
@@ -17,7 +18,7 @@
 #include <unistd.h>
 
 #define OWN_POSITION UINT64_MAX
-#define MOST_MOVED 0x7ffff000U /* by one operation: the kernel's MAX_RW_COUNT */
+#define MAX_RW_COUNT 0x7ffff000U /* the most that the kernel moves in one operation */
 
 enum kind {
 	KIND_OTHER,
@@ -25,7 +26,7 @@ enum kind {
 	KIND_PIPE,
 	KIND_DEVICE,	 /* whose driver may block */
 	KIND_FILE,	 /* or a disk */
-	KIND_EMPTY_FILE, /* or one that the kernel makes up, as in /proc */
+	KIND_EMPTY_FILE, /* no blocks: empty, or synthetic as in /proc */
 };
 
 /* A registered file has these beside its kind, since its descriptor may be gone. */
@@ -96,7 +97,7 @@ static bool loses_position(uint8_t slot, bool writes)
 	       !(writes && slot & SLOT_APPEND);
 }
 
-bool ring_can_carry_out(const struct ring *ring, const struct io_uring_sqe *sqe)
+bool ring_supports(const struct ring *ring, const struct io_uring_sqe *sqe)
 {
 	unsigned int traits = opcode_traits(sqe);
 
@@ -112,31 +113,31 @@ static off_t size_of(const struct io_uring_sqe *sqe)
 	size_t size = 0;
 
 	if (!(opcode_traits(sqe) & OPCODE_VECTORED))
-		return MIN(sqe->len, MOST_MOVED);
+		return MIN(sqe->len, MAX_RW_COUNT);
 	for (uint32_t i = 0; buffers && sqe->len <= IOV_MAX && i < sqe->len; i++)
-		size += MIN(buffers[i].iov_len, MOST_MOVED);
-	return (off_t)MIN(size, MOST_MOVED);
+		size += MIN(buffers[i].iov_len, MAX_RW_COUNT);
+	return (off_t)MIN(size, MAX_RW_COUNT);
 }
 
-static void take_range(struct io_op *op, enum kind kind)
+static void reserve_range(struct io_op *op, enum kind kind)
 {
 	off_t size = size_of(&op->sqe), before = lseek(op->sqe.fd, 0, SEEK_CUR);
 	off_t end = before < 0 ? before : lseek(op->sqe.fd, size, SEEK_CUR);
 
-	/* Some files cannot seek, and some that the kernel makes up only pretend to. */
+	/* Some files cannot seek, and some synthetic ones only pretend to. */
 	if (before < 0 || (end == before && kind == KIND_EMPTY_FILE))
 		return;
 	op->sqe.off = (uint64_t)(end < 0 ? before : end - size);
-	op->result = end < 0 ? RING_STAGE_AT_POSITION : RING_STAGE_HAS_RANGE;
+	op->result = end < 0 ? RING_STAGE_UNRESERVED : RING_STAGE_RESERVED;
 }
 
-static void settle_position(struct io_op *op, int result)
+static void return_unused_range(struct io_op *op, int result)
 {
 	off_t start = (off_t)op->sqe.off, moved = MAX(result, 0);
-	off_t taken = op->result == RING_STAGE_HAS_RANGE ? size_of(&op->sqe) : 0;
+	off_t taken = op->result == RING_STAGE_RESERVED ? size_of(&op->sqe) : 0;
 	bool at_end = result >= 0 && opcode_traits(&op->sqe) & OPCODE_READS;
 
-	/* If a later range has been taken, to step back would have it written or read twice. */
+	/* If a later range has been reserved, to step back would have it written or read twice. */
 	if (moved != taken && (at_end || lseek(op->sqe.fd, 0, SEEK_CUR) == start + taken))
 		lseek(op->sqe.fd, moved - taken, SEEK_CUR);
 	op->sqe.off = OWN_POSITION;
@@ -147,7 +148,7 @@ static void adapt_transfer(const struct ring *ring, struct io_op *op, bool write
 	struct io_uring_sqe *sqe = &op->sqe;
 	bool is_fixed = sqe->flags & IOSQE_FIXED_FILE, at_position = sqe->off == OWN_POSITION;
 
-	/* What is read at an offset is a file, and what is sent to a kernel thread may block. */
+	/* Save the statx(): a read at an offset is of a file, and IOSQE_ASYNC is safe already. */
 	if (!at_position && (sqe->flags & IOSQE_ASYNC || (!writes && sqe->off)))
 		return;
 
@@ -160,10 +161,10 @@ static void adapt_transfer(const struct ring *ring, struct io_op *op, bool write
 
 	int flags = fcntl(sqe->fd, F_GETFL);
 
-	/* To seek in a file that the kernel makes up has it start again. */
+	/* An append ignores the position. A seek makes a synthetic file generate its text anew. */
 	if (writes ? !(flags & O_APPEND) && !(sqe->rw_flags & RWF_APPEND)
 		   : kind == KIND_FILE || flags & O_DIRECT)
-		take_range(op, kind);
+		reserve_range(op, kind);
 }
 
 static bool may_wait(uint8_t slot)
@@ -185,7 +186,7 @@ static enum ring_stage first_stage_of_splice(const struct ring *ring,
 	return may_wait(in) ? RING_STAGE_POLL_INPUT : RING_STAGE_POLL_OUTPUT;
 }
 
-/* Where the kernel chooses the slots, it writes them over the descriptors. */
+/* Asked beforehand: a kernel that chooses the slots overwrites the descriptors with them. */
 static bool adds_direct_file(const struct io_uring_sqe *sqe)
 {
 	const int *fds = (const int *)(uintptr_t)sqe->addr;
@@ -229,7 +230,7 @@ static void set_slot(struct ring *ring, uint64_t index, int fd, uint8_t slot)
 	}
 }
 
-/* What was opened by its name, straight into a slot, may be anything that its flags allow. */
+/* A file that was opened straight into a slot has no descriptor, so ask by its name. */
 static uint8_t describe_opened(const struct io_uring_sqe *sqe)
 {
 	const struct open_how *how = (const struct open_how *)(uintptr_t)sqe->addr2;
@@ -267,12 +268,12 @@ static void note_changed_slots(struct ring *ring, const struct io_op *op, int re
 			set_slot(ring, sqe->off + i, fds[i], ring_describe_file(fds[i]));
 }
 
-bool ring_conclude(struct ring *ring, struct io_op *op, int *result)
+bool ring_end_stage(struct ring *ring, struct io_op *op, int *result)
 {
 	unsigned int traits = opcode_traits(&op->sqe);
 	bool goes_on = !op->canceled && !ring->error;
 
-	/* Whatever a poll says, the splice finds out for itself. */
+	/* A poll's own result is ignored: the splice will meet any error itself. */
 	if (op->result == RING_STAGE_POLL_INPUT || op->result == RING_STAGE_POLL_OUTPUT) {
 		op->result = op->result == RING_STAGE_POLL_INPUT ? RING_STAGE_POLL_OUTPUT
 								 : RING_STAGE_PLAIN;
@@ -280,8 +281,8 @@ bool ring_conclude(struct ring *ring, struct io_op *op, int *result)
 		*result = ring->error ?: -ECANCELED;
 		return !goes_on;
 	}
-	if (op->result == RING_STAGE_HAS_RANGE || op->result == RING_STAGE_AT_POSITION)
-		settle_position(op, *result);
+	if (op->result == RING_STAGE_RESERVED || op->result == RING_STAGE_UNRESERVED)
+		return_unused_range(op, *result);
 	if (*result >= 0 && (op->sqe.opcode == IORING_OP_FILES_UPDATE ||
 			     (traits & OPCODE_HAS_SLOT && op->sqe.file_index)))
 		note_changed_slots(ring, op, *result);

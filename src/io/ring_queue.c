@@ -19,7 +19,7 @@ static bool may_raise_signal(const struct ring *ring, const struct io_op *op)
 	return ring->embedded && opcode_traits(&op->sqe) & OPCODE_WRITES;
 }
 
-/* An embedded executor's ring is enabled at its first use. What prevented that may have passed. */
+/* An embedded executor's ring is enabled at its first use, or at a later one if that fails. */
 static bool is_usable(struct io *io)
 {
 	struct ring *ring = ring_of(io);
@@ -47,7 +47,7 @@ void ring_submit(struct io *io, struct io_op *op)
 	struct io_uring_sqe *sqe;
 
 	op->result = RING_STAGE_NEW;
-	if (unlikely(!is_usable(io) || !ring_can_carry_out(ring, &op->sqe)))
+	if (unlikely(!is_usable(io) || !ring_supports(ring, &op->sqe)))
 		ring_refuse(ring, op, ring->error ?: -EINVAL);
 	else if (likely(list_empty(&ring->backlog) && (sqe = io_uring_get_sqe(&ring->uring))))
 		place(io, op, sqe);
@@ -95,7 +95,7 @@ static bool send_queue(struct io *io)
 	while (unlikely(io_uring_sq_ready(&ring->uring)) && entered > 0);
 	if (likely(entered >= 0))
 		return !io_uring_sq_ready(&ring->uring);
-	ring_check_entry(io, entered);
+	ring_entered(io, entered);
 	return false;
 }
 
@@ -105,7 +105,7 @@ static bool collect_canceled(struct io *io, int most)
 	struct ring *ring = ring_of(io);
 
 	for (; most > 0 && ring->canceling && ring_has_deferred(ring); most -= DEFERRED_PER_ENTRY)
-		if (!ring_check_entry(io, ring_enter(ring, RING_COLLECT)))
+		if (!ring_entered(io, ring_enter(ring, RING_COLLECT)))
 			return false;
 	return true;
 }
@@ -255,11 +255,11 @@ static void collect(struct io *io)
 {
 	struct ring *ring = ring_of(io);
 
-	if (!ring_check_entry(io, ring_enter(ring, RING_COLLECT)) ||
-	    io_uring_cq_ready(&ring->uring) || !ring_has_deferred(ring))
+	if (!ring_entered(io, ring_enter(ring, RING_COLLECT)) || io_uring_cq_ready(&ring->uring) ||
+	    !ring_has_deferred(ring))
 		return;
 	fetch(and, (_Atomic unsigned int *)ring->uring.sq.kflags, ~IORING_SQ_TASKRUN, seq_cst);
-	if (!ring_check_entry(io, ring_enter(ring, RING_COLLECT)))
+	if (!ring_entered(io, ring_enter(ring, RING_COLLECT)))
 		io->chores |= IO_UNREAPED;
 }
 
@@ -272,7 +272,7 @@ static void complete(struct io *io, struct io_op *op, int result, uint32_t flags
 		ring->writes -= may_raise_signal(ring, op);
 		if (unlikely(op->canceled))
 			forget_cancel(io, op);
-		if (unlikely(!ring_conclude(ring, op, &result))) {
+		if (unlikely(!ring_end_stage(ring, op, &result))) {
 			op->sent = false;
 			list_append(&ring->backlog, &op->link);
 			io_want_flush(io);
@@ -292,7 +292,7 @@ static void note_poll(struct io *io, enum ring_poll poll, uint32_t flags)
 	}
 }
 
-/* Not those that are refused meanwhile, or an operation that is always repeated would never end. */
+/* What a callback has refused meanwhile waits for the next reap, so that this loop ends. */
 static void complete_refused(struct io *io)
 {
 	struct ring *ring = ring_of(io);
@@ -309,7 +309,6 @@ static void complete_refused(struct io *io)
 	}
 }
 
-/* Field by field: one wide load would have to wait for the kernel's narrow stores. */
 static const struct io_uring_cqe *next_completion(const struct io_uring *uring)
 {
 	return &uring->cq.cqes[*uring->cq.khead & uring->cq.ring_mask];
@@ -320,6 +319,7 @@ static bool reap_one(struct io *io)
 {
 	struct io_uring *uring = &ring_of(io)->uring;
 	const struct io_uring_cqe *cqe = next_completion(uring);
+	/* Field by field: one wide load would have to wait for the kernel's narrow stores. */
 	uint64_t data = cqe->user_data;
 	uint32_t flags = cqe->flags;
 	int result = cqe->res;

@@ -33,9 +33,9 @@ void ring_sleep(struct io *io)
 	uint64_t retry_ns = io->retry_ns;
 
 	if (may_sleep_inside(io))
-		ring_check_entry(io, ring_enter(ring_of(io), RING_WAIT));
-	else if (io->retry_ns == retry_ns) /* or else the alarm has yet to cover it */
+		ring_entered(io, ring_enter(ring_of(io), RING_WAIT));
+	else if (io->retry_ns == retry_ns) /* a new retry needs the alarm set first */
 		sleep_in_poll(io);
-	/* A wake-up is not work. */
+	/* Consume the completions that only woke us, so that they do not look like work. */
 	ring_reap_polls(io);
 }

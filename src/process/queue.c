@@ -1,8 +1,8 @@
 /*
- * A few processes start at a time, on threads that the blocking pool's limit leaves out. A
- * try that finds the host short of descriptors or processes shuts that window, and whatever next
- * starts or ends opens it again. So the window is shut only while something is starting or running,
- * and a shortage is an error only for a try that had the host to itself.
+ * Admission of processes. At most `window` start at a time, on threads outside the blocking pool's
+ * limit. A start that finds the host short of descriptors or processes sets the window to 0, and
+ * the next process to start or end widens it again. So it is 0 only while something is starting or
+ * running, and a shortage is an error only if no other process of the executor was.
  */
 #include "process/queue.h"
 #include "task/wait.h"
@@ -14,8 +14,8 @@ void process_queue_init(struct process_queue *queue, struct blocking_pool *block
 	*queue = (struct process_queue){
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.blocking = blocking,
-		.window =
-			1, /* or the pool's threads might take the last room that a process needs */
+		/* One at first, or the pool's threads might use up RLIMIT_NPROC themselves. */
+		.window = 1,
 	};
 	list_init(&queue->waiting);
 }
@@ -67,7 +67,7 @@ void process_queue_enter(struct process_queue *queue, struct ticket *ticket)
 	admit_and_unlock(queue);
 }
 
-static void bear_shortage(struct process_queue *queue, struct ticket *ticket, int error)
+static void handle_shortage(struct process_queue *queue, struct ticket *ticket, int error)
 {
 	bool stale = ticket->releases != queue->releases;
 	bool alone = queue->counts[TICKET_STARTING] + queue->counts[TICKET_RUNNING] == 1;
@@ -92,7 +92,7 @@ void process_queue_settle(struct process_queue *queue, struct ticket *ticket, in
 		move(queue, ticket, TICKET_RUNNING);
 		queue->window = MIN(queue->window + 1, WIDEST_WINDOW);
 	} else if (result == -EMFILE || result == -ENFILE || result == -EAGAIN) {
-		bear_shortage(queue, ticket, result);
+		handle_shortage(queue, ticket, result);
 	} else {
 		refuse(queue, ticket, result);
 	}

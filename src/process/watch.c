@@ -20,7 +20,7 @@
 #define READ_PER_TURN (64U << 10)
 #define WIDE_PIPE_SIZE (1 << 20)
 /* The kernel gives no notice when a group becomes empty. */
-#define LOOK_EVERY_NS (10 * DGR_MS)
+#define CHECK_EVERY_NS (10 * DGR_MS)
 
 static void deliver(struct watch *watch, int stream, const char *bytes, size_t size)
 {
@@ -89,13 +89,13 @@ static void try_to_reap(struct watch *watch)
 		*watch->opts->pid = 0;
 }
 
-static void look_soon(struct watch *watch)
+static void schedule_check(struct watch *watch)
 {
 	struct io *io = task_io(watch->task);
 
 	timers_cancel(&io->timers, &watch->timer);
-	watch->look_ns = clock_after(LOOK_EVERY_NS);
-	io_add_timer(io, &watch->timer, watch->look_ns);
+	watch->check_ns = clock_after(CHECK_EVERY_NS);
+	io_add_timer(io, &watch->timer, watch->check_ns);
 }
 
 /* Start or hasten the end of the group. From here on the timer runs until the watch is over. */
@@ -110,10 +110,10 @@ static void stop_group(struct watch *watch, int signal, int error)
 		spawned_signal(&watch->child, SIGCONT);
 		watch->kill_ns = clock_after(watch->opts->grace_ns);
 	}
-	look_soon(watch);
+	schedule_check(watch);
 }
 
-static void wind_up(struct watch *watch)
+static void end_polling(struct watch *watch)
 {
 	struct io *io = task_io(watch->task);
 
@@ -139,7 +139,7 @@ static bool linger(struct watch *watch)
 		return false;
 	if (!watch->linger_end_ns) {
 		watch->linger_end_ns = clock_after(watch->opts->linger_ns);
-		look_soon(watch);
+		schedule_check(watch);
 	}
 	return clock_now() < watch->linger_end_ns && !task_interrupt(watch->task);
 }
@@ -161,7 +161,7 @@ static void advance(struct watch *watch)
 		if (!watch->reaped ||
 		    (watch->sent == SIGTERM && spawned_has_members(&watch->child)) || linger(watch))
 			return;
-		wind_up(watch);
+		end_polling(watch);
 	}
 	for (int i = 0; i <= EXIT_POLLER; i++)
 		if (watch->pollers[i].in_flight)
@@ -176,13 +176,13 @@ static void fire(struct timer *timer, struct io *io)
 	task_notify(container_of(timer, struct watch, timer)->task, worker_of(io));
 }
 
-static void look(struct watch *watch)
+static void check_group(struct watch *watch)
 {
-	/* The signal settles any doubt: a member may have forked while the group was being read. */
+	/* Kill even a group of zombies: a member may have forked while /proc was being read. */
 	if ((watch->sent && clock_now() >= watch->kill_ns) ||
 	    (watch->reaped && watch->sent == SIGTERM && spawned_has_only_zombies(&watch->child)))
 		stop_group(watch, SIGKILL, 0);
-	look_soon(watch);
+	schedule_check(watch);
 	try_to_reap(watch);
 	advance(watch);
 }
@@ -253,6 +253,6 @@ void watch_notice(struct watch *watch)
 		return;
 	if (task_interrupt(watch->task))
 		interrupt(watch);
-	if (watch->look_ns && clock_now() >= watch->look_ns)
-		look(watch);
+	if (watch->check_ns && clock_now() >= watch->check_ns)
+		check_group(watch);
 }

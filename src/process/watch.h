@@ -10,7 +10,7 @@ struct poller {
 	struct watch *watch;
 	bool in_flight;
 	bool widened;
-	bool held; /* its pipe was still open when the watch was over */
+	bool held; /* a descendant still had its pipe open at the end */
 };
 
 /* Its owner sets the first four members, and zeroes the rest. */
@@ -22,7 +22,7 @@ struct watch {
 
 	struct poller pollers[OUTPUT_STREAMS + 1]; /* the last is for the exit */
 	struct timer timer;
-	uint64_t look_ns;	/* when the timer fires, or 0 */
+	uint64_t check_ns;	/* when the timer fires, or 0 */
 	uint64_t kill_ns;	/* when the grace ends */
 	uint64_t linger_end_ns; /* or 0 before the exit */
 	int error;		/* why the exit does not decide the result, or 0 */
