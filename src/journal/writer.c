@@ -1,5 +1,5 @@
 /*
- * The writer, as a machine whose every step is one ring operation.
+ * The writer, as a machine whose every step is one operation, or one whole write.
  *
  * A batch is usually appended. When the file is mostly history, a snapshot of the ledger goes into
  * a new file instead, which is renamed over the old. Until that rename any failure falls back to
@@ -13,7 +13,6 @@
 #define REWRITE_SLACK (64 * 1024ULL)
 #define REWRITE_FACTOR 4
 #define MOST_GATHER_ROUNDS 8
-#define LARGEST_WRITE (1U << 30)
 
 enum step {
 	STEP_NONE,
@@ -31,17 +30,13 @@ enum step {
 
 static void step_done(struct io *io, struct io_op *op, int result, uint32_t flags);
 
-/* Write what is left of @size bytes, durably, and never on the worker's own time. */
-static void prepare_write(struct writer *writer, int fd, const void *data, size_t size,
-			  uint64_t offset)
+/* Durably, and never on the worker's own time. */
+static void prepare_write(struct writer *writer, int fd, void *data, size_t size, uint64_t offset)
 {
-	struct io_uring_sqe *sqe = &writer->op.sqe;
-
-	io_uring_prep_write(sqe, fd, (const char *)data + writer->written,
-			    (unsigned int)MIN(size - writer->written, LARGEST_WRITE),
-			    offset + writer->written);
-	sqe->rw_flags = RWF_DSYNC;
-	sqe->flags = IOSQE_ASYNC;
+	writer->write = (struct io_transfer){ data, size, 0, (int64_t)offset, fd, IORING_OP_WRITE };
+	transfer_prepare(&writer->write, &writer->op.sqe);
+	writer->op.sqe.rw_flags = RWF_DSYNC;
+	writer->op.sqe.flags = IOSQE_ASYNC;
 }
 
 static void submit(struct writer *writer, enum step step)
@@ -74,18 +69,6 @@ static void submit(struct writer *writer, enum step step)
 	writer->step = step;
 	writer->op.done = step_done;
 	io_submit(writer->io, &writer->op);
-}
-
-/* Account for a write of @size bytes in all. Return: 0 once whole, 1 until then, or an error. */
-static int advance(struct writer *writer, int result, size_t size)
-{
-	if (result == -EINTR)
-		return 1;
-	writer->written += (size_t)MAX(result, 0);
-	if (result > 0 && writer->written < size)
-		return 1;
-	writer->written = 0;
-	return result > 0 ? 0 : result ? result : -EIO;
 }
 
 static void close_next_file(struct writer *writer)
@@ -152,22 +135,19 @@ static enum step next_step(struct writer *writer, int result)
 	case STEP_GATHER:
 		return gather_on(writer);
 	case STEP_APPEND:
-		result = advance(writer, result, writer->batch.count);
 		if (result == 0)
 			writer->file.size += writer->batch.count;
-		return result > 0 ? STEP_APPEND : end_batch(writer, result);
+		return end_batch(writer, result);
 	case STEP_VOID:
-		result = advance(writer, result, sizeof(writer->next_header));
 		writer->voided = result == 0;
-		return result > 0 ? STEP_VOID : STEP_NONE;
+		return STEP_NONE;
 	case STEP_CLEAR:
 		return STEP_CREATE;
 	case STEP_CREATE:
 		writer->next_fd = result;
 		return adopt_next_file(writer) ? STEP_FILL : abandon_rewrite(writer);
 	case STEP_FILL:
-		result = advance(writer, result, writer->snapshot.count);
-		return result > 0 ? STEP_FILL : result ? abandon_rewrite(writer) : STEP_RENAME;
+		return result ? abandon_rewrite(writer) : STEP_RENAME;
 	case STEP_RENAME:
 		if (result < 0)
 			return abandon_rewrite(writer);
@@ -265,6 +245,12 @@ static void step_done(struct io *io, struct io_op *op, int result, uint32_t flag
 	struct commit *answered = NULL;
 
 	(void)flags;
+	if (op->sqe.opcode == IORING_OP_WRITE &&
+	    (result = transfer_advance(&writer->write, result)) > 0) {
+		transfer_prepare(&writer->write, &op->sqe);
+		io_submit(io, op);
+		return;
+	}
 	pthread_mutex_lock(&writer->lock);
 	enum step step = next_step(writer, result);
 

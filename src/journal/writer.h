@@ -8,7 +8,7 @@
 #ifndef JOURNAL_WRITER_H
 #define JOURNAL_WRITER_H
 
-#include "io/io.h"
+#include "io/transfer.h"
 #include "journal/file.h"
 #include <pthread.h>
 
@@ -38,7 +38,7 @@ struct writer {
 	size_t gathered; /* the size of what gathers, at the last look */
 	size_t rounds;	 /* of the worker's, for which it has kept growing */
 	struct bytes batch;
-	size_t written; /* of the step's bytes */
+	struct io_transfer write; /* the step's, if it is one */
 	bool void_tried, voided;
 
 	struct bytes snapshot;
