@@ -19,6 +19,9 @@ enum kind {
 	JOIN_NEXT,
 	CHANNEL,
 	CLOSED_CHANNEL,
+	RECEIVE,
+	SEND,
+	POLL,
 	WAIT_TIMEOUT,
 	KINDS
 };
@@ -33,6 +36,9 @@ struct loop {
 	char byte;
 	struct dgr_graph *empty, *child;
 	struct dgr_channel *open, *closed;
+	struct dgr_net_stream *stream; /* with a byte that is never consumed */
+	struct dgr_poller *poller;
+	struct pollfd event;
 };
 
 static int64_t start_wait(struct dgr_task *task, struct loop *loop)
@@ -70,6 +76,12 @@ static int64_t start_wait(struct dgr_task *task, struct loop *loop)
 				       : dgr_task_channel_send(task, loop->open, "x");
 	case CLOSED_CHANNEL:
 		return dgr_task_channel_receive(task, loop->closed, &loop->byte, 1);
+	case RECEIVE:
+		return dgr_task_receive(task, loop->stream, 1);
+	case SEND:
+		return dgr_task_send(task, loop->stream, "", 0);
+	case POLL:
+		return dgr_task_poll(task, loop->poller, &loop->event, 1);
 	default:
 		dgr_task_timeout(task, 0);
 		return dgr_task_sleep(task, HOUR_NS);
@@ -133,7 +145,13 @@ static void test_each_loop_obeys_each_stop(void **state)
 	struct loop loop = { .zero = open("/dev/zero", O_RDWR | O_CLOEXEC),
 			     .empty = new_graph(),
 			     .child = graph_of(1, succeed, NULL) };
+	int ends[2];
 
+	open_pair(ends);
+	assert_int_equal(write(ends[1], "x", 1), 1);
+	assert_ok(dgr_stream_new(*state, ends[0], NULL, &loop.stream));
+	assert_ok(dgr_poller_new(&loop.poller));
+	assert_ok(dgr_poller_watch(loop.poller, ends[1], POLLOUT));
 	assert_ok(dgr_graph_seal(loop.empty) | dgr_graph_seal(loop.child));
 	assert_ok(dgr_channel_new(*state, 1, 1, &loop.closed));
 	dgr_channel_close(loop.closed);
@@ -149,10 +167,12 @@ static void test_each_loop_obeys_each_stop(void **state)
 			fail_msg("kind %d, stop %d, in a subtask %d: %s", loop.kind, stop,
 				 loop.in_subtask, dgr_strerror(result));
 	}
+	dgr_poller_free(loop.poller);
+	dgr_stream_free(loop.stream);
 	dgr_channel_free(loop.closed);
 	dgr_graph_free(loop.empty);
 	dgr_graph_free(loop.child);
-	assert_ok(close(loop.zero));
+	assert_ok(close(loop.zero) | close(ends[1]));
 }
 
 int main(void)
