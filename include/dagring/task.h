@@ -152,8 +152,9 @@ DGR_API void dgr_task_timeout(struct dgr_task *task, uint64_t timeout_ns);
  * points to (buffer, path, timespec, iovec), must last until the completion and must NEVER BE ON
  * THE STACK: use the run's data or dgr_task_alloc(). No sanitizer can see this mistake.
  *
- * user_data is the library's. Every operation of liburing 2.14 works, if the kernel and the back
- * end have it, except these, which are not submitted and whose completion is -EINVAL:
+ * user_data is the library's. An operation that the kernel lacks gives its error, and one that the
+ * epoll back end lacks gives -EOPNOTSUPP. Otherwise every operation of liburing 2.14 works, except
+ * these, which are not submitted and whose completion is -EINVAL:
  *   anywhere       link, drain, skip-success, multishot, zero-copy, provided buffers, bundles,
  *                  personalities, 128-byte entries, a timeout with a count, what names another
  *                  entry by its user_data, and any opcode or flag of io_uring's that is newer
@@ -198,9 +199,9 @@ DGR_API int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns);
  *
  * The completion is what @fn returns. Once @fn has begun nothing interrupts it, so a long one
  * should poll dgr_task_canceled(). It may use the task as a callback does, but starts nothing,
- * and must not wait for its own run or free the executor. It may wait for the executor's other runs
- * and its channels: when all calls are waiting so, the pool grows past side_threads, by up to 1,024
- * threads. After that a wait, or a further call, gives -EDEADLK.
+ * and must not wait for its own run, or shut down or free the executor. It may wait for the
+ * executor's other runs and its channels: when all calls are waiting so, the pool grows past
+ * side_threads, by up to 1,024 threads. After that a wait, or a further call, gives -EDEADLK.
  */
 DGR_API int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg);
 
