@@ -25,6 +25,13 @@ static const struct cli_case cases[] = {
 	  .shows = { "Canceled" } },
 	{ "SIGTERM", POLITE, .script = SIGNALED("TERM"), .status = 143, CANCELED },
 	{ "SIGHUP", POLITE, .script = SIGNALED("HUP"), .status = 129, CANCELED },
+	{ "SIGUSR1 lists what is running, and the run goes on",
+	  "actions:\n  a: {run: 'true'}\n  b: {require: a, run: '" UP "; await go'}\n"
+	  "  c: {require: b}\n",
+	  .script = RUN "--quiet >said & await pid; kill -USR1 $!; await said '  b'; touch go; "
+			"wait $!; cat said",
+	  .facts = "status=succeeded",
+	  .shows = { "After ", "1/3 ended and 1 running\n", "s  b\n" } },
 	{ "an ignored SIGHUP stays ignored", WITH_CLEANUP(UP "; await go"),
 	  .script = "trap '' HUP; " RUN "& await pid; kill -HUP $!; touch go; wait $!",
 	  .facts = "status=succeeded" },

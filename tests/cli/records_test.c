@@ -11,7 +11,7 @@
 static const struct cli_case cases[] = {
 	{ "a killed run leaves the last report as it was", WAITING,
 	  .script = "echo old >report.json; " RUN
-		    "--dot new & await up; kill -USR1 $!; wait $! || :\n"
+		    "--dot new & await up; kill -USR2 $!; wait $! || :\n"
 		    "note $(cat report.json) $(ls -A)",
 	  .log = "old output plan.yaml report.json script up" },
 	{ "so does a write that fails", "actions: {a: {for_each: [1, 2, 3, 4, 5, 6, 7, 8, 9]}}",

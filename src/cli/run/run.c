@@ -131,6 +131,10 @@ static int start(struct session *session, const struct step *root)
 static void take_signals(struct session *session)
 {
 	for (int number; (number = signals_next(session->signal_fd));) {
+		if (number == SIGUSR1) {
+			view_print_running(&session->console);
+			continue;
+		}
 		if (number == SIGTSTP) {
 			terminal_suspend(&session->context.terminal, session->context.executor);
 			continue;

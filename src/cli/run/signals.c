@@ -46,6 +46,8 @@ int signals_open(void)
 	/* Failed writes are errors to handle, while commands are running. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	/* This one stays blocked to the end: asking for the status must never kill. */
+	sigaddset(&set, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	/* We must be able to take the terminal back from an interactive command. */
 	sigprocmask(SIG_BLOCK, &background_write, NULL);
@@ -102,7 +104,7 @@ int signals_close(int fd)
 	for (int number; (number = signals_next(fd));) {
 		if (number == SIGTSTP)
 			signals_stop_self();
-		else
+		else if (number != SIGUSR1)
 			late = late ?: number;
 	}
 	close(fd);

@@ -1,4 +1,4 @@
-/* The signals that stop or suspend a run, as a descriptor for the event loop. */
+/* The signals that stop, suspend or ask about a run, as a descriptor for the event loop. */
 #ifndef CLI_RUN_SIGNALS_H
 #define CLI_RUN_SIGNALS_H
 

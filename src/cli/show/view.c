@@ -98,6 +98,26 @@ static void draw(const struct console *console, GString *out)
 	g_string_append(out, "\r");
 }
 
+void view_print_running(struct console *console)
+{
+	GString *out = console_lines(console);
+	uint64_t at_ns = now_ns();
+
+	g_string_append_printf(out, "After %s, %u/%u ended and %u running\n",
+			       format_duration(at_ns - console->start_ns).text,
+			       console->root->leaves_ended, console->root->family.leaves,
+			       console->running.length);
+	for (const GList *link = console->running.head; link; link = link->next) {
+		const struct activity *activity = link->data;
+
+		g_string_append_printf(out, "%7s  %s",
+				       format_duration(at_ns - activity->attempt_start_ns).text,
+				       activity->output->name->str);
+		g_string_append_printf(out, activity->attempt > 1 ? "  attempt %u\n" : "\n",
+				       activity->attempt);
+	}
+}
+
 void view_refresh(struct console *console)
 {
 	output_show_previews(console);

@@ -12,4 +12,7 @@ void view_refresh(struct console *console);
 /* Whether view_refresh() has work to do as time passes. */
 bool view_is_animated(const struct console *console);
 
+/* Prints all that is running and for how long, as lines that stay. */
+void view_print_running(struct console *console);
+
 #endif
