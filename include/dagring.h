@@ -22,6 +22,7 @@
 #include <dagring/executor.h>
 #include <dagring/graph.h>
 #include <dagring/inbox.h>
+#include <dagring/inspect.h>
 #include <dagring/journal.h>
 #include <dagring/net.h>
 #include <dagring/overload.h>

@@ -1,6 +1,6 @@
 # libdagring, shared and static.
 
-LIB_FOLDERS := base graph io sched pool run task ops process net journal report executor inbox
+LIB_FOLDERS := base graph io sched pool run task ops process net journal report inspect executor inbox
 LIB_SOURCES := $(wildcard $(LIB_FOLDERS:%=src/%/*.c))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
 LIB_LIBS := $(shell $(PKG_CONFIG) --libs liburing 2>/dev/null || echo -luring)

@@ -14,6 +14,7 @@
 
 /* Send a pointer to anything larger. */
 #define DGR_MAX_ITEM_SIZE 64
+#define DGR_MAX_CHANNEL_NAME 63
 
 struct dgr_channel;
 
@@ -26,6 +27,13 @@ struct dgr_channel;
  */
 DGR_API int dgr_channel_new(struct dgr_executor *executor, size_t item_size, size_t capacity,
 			    struct dgr_channel **out);
+
+/**
+ * dgr_channel_set_name() - Name a channel in lists of tasks, which otherwise show its address.
+ *
+ * Return: 0, or -ENAMETOOLONG if @name has more than DGR_MAX_CHANNEL_NAME bytes.
+ */
+DGR_API int dgr_channel_set_name(struct dgr_channel *channel, const char *name);
 
 /**
  * dgr_channel_close() - Refuse more items. Closing again does nothing.

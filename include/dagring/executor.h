@@ -12,6 +12,8 @@
 /* Demand this back end, whatever DAGRING_BACKEND says. See dgr_executor_backend(). */
 #define DGR_EXECUTOR_IO_URING (1U << 1)
 #define DGR_EXECUTOR_EPOLL (1U << 2)
+/* Time every top-level run, for dgr_executor_write_metrics(). That reads the clock twice. */
+#define DGR_EXECUTOR_HISTOGRAMS (1U << 3)
 
 struct dgr_executor_opts {
 	size_t sz;

@@ -18,6 +18,9 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* More than the coarse clock lags on any kernel. */
+#define COARSE_LAG_NS (20 * DGR_MS)
+
 /* Several times cheaper than clock_now(), and a kernel tick or two behind it. */
 static inline uint64_t clock_coarse(void)
 {

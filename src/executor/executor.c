@@ -2,6 +2,7 @@
 #include "executor/executor.h"
 #include "base/error.h"
 #include "base/opts.h"
+#include "inspect/layout.h"
 #include "net/stream.h"
 #include "ops/token.h"
 #include "sched/embedded.h"
@@ -16,7 +17,8 @@ static int check_opts(const struct dgr_executor_opts *opts)
 {
 	const char *fault = NULL;
 
-	if (opts->flags & ~(DGR_EXECUTOR_EMBEDDED | DGR_EXECUTOR_IO_URING | DGR_EXECUTOR_EPOLL))
+	if (opts->flags & ~(DGR_EXECUTOR_EMBEDDED | DGR_EXECUTOR_IO_URING | DGR_EXECUTOR_EPOLL |
+			    DGR_EXECUTOR_HISTOGRAMS))
 		fault = "an unknown flag is set";
 	else if (opts->flags & DGR_EXECUTOR_IO_URING && opts->flags & DGR_EXECUTOR_EPOLL)
 		fault = "both back ends are demanded";
@@ -76,6 +78,8 @@ static int create(struct dgr_executor_opts *opts, struct dgr_executor **out)
 	process_queue_init(&executor->processes, &executor->engine->blocking);
 	executor->engine->one_ring = one_ring;
 	executor->engine->processes = &executor->processes;
+	executor->engine->has_histograms = opts->flags & DGR_EXECUTOR_HISTOGRAMS;
+	layout_publish(executor->engine);
 	*out = executor;
 	return 0;
 }
@@ -102,10 +106,12 @@ void dgr_executor_free(struct dgr_executor *executor)
 
 	struct engine *engine = executor->engine;
 
+	layout_withdraw(engine);
 	blocking_fini(&executor->engine->blocking);
 	for (uint32_t i = 0; i < engine->sched.count; i++) {
 		task_cache_fini(&engine_runner(engine, i)->tasks);
 		token_cache_fini(&engine_runner(engine, i)->tokens);
+		tally_fini(&engine_runner(engine, i)->tally);
 	}
 	sched_fini(&engine->sched);
 	engine_unref(engine);
@@ -158,8 +164,7 @@ int dgr_executor_counters(const struct dgr_executor *executor, struct dgr_counte
 		sum.actions += load(&runner->actions, relaxed);
 		sum.steals += load(&runner->worker.steals, relaxed);
 		sum.parks += load(&runner->worker.parks, relaxed);
-		for (uint32_t queue = 0; queue < QUEUES; queue++)
-			sum.queued += queue_size(&runner->worker.queues[queue]);
+		sum.queued += worker_queued(&runner->worker);
 		sum.in_flight += load(&runner->worker.io.in_flight, relaxed);
 	}
 	sum.runs_started = load(&engine->runs_started, relaxed) & ~ENGINE_CLOSING;

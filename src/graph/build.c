@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 int dgr_graph_new(struct dgr_graph **out)
 {
 	if (!out)
@@ -144,6 +147,7 @@ int dgr_graph_set_name(struct dgr_graph *graph, const char *name)
 		return -ENOMEM;
 	free(graph->name);
 	graph->name = copy;
+	graph->name_hash = name ? XXH3_64bits(name, strlen(name)) : 0;
 	return 0;
 }
 

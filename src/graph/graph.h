@@ -138,6 +138,7 @@ struct dgr_graph {
 	bool has_clauses; /* some link is not a plain require */
 
 	char *name;
+	uint64_t name_hash; /* 0 if it has no name */
 	uint32_t goal;
 	uint32_t batch_size;
 	uint32_t max_failures; /* if it has a budget */

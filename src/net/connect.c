@@ -65,7 +65,8 @@ int64_t dgr_task_connect(struct dgr_task *task, const struct dgr_address *addres
 					     .interrupt = task_cancel_op,
 					     .drop = drop,
 					     .finish = finish,
-					     .uses_io = true };
+					     .uses_io = true,
+					     .label = LABEL_OF_OPERATION };
 	struct connection connection = { .op.done = done, .out = out, .fd = -1 };
 	int err = stream_import_opts(&connection.opts, opts);
 

@@ -225,7 +225,13 @@ int64_t dgr_task_serve(struct dgr_task *task, int fd, dgr_action_fn *fn,
 		       const struct dgr_serve_opts *callers_opts)
 {
 	static const struct wait_ops ops = {
-		.start = start, .notice = notice, .drop = drop, .finish = finish, .uses_io = true
+		.start = start,
+		.notice = notice,
+		.drop = drop,
+		.finish = finish,
+		.uses_io = true,
+		.label = { "listener", "fd",
+			   .number = { STEP_START, STEP_TO(struct listener, fd) } }
 	};
 	struct dgr_stream_opts stream_opts;
 	struct dgr_serve_opts opts;

@@ -124,9 +124,12 @@ static int64_t collect(struct dgr_task *task, int64_t result)
 int64_t dgr_task_poll(struct dgr_task *task, struct dgr_poller *poller, struct pollfd *events,
 		      size_t count)
 {
-	static const struct wait_ops ops = {
-		.start = start, .interrupt = task_cancel_op, .finish = collect, .uses_io = true
-	};
+	static const struct wait_ops ops = { .start = start,
+					     .interrupt = task_cancel_op,
+					     .finish = collect,
+					     .uses_io = true,
+					     .label = LABEL_OF_FD("poller", struct polling, poller,
+								  struct dgr_poller, epoll_fd) };
 
 	if (!poller || !events || !count || !task_begin_wait(task, &ops))
 		return -EINVAL;

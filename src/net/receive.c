@@ -212,7 +212,10 @@ int64_t dgr_task_receive(struct dgr_task *task, struct dgr_net_stream *stream, s
 {
 	static const struct wait_ops ops = { .start = start,
 					     .interrupt = interrupt,
-					     .finish = finish };
+					     .finish = finish,
+					     .label = LABEL_OF_FD("stream receive", struct reader,
+								  stream, struct dgr_net_stream,
+								  fd) };
 
 	if (!stream || stream->engine != task->run->engine || !least ||
 	    !task_begin_wait(task, &ops))

@@ -105,7 +105,10 @@ int64_t dgr_task_send(struct dgr_task *task, struct dgr_net_stream *stream, cons
 {
 	static const struct wait_ops ops = { .start = start,
 					     .interrupt = interrupt,
-					     .finish = finish };
+					     .finish = finish,
+					     .label = LABEL_OF_FD("stream send", struct writer,
+								  stream, struct dgr_net_stream,
+								  fd) };
 
 	if (!stream || stream->engine != task->run->engine || (!data && size) || size > INT64_MAX ||
 	    !task_begin_wait(task, &ops))

@@ -34,7 +34,9 @@ static void interrupt(struct dgr_task *task)
 
 int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg)
 {
-	static const struct wait_ops ops = { .start = start, .interrupt = interrupt };
+	static const struct wait_ops ops = { .start = start,
+					     .interrupt = interrupt,
+					     .label = { "blocking call" } };
 
 	if (!fn || !task_begin_wait(task, &ops))
 		return -EINVAL;

@@ -11,6 +11,7 @@
 #include <string.h>
 
 struct dgr_channel {
+	char name[DGR_MAX_CHANNEL_NAME + 1]; /* first, as its address stands for an empty one */
 	struct lock lock;
 	bool closed;
 	struct list senders, receivers;
@@ -53,6 +54,20 @@ int channel_new(struct engine *engine, size_t item_size, size_t capacity, struct
 	list_init(&channel->receivers);
 	engine_ref(engine);
 	*out = channel;
+	return 0;
+}
+
+int dgr_channel_set_name(struct dgr_channel *channel, const char *name)
+{
+	if (!channel || !name)
+		return -EINVAL;
+	if (engine_is_forked(channel->engine))
+		return -ECHILD;
+	if (strlen(name) > DGR_MAX_CHANNEL_NAME)
+		return -ENAMETOOLONG;
+	lock_acquire(&channel->lock);
+	memcpy(channel->name, name, strlen(name) + 1);
+	lock_release(&channel->lock);
 	return 0;
 }
 
@@ -304,11 +319,21 @@ static int64_t finish(struct dgr_task *task, int64_t result)
 	return result;
 }
 
+#define CHANNEL_WAIT(kind)                                                                         \
+	{                                                                                          \
+		start, interrupt, .drop = drop, .finish = finish, .label = {                       \
+			kind,                                                                      \
+			.object = { STEP_TO(struct waiter, channel),                               \
+				    STEP_TO(struct dgr_channel, name) }                            \
+		}                                                                                  \
+	}
+
 static int64_t begin(struct dgr_task *task, struct dgr_channel *channel, void *items, size_t most)
 {
-	static const struct wait_ops ops = { start, interrupt, .drop = drop, .finish = finish };
+	static const struct wait_ops sending = CHANNEL_WAIT("room in channel");
+	static const struct wait_ops receiving = CHANNEL_WAIT("item from channel");
 
-	if (!channel || !items || !task_begin_wait(task, &ops))
+	if (!channel || !items || !task_begin_wait(task, most ? &receiving : &sending))
 		return -EINVAL;
 	if (!most)
 		items = memcpy(task_state(task, struct task_waiter)->item, items,

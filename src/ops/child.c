@@ -95,7 +95,8 @@ static int64_t give_status(struct dgr_task *task, int64_t result)
 
 static int64_t finish(struct dgr_task *task, int64_t status)
 {
-	static const struct wait_ops regain = { claim_permits, .finish = give_status };
+	static const struct wait_ops regain = { claim_permits, .finish = give_status,
+						.label = LABEL_OF_CLAIM };
 	struct child *child = child_of(task);
 
 	task->changed |= status < 0 || changed_anything(child->run);
@@ -110,8 +111,11 @@ static int64_t finish(struct dgr_task *task, int64_t status)
 
 int64_t dgr_task_child(struct dgr_task *task, const struct dgr_graph *graph, void *data)
 {
-	static const struct wait_ops ops = { start, .notice = pass_stop_on, .drop = drop,
-					     .finish = finish };
+	static const struct wait_ops ops = {
+		start, .notice = pass_stop_on, .drop = drop, .finish = finish,
+		.label = { "child graph", .object = { STEP_TO(struct child, run), STEP_START },
+			   .form = WAIT_RUN }
+	};
 	struct dgr_run *run;
 
 	if (!graph || !graph->sealed)

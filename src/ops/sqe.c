@@ -33,7 +33,7 @@ static void interrupt(struct dgr_task *task)
 struct io_uring_sqe *dgr_task_sqe(struct dgr_task *task)
 {
 	static const struct wait_ops ops = { start, interrupt, .persists = is_close,
-					     .uses_io = true };
+					     .uses_io = true, .label = LABEL_OF_OPERATION };
 
 	return memset(task_begin_wait(task, &ops) ? &task->op.sqe : &task->runner->discarded, 0,
 		      sizeof(struct io_uring_sqe));

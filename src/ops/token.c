@@ -98,9 +98,9 @@ static void interrupt(struct dgr_task *task)
 
 struct dgr_token dgr_task_token(struct dgr_task *task)
 {
-	static const struct wait_ops ops = { .interrupt = interrupt,
-					     .drop = drop,
-					     .finish = return_cell };
+	static const struct wait_ops ops = {
+		.interrupt = interrupt, .drop = drop, .finish = return_cell, .label = { "token" }
+	};
 	static const struct cell stale;
 	struct dgr_token token = { (void *)&stale, 0 };
 

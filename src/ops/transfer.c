@@ -66,7 +66,8 @@ static void start(struct dgr_task *task)
 
 static int64_t begin(struct dgr_task *task, struct transfer transfer)
 {
-	static const struct wait_ops ops = { start, task_cancel_op, .uses_io = true };
+	static const struct wait_ops ops = { start, task_cancel_op, .uses_io = true,
+					     .label = LABEL_OF_OPERATION };
 
 	if (transfer.offset < -1 || transfer.size > INT64_MAX || !task_begin_wait(task, &ops))
 		return -EINVAL;

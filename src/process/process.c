@@ -25,6 +25,10 @@ struct process_wait {
 	struct process *process;
 };
 
+/* Steps of routes for the waits' labels. */
+#define TO_PROCESS(member) STEP_TO(struct process_wait, process), STEP_TO(struct process, member)
+#define TO_PROGRAM TO_PROCESS(opts.argv), STEP_START, STEP_START
+
 static struct process *process_of(struct dgr_task *task)
 {
 	return task_state(task, struct process_wait)->process;
@@ -127,10 +131,14 @@ static int64_t finish_pausing(struct dgr_task *task, int64_t result);
  */
 static int64_t finish_starting(struct dgr_task *task, int64_t result)
 {
-	static const struct wait_ops watching = { start_watching, .notice = notice,
-						  .finish = finish_watching, .uses_io = true };
-	static const struct wait_ops pausing = { sleep_start, sleep_interrupt,
-						 .finish = finish_pausing };
+	static const struct wait_ops watching = {
+		start_watching, .notice = notice, .finish = finish_watching, .uses_io = true,
+		.label = { "process", "pid", { TO_PROGRAM }, { TO_PROCESS(watch.child.pid) } }
+	};
+	static const struct wait_ops pausing = {
+		sleep_start, sleep_interrupt, .finish = finish_pausing,
+		.label = { "start of process", .object = { TO_PROGRAM } }
+	};
 	uint64_t *pause_ns = &task_state(task, struct sleep)->duration_ns;
 
 	if (result == -ETXTBSY && *pause_ns < LONGEST_PAUSE_NS) {
@@ -147,7 +155,9 @@ static int64_t finish_starting(struct dgr_task *task, int64_t result)
 	return report(process_of(task), result);
 }
 
-static const struct wait_ops starting = { start, interrupt, .finish = finish_starting };
+static const struct wait_ops starting = { start, interrupt, .finish = finish_starting,
+					  .label = { "start of process",
+						     .object = { TO_PROGRAM } } };
 
 static int64_t finish_pausing(struct dgr_task *task, int64_t result)
 {

@@ -4,6 +4,7 @@
 
 #include "io/blocking.h"
 #include "pool/pool.h"
+#include "run/tally.h"
 #include "sched/sched.h"
 
 /* Runs or tasks that others must be able to find, to stop them. */
@@ -60,12 +61,16 @@ struct runner {
 	struct wait_list runs; /* the top-level runs that began here, and have not finished */
 	uint64_t random;
 	uint64_t calling, introduced_ns; /* for a tracer: see task/probe.c */
+	/* For the list of tasks: whose callback it is in, off the fast branch; or NULL. */
+	const struct dgr_task *called;
+	const struct dgr_run *announcing;
 	_Atomic uint64_t actions;
 	/* A run is counted once before the caller hears of its end, and once when all is done. */
 	_Atomic uint64_t runs_ended, runs_finished;
 	struct task_cache tasks;
 	struct io_uring_sqe discarded; /* for a callback that starts a second wait */
 	struct token_cache tokens;
+	struct tally tally;
 };
 
 /* The jobs of runs and tasks, which src/task/ supplies. */
@@ -82,7 +87,8 @@ struct engine {
 	struct engine_jobs jobs;
 	struct process_queue *processes;
 	bool one_ring; /* one worker was asked for, and is not merely what this host allows */
-	bool *alive;   /* on a page that a forked child sees as zeros */
+	bool has_histograms;
+	bool *alive; /* on a page that a forked child sees as zeros */
 	_Atomic uint32_t most_runs;
 
 	/* Shutting down. */

@@ -20,7 +20,9 @@ int run_launch(struct dgr_run *run, uint64_t timeout_ns, struct dgr_run **out)
 	if (unlikely(age < 0))
 		return (int)age;
 	run->top.age = (uint64_t)age;
-	if (timeout_ns || run->detail || probe_attached() || probe_enabled(run))
+	/* A run that waits for an external event has no task by which to tell its age. */
+	if (timeout_ns || run->detail || run->graph->externals.count || engine->has_histograms ||
+	    probe_attached() || probe_enabled(run))
 		run->top.start_ns = clock_now();
 	run->top.deadline_ns =
 		timeout_ns ? add_saturating(run->top.start_ns, timeout_ns) : DGR_FOREVER;
@@ -107,14 +109,22 @@ void run_conclude(struct runner *runner, struct dgr_run *run, int status)
 	if (run->detail && run->detail->orphan_timers)
 		timers_cancel(run->detail->orphan_timers, &run->detail->orphan_timer);
 	wait_list_remove(&run->top.home->runs, &run->top.link);
+
+	struct series *series = tally_count(&runner->tally, run->graph, status);
+
+	if (unlikely(run->engine->has_histograms))
+		series_add_duration(series, clock_now() - run->top.start_ns);
 	store(&runner->runs_ended, load(&runner->runs_ended, relaxed) + 1, release);
-	if (run->top.done || run->top.release)
+	if (run->top.done || run->top.release) {
+		runner->announcing = run;
 		worker_before_call(&runner->worker, run->top.done);
+	}
 	/* Only a freeze can contest the ending. */
 	if (run_may_freeze(run) && fetch(or, &run->top.phase, PHASE_ENDING, acq_rel) & PHASE_ENDING)
 		add_phase(run, PHASE_FINISHED);
 	else
 		run_announce(run, status, PHASE_FINISHED);
+	runner->announcing = NULL;
 	worker_reach(&runner->worker, run);
 	run_unref(run);
 	engine_count_finished(runner);

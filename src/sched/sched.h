@@ -14,6 +14,7 @@
 #include "io/io.h"
 #include "sched/cpus.h"
 #include "sched/queue.h"
+#include "sched/stamps.h"
 #include <pthread.h>
 
 #define CLASS_URGENT 0U
@@ -89,6 +90,7 @@ struct worker {
 	uint64_t call_ns;      /* when the callback that is being timed began */
 	uint64_t debt_ns;      /* the delay that batching has caused, less what it has saved */
 
+	struct stamps stamps;
 	struct io io;
 	uint64_t trim_ns;	/* when to shrink the queues, or 0 */
 	struct sample *samples; /* by worker */
@@ -142,6 +144,16 @@ static inline struct worker *sched_current(const struct sched *sched)
 static inline uint64_t worker_ready(const struct worker *worker)
 {
 	return load(&worker->ready, relaxed);
+}
+
+/* How many items are in its queues. Any thread may ask. */
+static inline uint64_t worker_queued(const struct worker *worker)
+{
+	uint64_t count = 0;
+
+	for (uint32_t queue = 0; queue < QUEUES; queue++)
+		count += queue_size(&worker->queues[queue]);
+	return count;
 }
 
 static inline void worker_mark_ready(struct worker *worker, uint32_t queue)

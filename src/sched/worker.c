@@ -80,6 +80,7 @@ static uint64_t tick(struct worker *worker)
 		send_entries(worker);
 		worker->reap_ns = 0;
 	}
+	stamps_review(&worker->stamps, now_ns);
 	worker->ticked_at = load(&worker->progress, relaxed);
 	return now_ns;
 }
@@ -246,11 +247,26 @@ static bool pick(struct worker *worker, uint64_t now_ns, struct work *work)
 	return false;
 }
 
+ALWAYS_INLINE bool stamp(struct worker *worker, uint64_t progress)
+{
+	if (progress >= worker->limit)
+		return false;
+	stamps_begin_item(&worker->stamps, progress, worker->limit);
+	return true;
+}
+
+bool worker_stamp_next(struct worker *worker)
+{
+	return stamp(worker, load(&worker->progress, relaxed) + 1);
+}
+
 void worker_work(struct worker *worker)
 {
 	struct work work;
 
-	while (load(&worker->progress, relaxed) < worker->limit) {
+	for (uint64_t progress;
+	     (progress = load(&worker->progress, relaxed)) < worker->stamps.due ||
+	     stamp(worker, progress);) {
 		uint64_t before_ns = worker->now_ns;
 		bool found = worker_is_wanted(worker, 0) && look_up(worker);
 
@@ -265,4 +281,5 @@ void worker_work(struct worker *worker)
 	}
 	if (worker->io.unsent)
 		send_entries(worker);
+	stamps_end_work(&worker->stamps);
 }

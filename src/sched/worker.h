@@ -11,6 +11,8 @@
 void worker_init(struct worker *worker, bool has_peers);
 /* Run what is ready, looking up between items, until there is none or the limit is reached. */
 void worker_work(struct worker *worker);
+/* Stamp the item after the present one, or return false if the limit allows none. */
+bool worker_stamp_next(struct worker *worker);
 bool worker_may_keep_turn(struct worker *worker, uint32_t queue);
 void worker_hold_or_send(struct worker *worker, uintptr_t fn);
 void worker_hold_or_reap(struct worker *worker, uintptr_t fn);
@@ -35,7 +37,8 @@ ALWAYS_INLINE bool worker_is_wanted(const struct worker *worker, uint64_t rivals
  */
 ALWAYS_INLINE bool worker_may_go_on(struct worker *worker, uint32_t queue, uint64_t rivals)
 {
-	return likely(load(&worker->progress, relaxed) + 1 < worker->limit) &&
+	return (likely(load(&worker->progress, relaxed) + 1 < worker->stamps.due) ||
+		worker_stamp_next(worker)) &&
 	       (likely(!worker_is_wanted(worker, rivals)) || worker_may_keep_turn(worker, queue));
 }
 
@@ -56,7 +59,7 @@ ALWAYS_INLINE void worker_count_item(struct worker *worker)
 static inline void worker_reach(struct worker *worker, const void *arg)
 {
 	if (worker->awaited == arg)
-		worker->limit = 0;
+		worker->limit = worker->stamps.due = 0;
 }
 
 #endif

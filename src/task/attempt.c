@@ -222,6 +222,7 @@ void task_returned(struct batch *batch, struct dgr_task *task, uintptr_t fn, int
 	struct attempt *attempt = &task->attempt;
 
 	task->runner->calling = 0;
+	task->runner->called = NULL;
 	batch->now_ns = 0;
 	/* A success must not drop a wait. It may be a DGR_PENDING that an int has narrowed to 0. */
 	if (unlikely(attempt->fault || (attempt->wait ? result >= 0 : result == DGR_PENDING)))
@@ -242,6 +243,7 @@ void task_returned(struct batch *batch, struct dgr_task *task, uintptr_t fn, int
 static void before_call(struct dgr_task *task, uintptr_t fn)
 {
 	worker_before_task_call(task_worker(task), fn);
+	task->runner->called = task;
 	if (unlikely(task->watched))
 		stopwatch_enter_callback(task);
 }

@@ -56,7 +56,8 @@ bool task_try_claim(struct dgr_task *task, uint32_t rivals)
 
 bool task_claim(struct dgr_task *task, uint32_t rivals)
 {
-	static const struct wait_ops ops = { task_start_claim, .notice = withdraw_if_stopped };
+	static const struct wait_ops ops = { task_start_claim, .notice = withdraw_if_stopped,
+					     .label = LABEL_OF_CLAIM };
 
 	if (task_try_claim(task, rivals))
 		return true;

@@ -4,6 +4,12 @@
 
 #include "task/task.h"
 
+/* For a wait whose state begins with a claim. */
+#define LABEL_OF_CLAIM                                                                             \
+	{                                                                                          \
+		"pool", .object = { STEP_TO(struct claim, pool), STEP_START }, .form = WAIT_POOL   \
+	}
+
 /* Whether waiting for one of them could deadlock. */
 bool task_claim_is_unsafe(const struct dgr_task *task);
 /* Take them, if @rivals more would fit as well. */

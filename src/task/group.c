@@ -151,8 +151,9 @@ static int64_t finish_all(struct dgr_task *task, int64_t result)
 
 int64_t dgr_task_join(struct dgr_task *task)
 {
-	static const struct wait_ops ops = { await_all, give_up_on_all, .persists = always,
-					     .finish = finish_all, .nests = true };
+	static const struct wait_ops ops = { await_all,		 give_up_on_all,
+					     .persists = always, .finish = finish_all,
+					     .nests = true,	 .label = { "subtasks" } };
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;
@@ -215,7 +216,7 @@ static int64_t finish_next(struct dgr_task *task, int64_t result)
 int64_t dgr_task_join_next(struct dgr_task *task, void **arg)
 {
 	static const struct wait_ops ops = { await_next, give_up_on_next, .persists = always,
-					     .finish = finish_next };
+					     .finish = finish_next, .label = { "next subtask" } };
 
 	if (!dgr_task_kept(task))
 		return -ENODATA;
@@ -253,7 +254,8 @@ static int64_t finish_closing(struct dgr_task *task, int64_t result)
 bool group_close(struct dgr_task *task, int64_t *result)
 {
 	static const struct wait_ops ops = { await_all, .persists = always,
-					     .finish = finish_closing, .nests = true };
+					     .finish = finish_closing, .nests = true,
+					     .label = { "subtasks" } };
 	struct group *group = task->attempt.group;
 
 	task->verdict = *result;

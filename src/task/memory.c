@@ -154,6 +154,7 @@ void task_free(struct dgr_task *task)
 		return;
 	}
 	make_first_attempt(task);
+	task->run = NULL;
 	/* Relaxed: off the list, and with no wait, nobody else can reach it. */
 	store(&task->state, 0, relaxed);
 	task->link.next = (void *)cache->free;

@@ -31,6 +31,7 @@ static void call_slowly(struct batch *batch, struct subtask *subtask)
 		stopwatch_start(task, detail && detail->ready_ns ? detail->ready_ns : clock_now());
 	if (task->watched)
 		stopwatch_enter_callback(task);
+	batch->runner->called = task;
 	task_returned(batch, task, (uintptr_t)subtask->fn, subtask->fn(task, subtask->arg));
 }
 
@@ -52,6 +53,7 @@ static void call(struct batch *batch, struct subtask *subtask)
 	int64_t result = subtask->fn(task, subtask->arg);
 
 	if (result >= 0 && !task->attempt.touched) {
+		task->run = NULL;
 		task->subtask = NULL;
 		group_leave(runner, subtask, result);
 	} else {

@@ -31,7 +31,9 @@ void sleep_interrupt(struct dgr_task *task)
 
 int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns)
 {
-	static const struct wait_ops ops = { .start = sleep_start, .interrupt = sleep_interrupt };
+	static const struct wait_ops ops = { .start = sleep_start,
+					     .interrupt = sleep_interrupt,
+					     .label = { "sleep" } };
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;
@@ -47,7 +49,9 @@ static void end_if_stopped(struct dgr_task *task)
 
 void task_back_off(struct dgr_task *task)
 {
-	static const struct wait_ops ops = { .start = sleep_start, .notice = end_if_stopped };
+	static const struct wait_ops ops = { .start = sleep_start,
+					     .notice = end_if_stopped,
+					     .label = { "backoff" } };
 
 	task_enter_phase(task, PROBE_BACKOFF);
 	task->attempt.wait = &ops;

@@ -35,12 +35,17 @@ struct attempt {
 	bool unchanged, no_retry, has_delay;
 };
 
-/* A free record is that of a first attempt, as the fast branch needs it. */
+/*
+ * A free record is that of a first attempt, as the fast branch needs it. It has a run only while it
+ * is borrowed, which is how the list of tasks finds a callback on that branch.
+ */
 struct dgr_task {
 	struct dgr_run *run;
 	uint32_t action;
-	uint32_t attempts;  /* a journal may add those of earlier runs */
-	uint64_t coarse_ns; /* when the attempt began, if its graph has timeouts */
+	uint32_t attempts; /* a journal may add those of earlier runs */
+	/* When the attempt began, if its graph has timeouts. Once it is listed, when the task did.
+	 */
+	uint64_t coarse_ns;
 	struct attempt attempt;
 	struct subtask *subtask; /* NULL for an action */
 

@@ -10,10 +10,6 @@
 #include "sched/wake.h"
 #include "task/group.h"
 
-#define PARKED 1U
-#define WOKEN 2U
-#define NOTIFIED 4U
-
 uint64_t task_deadline(struct dgr_task *task)
 {
 	struct attempt *attempt = &task->attempt;
@@ -202,6 +198,7 @@ static void start(struct dgr_task *task)
 	/* A stop is written and then the list is read, so this joins the list and then reads it. */
 	if (!task->listed) {
 		task->listed = true;
+		task->coarse_ns = task_worker(task)->stamps.tick_ns;
 		wait_list_add(task_siblings(task), &task->link);
 	}
 	if (deadline_ns != DGR_FOREVER) {

@@ -8,10 +8,16 @@
 #ifndef TASK_WAIT_H
 #define TASK_WAIT_H
 
+#include "base/wait_label.h"
 #include "io/times.h"
 #include "run/stop.h"
 #include "task/group.h"
 #include "task/probe.h"
+
+/* A task's state: see wait.c. */
+#define PARKED 1U
+#define WOKEN 2U
+#define NOTIFIED 4U
 
 /* Each is optional. They are called on task_worker(), never two at once, and call no callback. */
 struct wait_ops {
@@ -32,6 +38,7 @@ struct wait_ops {
 	bool uses_io;
 	/* It is for all of the task's subtasks, and need not be started if they end in a nest. */
 	bool nests;
+	struct wait_label label;
 };
 
 /* Returns false, and dooms the attempt, if the callback has already started something. */
