@@ -27,7 +27,10 @@ $(TRACE_SKELETON): $(BUILD)/obj/bpf/trace.bpf.o
 $(TRACE_OBJECTS): OWN_FLAGS := $(TRACE_FLAGS)
 $(TRACE_OBJECTS): $(TRACE_SKELETON)
 
-$(TRACE): $(TRACE_OBJECTS)
+# It reads numbers as the command does, and lists tasks with files of the library that have no probe.
+$(TRACE): $(TRACE_OBJECTS) $(call objects,src/cli/base/number.c \
+	$(addprefix src/base/,memory.c names.c printable.c) \
+	$(addprefix src/inspect/,census.c naming.c peek.c walk.c words.c))
 	$(LINK) -o $@ $^ -lbpf -lelf -ljansson
 
 .PHONY: trace
@@ -57,7 +60,7 @@ bench-program: trace $(NO_PROBES) \
 
 # The processes that the tests attach to. Each compiler chooses the probes' operands its own way.
 SUBJECTS := $(BUILD)/tests/trace
-SUBJECT_OBJECTS := $(call objects,tests/trace/subject.c tests/trace/plants.c)
+SUBJECT_OBJECTS := $(call objects,tests/trace/subject.c tests/trace/plants.c tests/trace/hangs.c)
 PROBE_OBJECT := $(BUILD)/obj/src/run/probe.o
 STRIP ?= strip
 

@@ -9,9 +9,9 @@ _dagring_trace() {
 		return
 		;;
 	-p | --pid) words=$(cd /proc && echo [0-9]*) ;;
-	-d | --duration | -i | --interval | -a | --action | -s | --slowest | --memory) words= ;;
+	-d | --duration | -i | --interval | -a | --action | -s | --slowest | --memory | --stuck) words= ;;
 	*) words='--pid --duration --interval --action --slowest --json --timeline --openmetrics
-		--memory --wait --verbose --help --version' ;;
+		--stuck --memory --wait --verbose --help --version' ;;
 	esac
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "memory.h"
 #include "shortcut.h"
 
@@ -64,7 +65,7 @@ static struct hooks find_hooks(void)
 	if (count_arguments(btf, "btf_trace_io_uring_submit_sqe"))
 		hooks.submit = "io_uring_submit_sqe";
 	hooks.completes_with_entry = count_arguments(btf, "btf_trace_io_uring_complete") == 3;
-	for (size_t i = 0; !hooks.work_queued && i < sizeof(queuers) / sizeof(*queuers); i++)
+	for (size_t i = 0; !hooks.work_queued && i < ARRAY_SIZE(queuers); i++)
 		if (btf__find_by_name_kind(btf, queuers[i], BTF_KIND_FUNC) > 0)
 			hooks.work_queued = queuers[i];
 	btf__free(btf);
@@ -106,7 +107,7 @@ static void configure(struct trace_bpf *bpf, const struct options *options)
 	bpf->rodata->chosen_path = options->action ? path_of(options->action) : 0;
 }
 
-static int load(struct trace_bpf *bpf, struct hooks hooks)
+static int load_with(struct trace_bpf *bpf, struct hooks hooks)
 {
 	int error = bpf_program__set_attach_target(bpf->progs.on_submit, 0, hooks.submit);
 
@@ -136,7 +137,7 @@ struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offse
 			shortcut_prepare(bpf->progs.on_end);
 			shortcut_prepare(bpf->progs.on_worker);
 		}
-		error = load(bpf, hooks);
+		error = load_with(bpf, hooks);
 		if (!error && !hooks.work_queued)
 			warnx("this kernel does not let BPF hook functions (fentry), so a file "
 			      "operation that is reaped late counts as io");

@@ -1,18 +1,17 @@
 /*
  * dagring-trace: attaches, reports at each interval, and reports once more when the duration has
  * passed, a signal comes or the target exits. Figures go to standard output, all else to standard
- * error. It only reads the target, so it may die at any moment.
+ * error. With --stuck it lists tasks once, and attaches nothing. It only reads the target, so it
+ * may die at any moment.
  */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
-#include <time.h>
 #include <unistd.h>
 
-#include <dagring/base.h>
-
+#include "base/clock.h"
 #include "memory.h"
 #include "output.h"
 #include "probes.h"
@@ -37,14 +36,6 @@ struct session {
 	bool on_screen;
 	uint64_t began_ns;
 };
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * DGR_SECOND + (uint64_t)now.tv_nsec;
-}
 
 static int catch_signals(void)
 {
@@ -77,7 +68,7 @@ static void rescan(struct session *session)
 	probes_attach(&session->probes);
 }
 
-static void load(struct session *session)
+static void load_programs(struct session *session)
 {
 	const struct target *target = &session->target;
 	bool by_shortcut = target->thread == target->pid && shortcut_is_offered();
@@ -90,7 +81,7 @@ static void load(struct session *session)
 
 static void attach(struct session *session)
 {
-	uint64_t deadline_ns = session->options.wait ? DGR_FOREVER : now_ns() + PATIENCE_NS;
+	uint64_t deadline_ns = session->options.wait ? DGR_FOREVER : clock_now() + PATIENCE_NS;
 	pid_t pid = session->target.pid;
 
 	rescan(session);
@@ -104,14 +95,14 @@ static void attach(struct session *session)
 			     "process %d exited before any probe was found; give the id of one "
 			     "that is running and uses libdagring",
 			     pid);
-		if (now_ns() > deadline_ns && session->probes.missed_a_file)
+		if (clock_now() > deadline_ns && session->probes.missed_a_file)
 			errx(EXIT_FAILURE,
 			     "process %d has no dagring probes in the files that could be opened; "
 			     "run dagring-trace as root, as another user's process needs "
 			     "CAP_SYS_PTRACE, and a library that has been replaced needs "
 			     "CAP_CHECKPOINT_RESTORE",
 			     pid);
-		if (event == EVENT_SIGNAL || now_ns() > deadline_ns)
+		if (event == EVENT_SIGNAL || clock_now() > deadline_ns)
 			errx(EXIT_FAILURE,
 			     "process %d has no dagring probes; check that it is the one that uses "
 			     "libdagring and not its parent, or add --wait if it loads the library "
@@ -119,7 +110,7 @@ static void attach(struct session *session)
 			     pid);
 		rescan(session);
 	}
-	session->began_ns = now_ns();
+	session->began_ns = clock_now();
 	warnx("tracing process %d; press Ctrl-C to stop", pid);
 }
 
@@ -147,13 +138,21 @@ static void draw_screen(const struct snapshot *snapshot, const struct options *o
 	free(text);
 }
 
-static void print_report(struct session *session, uint64_t elapsed_ns, bool is_last)
+static void flush_report(void)
+{
+	if (fflush(stdout) || ferror(stdout))
+		err(EXIT_FAILURE, "cannot write the report");
+}
+
+static void print_report(struct session *session, const struct tasks *tasks, uint64_t elapsed_ns,
+			 bool is_last)
 {
 	const struct options *options = &session->options;
 	struct snapshot snapshot;
 
 	snapshot_init(&snapshot, session->bpf, elapsed_ns,
 		      options->interval_ns ? &session->baseline : NULL);
+	snapshot.in_flight = tasks;
 	if (session->on_screen && !is_last) {
 		draw_screen(&snapshot, options);
 	} else if (options->json) {
@@ -162,8 +161,7 @@ static void print_report(struct session *session, uint64_t elapsed_ns, bool is_l
 		table_print(stdout, &snapshot, options, (struct room){ SIZE_MAX, SIZE_MAX });
 		fputs(is_last ? "" : "\n", stdout);
 	}
-	if (fflush(stdout) || ferror(stdout))
-		err(EXIT_FAILURE, "cannot write the report");
+	flush_report();
 	snapshot_fini(&snapshot);
 }
 
@@ -172,19 +170,19 @@ static void report(struct session *session, uint64_t at_ns, bool is_last)
 	const char *metrics = session->options.openmetrics;
 	uint64_t elapsed_ns = at_ns - session->began_ns;
 	struct snapshot snapshot;
+	struct tasks tasks;
 
+	target_find_thread(&session->target);
+	tasks_init(&tasks, &session->target, &session->options, SAME_ACTION);
 	if (is_last || session->on_screen || !metrics)
-		print_report(session, elapsed_ns, is_last);
-	if (!metrics)
-		return;
-	snapshot_init(&snapshot, session->bpf, elapsed_ns, NULL);
-	metrics_write(metrics, &snapshot);
-	snapshot_fini(&snapshot);
-}
-
-static uint64_t earlier(uint64_t a_ns, uint64_t b_ns)
-{
-	return a_ns < b_ns ? a_ns : b_ns;
+		print_report(session, &tasks, elapsed_ns, is_last);
+	if (metrics) {
+		snapshot_init(&snapshot, session->bpf, elapsed_ns, NULL);
+		snapshot.in_flight = &tasks;
+		metrics_replace(metrics, &snapshot);
+		snapshot_fini(&snapshot);
+	}
+	tasks_fini(&tasks);
 }
 
 static enum event watch(struct session *session)
@@ -198,27 +196,43 @@ static enum event watch(struct session *session)
 	uint64_t rescan_ns = session->began_ns + RESCAN_NS;
 	enum event event = EVENT_NONE;
 
-	for (uint64_t at_ns = now_ns(); !event && at_ns < end_ns; at_ns = now_ns()) {
+	for (uint64_t at_ns = clock_now(); !event && at_ns < end_ns; at_ns = clock_now()) {
 		if (at_ns >= report_ns) {
 			report(session, at_ns, false);
 			/* The next whole interval, past any that the report itself has taken. */
-			report_ns += ((now_ns() - report_ns) / interval_ns + 1) * interval_ns;
+			report_ns += ((clock_now() - report_ns) / interval_ns + 1) * interval_ns;
 		}
 		if (at_ns >= rescan_ns) {
 			rescan(session);
 			rescan_ns = at_ns + RESCAN_NS;
 		}
 
-		uint64_t wake_ns = earlier(end_ns, earlier(report_ns, rescan_ns));
+		uint64_t wake_ns = MIN(end_ns, MIN(report_ns, rescan_ns));
 
-		at_ns = now_ns();
+		at_ns = clock_now();
 		if (session->timeline)
-			wake_ns = earlier(
-				wake_ns, at_ns + (timeline_drain(session->timeline) ? 0 : TICK_NS));
+			wake_ns = timeline_drain(session->timeline) ? 0
+								    : MIN(wake_ns, at_ns + TICK_NS);
 		/* Rounded up to poll()'s milliseconds. */
-		event = await_event(session, wake_ns > at_ns ? wake_ns - at_ns + DGR_MS - 1 : 0);
+		event = await_event(session, subtract_saturating(wake_ns, at_ns) + DGR_MS - 1);
 	}
 	return event;
+}
+
+static void list_stuck(const struct target *target, const struct options *options)
+{
+	struct tasks tasks;
+
+	tasks_init(&tasks, target, options, SAME_PATH_AND_WAIT);
+	if (tasks.trouble)
+		errx(EXIT_FAILURE, "cannot list the tasks of process %d: %s", target->pid,
+		     tasks.trouble);
+	if (options->json)
+		json_print_stuck(stdout, &tasks);
+	else
+		table_print_stuck(stdout, &tasks, options);
+	flush_report();
+	tasks_fini(&tasks);
 }
 
 int main(int argc, char **argv)
@@ -228,17 +242,21 @@ int main(int argc, char **argv)
 	enum event event;
 	uint64_t ended_ns;
 
+	target_open(&session.target, options->pid);
+	if (options->stuck) {
+		list_stuck(&session.target, options);
+		return EXIT_SUCCESS;
+	}
 	session.signal_fd = catch_signals();
 	session.on_screen = !options->json && isatty(STDOUT_FILENO);
-	target_open(&session.target, options->pid);
-	load(&session);
+	load_programs(&session);
 	attach(&session);
 	if (options->timeline)
 		session.timeline = timeline_open(options->timeline, session.bpf, options->pid);
 
 	event = watch(&session);
 	session.bpf->bss->stopped = true;
-	ended_ns = now_ns();
+	ended_ns = clock_now();
 	probes_detach(&session.probes);
 	if (session.on_screen)
 		fputs("\033[H\033[J", stdout);

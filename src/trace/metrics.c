@@ -1,10 +1,8 @@
 /*
- * The figures as Prometheus text, for a node exporter's textfile collector. All are counters or
- * histograms since the tracer attached, so that a server can take rates over any window.
+ * The figures as Prometheus text, for a node exporter's textfile collector. Counters and
+ * histograms are since the tracer attached, so that a server can take rates over any window.
  */
-#include <inttypes.h>
 #include <limits.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,71 +16,53 @@
 
 typedef void samples_fn(FILE *out, const char *family, const struct row *row);
 
-static void print_label(FILE *out, const char *opening, const char *value)
+/* A sample of @row, with one more label unless @text is NULL. */
+static void print_sample(FILE *out, const char *family, const char *suffix, const struct row *row,
+			 const char *label, const char *text, struct word value)
 {
-	fprintf(out, "%s=\"", opening);
-	for (; *value; value++) {
-		if (strchr("\\\"\n", *value))
-			fputc('\\', out);
-		fputc(*value == '\n' ? 'n' : *value, out);
-	}
-	fputc('"', out);
-}
+	char name[64];
 
-/* Leaves the labels open. */
-static void begin_sample(FILE *out, const char *family, const char *suffix, const struct row *row)
-{
-	fprintf(out, "%s%s", family, suffix);
-	print_label(out, "{graph", row->names.graph);
-	if (!row->names.is_run)
-		print_label(out, ",action", row->names.name);
-}
-
-static double seconds(uint64_t ns)
-{
-	return (double)ns / 1e9;
+	snprintf(name, sizeof(name), "%s%s", family, suffix);
+	write_sample(out, name,
+		     LABELS("graph", row->names.graph, "action",
+			    row->names.is_run ? NULL : row->names.name, label, text),
+		     value);
 }
 
 static void print_durations(FILE *out, const char *family, const struct row *row)
 {
 	uint64_t counts[BUCKETS], below = 0;
 	uint32_t bucket = 0;
+	char text[24];
 
 	row_histogram(row, PART_TOTAL, counts);
 	for (uint32_t bound = FIRST_BOUND; bound <= LAST_BOUND; bound += BOUND_STEP) {
 		while (bucket < bound)
 			below += counts[bucket++];
-		begin_sample(out, family, "_bucket", row);
-		fprintf(out, ",le=\"%.11g\"} %" PRIu64 "\n", seconds(bucket_floor_ns(bound)),
-			below);
+		snprintf(text, sizeof(text), "%.11g", (double)bucket_floor_ns(bound) / 1e9);
+		print_sample(out, family, "_bucket", row, "le", text, count_word(below));
 	}
-	begin_sample(out, family, "_bucket", row);
-	fprintf(out, ",le=\"+Inf\"} %" PRIu64 "\n", row->count);
-	begin_sample(out, family, "_count", row);
-	fprintf(out, "} %" PRIu64 "\n", row->count);
-	begin_sample(out, family, "_sum", row);
-	fprintf(out, "} %.9f\n", seconds(row->parts[PART_TOTAL].sum_ns));
+	print_sample(out, family, "_bucket", row, "le", "+Inf", count_word(row->count));
+	print_sample(out, family, "_count", row, NULL, NULL, count_word(row->count));
+	print_sample(out, family, "_sum", row, NULL, NULL,
+		     seconds_word(row->parts[PART_TOTAL].sum_ns));
 }
 
 static void print_errors(FILE *out, const char *family, const struct row *row)
 {
-	begin_sample(out, family, "", row);
-	fprintf(out, "} %" PRIu64 "\n", row->errors);
+	print_sample(out, family, "", row, NULL, NULL, count_word(row->errors));
 }
 
 static void print_canceled(FILE *out, const char *family, const struct row *row)
 {
-	begin_sample(out, family, "", row);
-	fprintf(out, "} %" PRIu64 "\n", row->canceled);
+	print_sample(out, family, "", row, NULL, NULL, count_word(row->canceled));
 }
 
 static void print_parts(FILE *out, const char *family, const struct row *row)
 {
-	for (enum part part = PART_TOTAL + 1; part < PARTS; part++) {
-		begin_sample(out, family, "", row);
-		fprintf(out, ",part=\"%s\"} %.9f\n", part_names[part],
-			seconds(row->parts[part].sum_ns));
-	}
+	for (enum part part = PART_TOTAL + 1; part < PARTS; part++)
+		print_sample(out, family, "", row, "part", part_names[part],
+			     seconds_word(row->parts[part].sum_ns));
 }
 
 static void print_families(FILE *out, const struct snapshot *snapshot)
@@ -108,23 +88,20 @@ static void print_families(FILE *out, const struct snapshot *snapshot)
 		  &snapshot->runs, print_canceled },
 	};
 
-	for (size_t i = 0; i < sizeof(families) / sizeof(*families); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		const char *name = families[i].name;
 
-		fprintf(out, "# TYPE %s %s\n# HELP %s %s\n", name, families[i].type, name,
-			families[i].help);
+		write_family(out, name, families[i].type, families[i].help);
 		for (size_t row = 0; row < families[i].rows->count; row++)
 			families[i].print(out, name, &families[i].rows->items[row]);
 	}
-	fprintf(out,
-		"# TYPE dagring_trace_dropped_total counter\n"
-		"# HELP dagring_trace_dropped_total Tasks and runs for which the tracer had no "
-		"room.\n"
-		"dagring_trace_dropped_total %" PRIu64 "\n",
-		(uint64_t)snapshot->losses.dropped);
+	census_write_metrics(&snapshot->in_flight->census, out);
+	write_family(out, "dagring_trace_dropped_total", "counter",
+		     "Tasks and runs for which the tracer had no room.");
+	fprintf(out, "dagring_trace_dropped_total %llu\n", snapshot->losses.dropped);
 }
 
-void metrics_write(const char *path, const struct snapshot *snapshot)
+void metrics_replace(const char *path, const struct snapshot *snapshot)
 {
 	char draft[PATH_MAX + 32];
 	struct stat status;

@@ -7,7 +7,8 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "cli/base/number.h"
 
 #define EXIT_USAGE 2
 #define MAX_SLOWEST 1000
@@ -15,9 +16,10 @@
 
 static const char usage[] =
 	"Usage: dagring-trace -p PID [OPTION]...\n"
-	"Show where the time of each dagring action goes, in a running process.\n"
+	"Show where the time of each dagring action goes in a running process, or what is stuck.\n"
 	"\n"
 	"  -p, --pid PID            the process to trace\n"
+	"      --stuck D            list the tasks in flight for longer than D, and exit\n"
 	"  -d, --duration D         stop after D, such as 500ms, 10s or 5m (default: at Ctrl-C)\n"
 	"  -i, --interval D         report every D, each time on that interval alone\n"
 	"  -a, --action GRAPH/NAME  look at this action alone, and draw its histograms\n"
@@ -31,59 +33,52 @@ static const char usage[] =
 	"  -h, --help               show this text\n"
 	"      --version            show the version\n";
 
-static uint32_t parse_count(const char *option, const char *text, long max)
+static uint32_t count_of(const char *option, const char *text, int most)
 {
-	char *end;
-	long count = strtol(text, &end, 10);
+	int count;
 
-	if (*end || count < 1 || count > max)
-		errx(EXIT_USAGE, "%s takes a whole number from 1 to %ld, not '%s'", option, max,
+	if (!parse_integer(text, 1, most, &count))
+		errx(EXIT_USAGE, "%s takes a whole number from 1 to %d, not '%s'", option, most,
 		     text);
 	return (uint32_t)count;
 }
 
-static uint64_t parse_duration(const char *option, const char *text)
+static uint64_t duration_of(const char *option, const char *text, uint64_t least_ns)
 {
-	static const struct {
-		const char *name;
-		double ns;
-	} units[] = { { "", 1e9 }, { "ms", 1e6 }, { "s", 1e9 }, { "m", 60e9 }, { "h", 3600e9 } };
-	const double year_ns = 365 * 24 * 3600e9;
-	char *unit;
-	double number = strtod(text, &unit);
+	uint64_t ns;
 
-	for (size_t i = 0; i < sizeof(units) / sizeof(*units); i++) {
-		double ns = number * units[i].ns;
-
-		if (!strcmp(unit, units[i].name) && ns >= DGR_MS && ns <= year_ns)
-			return (uint64_t)ns;
-	}
-	errx(EXIT_USAGE, "%s takes a time from 1ms to a year, such as 500ms, 10s or 5m, not '%s'",
-	     option, text);
+	if (!parse_duration(text, &ns) || ns < least_ns)
+		errx(EXIT_USAGE, "%s takes a time%s, such as 500ms, 10s or 5m, not '%s'", option,
+		     least_ns ? " from 1ms" : "", text);
+	return ns;
 }
 
-enum { JSON = 256, TIMELINE, OPENMETRICS, MEMORY, WAIT, VERSION };
+enum { JSON = 256, STUCK, TIMELINE, OPENMETRICS, MEMORY, WAIT, VERSION };
 
 static void set_option(struct options *options, int option, const char *value)
 {
 	switch (option) {
 	case 'p':
-		options->pid = (pid_t)parse_count("--pid", value, INT32_MAX);
+		options->pid = (pid_t)count_of("--pid", value, INT32_MAX);
 		break;
 	case 'd':
-		options->duration_ns = parse_duration("--duration", value);
+		options->duration_ns = duration_of("--duration", value, DGR_MS);
 		break;
 	case 'i':
-		options->interval_ns = parse_duration("--interval", value);
+		options->interval_ns = duration_of("--interval", value, DGR_MS);
 		break;
 	case 'a':
 		options->action = value;
 		break;
 	case 's':
-		options->slowest = parse_count("--slowest", value, MAX_SLOWEST);
+		options->slowest = count_of("--slowest", value, MAX_SLOWEST);
 		break;
 	case JSON:
 		options->json = true;
+		break;
+	case STUCK:
+		options->stuck = true;
+		options->stuck_ns = duration_of("--stuck", value, 0);
 		break;
 	case TIMELINE:
 		options->timeline = value;
@@ -92,7 +87,7 @@ static void set_option(struct options *options, int option, const char *value)
 		options->openmetrics = value;
 		break;
 	case MEMORY:
-		options->memory_mib = parse_count("--memory", value, MAX_MEMORY_MIB);
+		options->memory_mib = count_of("--memory", value, MAX_MEMORY_MIB);
 		break;
 	case WAIT:
 		options->wait = true;
@@ -120,6 +115,7 @@ struct options options_parse(int argc, char **argv)
 		{ "action", required_argument, NULL, 'a' },
 		{ "slowest", required_argument, NULL, 's' },
 		{ "json", no_argument, NULL, JSON },
+		{ "stuck", required_argument, NULL, STUCK },
 		{ "timeline", required_argument, NULL, TIMELINE },
 		{ "openmetrics", required_argument, NULL, OPENMETRICS },
 		{ "memory", required_argument, NULL, MEMORY },
@@ -139,6 +135,10 @@ struct options options_parse(int argc, char **argv)
 		     argv[optind]);
 	if (!options.pid)
 		errx(EXIT_USAGE, "name the process to trace with -p PID; see dagring-trace --help");
+	if (options.stuck && (options.duration_ns || options.interval_ns || options.slowest ||
+			      options.timeline || options.openmetrics || options.wait))
+		errx(EXIT_USAGE,
+		     "--stuck lists tasks once, and goes only with --action and --json");
 	if (options.openmetrics && fnmatch("*.prom", options.openmetrics, 0))
 		warnx("node_exporter will ignore %s, as it reads only names that end in .prom",
 		      options.openmetrics);

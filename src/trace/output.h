@@ -17,14 +17,17 @@ struct room {
 void table_print(FILE *out, const struct snapshot *snapshot, const struct options *options,
 		 struct room room);
 
-/* One JSON object, on one line. */
+void table_print_stuck(FILE *out, const struct tasks *tasks, const struct options *options);
+
+/* Each prints one JSON object, on one line. */
+void json_print_stuck(FILE *out, const struct tasks *tasks);
 void json_print(FILE *out, const struct snapshot *snapshot, pid_t pid);
 
 /* One task's or run's own figures, as a new object. */
-json_t *sample_json(const struct sample *sample, const struct names *names);
+json_t *sample_json(const struct sample *sample, const struct row_text *names);
 
 /* Replace the file at @path, in one step, with Prometheus text. */
-void metrics_write(const char *path, const struct snapshot *snapshot);
+void metrics_replace(const char *path, const struct snapshot *snapshot);
 
 /* A file of trace events, which grows while the tracer runs. */
 struct timeline *timeline_open(const char *path, const struct trace_bpf *bpf, pid_t pid);

@@ -77,9 +77,8 @@ static void attach_file(struct probes *probes, struct mapped_file *file, int fd)
 		if (!probes->by_shortcut && (errno == EPERM || errno == EACCES))
 			errx(EXIT_FAILURE,
 			     "not permitted to attach to the process's probes; before Linux 6.10, "
-			     "or "
-			     "once its main thread has exited, run dagring-trace as root or with "
-			     "CAP_SYS_ADMIN");
+			     "or once its main thread has exited, run dagring-trace as root or "
+			     "with CAP_SYS_ADMIN");
 		kernel_refused("attach to the process's probes", -errno);
 	}
 	probes->attached = true;

@@ -1,5 +1,4 @@
-/* Reads the USDT notes of an ELF file, which outlive strip(1). shortcut.c says why libbpf does not.
- */
+/* Reads an ELF file's USDT notes, which outlive strip(1). shortcut.c says why not by libbpf. */
 #include "sites.h"
 
 #include <errno.h>

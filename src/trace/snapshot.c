@@ -6,8 +6,6 @@
 
 #include "memory.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 uint64_t bucket_floor_ns(uint32_t bucket)
 {
 	uint32_t octave = bucket / OCTAVE_BUCKETS;
@@ -43,7 +41,7 @@ static void find_percentiles(struct row *row, enum part part)
 
 		seen += counts[bucket];
 		while (figure < FIGURE_MAX && seen * 1000 >= row->count * thousandths[figure])
-			ns[figure++] = top_ns < ns[FIGURE_MAX] ? top_ns : ns[FIGURE_MAX];
+			ns[figure++] = MIN(top_ns, ns[FIGURE_MAX]);
 	}
 }
 
@@ -143,7 +141,7 @@ static void read_rows(struct snapshot *snapshot, const struct trace_bpf *bpf, si
 			row.cell_count++;
 		summarise(&row);
 		/* A row may be empty because it is being made, or because it found no room. */
-		if (!(row.count + row.not_run) || !names_init(&row.names, bpf, row.cells->row))
+		if (!(row.count + row.not_run) || !row_text_init(&row.names, bpf, row.cells->row))
 			continue;
 		rows = row.names.is_run ? &snapshot->runs : &snapshot->actions;
 		rows->items[rows->count++] = row;
@@ -195,7 +193,7 @@ static void read_slowest(struct snapshot *snapshot, struct trace_bpf *bpf, bool 
 		struct slow_task *task = &snapshot->slowest[snapshot->slowest_count];
 
 		task->sample = samples[i];
-		snapshot->slowest_count += names_init(&task->names, bpf, samples[i].row);
+		snapshot->slowest_count += row_text_init(&task->names, bpf, samples[i].row);
 	}
 	free(samples);
 }
@@ -219,7 +217,7 @@ void snapshot_init(struct snapshot *snapshot, struct trace_bpf *bpf, uint64_t el
 static void rows_fini(struct rows *rows)
 {
 	for (size_t i = 0; i < rows->count; i++)
-		names_fini(&rows->items[i].names);
+		row_text_fini(&rows->items[i].names);
 	free(rows->items);
 }
 
@@ -228,7 +226,7 @@ void snapshot_fini(struct snapshot *snapshot)
 	rows_fini(&snapshot->actions);
 	rows_fini(&snapshot->runs);
 	for (size_t i = 0; i < snapshot->slowest_count; i++)
-		names_fini(&snapshot->slowest[i].names);
+		row_text_fini(&snapshot->slowest[i].names);
 	free(snapshot->slowest);
 	free(snapshot->cells);
 }

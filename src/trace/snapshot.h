@@ -2,6 +2,7 @@
 #ifndef TRACE_SNAPSHOT_H
 #define TRACE_SNAPSHOT_H
 
+#include "tasks.h"
 #include "text.h"
 
 #define BUCKETS (OCTAVES * OCTAVE_BUCKETS)
@@ -15,7 +16,7 @@ struct summary {
 
 /* An action, or a graph's runs. */
 struct row {
-	struct names names;
+	struct row_text names;
 	uint64_t count; /* that ran */
 	uint64_t errors;
 	int64_t error; /* a result of one of those, or 0 */
@@ -32,11 +33,12 @@ struct rows {
 };
 
 struct slow_task {
-	struct names names;
+	struct row_text names;
 	struct sample sample;
 };
 
 struct snapshot {
+	const struct tasks *in_flight; /* by action; the caller adds it */
 	struct rows actions;
 	struct rows runs;
 	struct slow_task *slowest; /* the worst first */

@@ -1,4 +1,4 @@
-/* The figures for people: actions, runs, the slowest tasks, and one action's histograms. */
+/* Tables for people: tasks in flight, actions, runs, the slowest, and one action's histograms. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -29,17 +29,14 @@ static size_t most_label_width(const struct page *page)
 {
 	size_t taken = MAIN_FIGURES_WIDTH + (shows_figure(page, FIGURE_P999) ? 8 : 0);
 
-	return page->room.columns > taken + MIN_LABEL_WIDTH ? page->room.columns - taken
-							    : MIN_LABEL_WIDTH;
+	return MAX(page->room.columns, taken + MIN_LABEL_WIDTH) - taken;
 }
 
 /* A label that is longer than MAX_LABEL_WIDTH pushes only its own row out of line. */
 static void make_room_for(struct page *page, const char *label)
 {
-	size_t width = columns_of(label);
+	size_t width = MIN(columns_of(label), most_label_width(page));
 
-	if (width > most_label_width(page))
-		width = most_label_width(page);
 	if (width <= MAX_LABEL_WIDTH && (int)width > page->width)
 		page->width = (int)width;
 }
@@ -51,11 +48,11 @@ static void print_label(const struct page *page, const char *label)
 
 	if (columns_of(label) > most_label_width(page)) {
 		width -= fprintf(page->out, "..");
-		while (columns_of(label) + 2 > most_label_width(page) || (*label & 0xc0) == 0x80)
+		while (columns_of(label) + 2 > most_label_width(page) || is_continuation(*label))
 			label++;
 	}
 	width -= (int)columns_of(label);
-	fprintf(page->out, "%s%*s", label, width > 0 ? width : 0, "");
+	fprintf(page->out, "%s%*s", label, MAX(width, 0), "");
 }
 
 /* A part's share of the total in percent, rounded. */
@@ -71,7 +68,7 @@ static int row_percent(const struct row *row, enum part part)
 
 static int part_width(enum part part)
 {
-	return (int)strlen(part_names[part]) < 4 ? 4 : (int)strlen(part_names[part]);
+	return MAX((int)strlen(part_names[part]), 4);
 }
 
 static void print_heading(const struct page *page, const char *title,
@@ -124,7 +121,7 @@ static void print_row(const struct page *page, const struct row *row,
 /* A part has a column only if it matters to some row, which keeps the table narrow. */
 static void print_rows(const struct page *page, const char *title, const struct rows *rows)
 {
-	size_t count = rows->count < page->room.rows ? rows->count : page->room.rows;
+	size_t count = MIN(rows->count, page->room.rows);
 	bool shown[PARTS] = { false };
 
 	for (size_t i = 0; i < count; i++)
@@ -204,6 +201,52 @@ static void print_histogram(FILE *out, const struct row *row, enum part part)
 	}
 }
 
+static void make_room_for_tasks(struct page *page, const struct census *census)
+{
+	for (size_t i = 0; i < census->tasks.count; i++)
+		make_room_for(page, census_text(census, census->tasks.items[i].path));
+}
+
+static void print_task(const struct page *page, const struct tasks *tasks,
+		       const struct sighting *task)
+{
+	struct printable file;
+	struct phrase phrase;
+
+	phrase_init(&phrase, &tasks->census, task);
+	tasks_name_file(tasks, task, &file);
+	print_label(page, census_text(&tasks->census, task->path));
+	fprintf(page->out, " %9" PRIu64 " %7s %10" PRIu64 "  %s", task->count,
+		duration_word(task->age_ns).text, task->tag, phrase.text);
+	fprintf(page->out, *file.text ? " (%s)\n" : "\n", file.text);
+}
+
+static void print_tasks(const struct page *page, const struct tasks *tasks, size_t max_rows)
+{
+	size_t count = tasks->census.tasks.count;
+
+	if (tasks->trouble)
+		fprintf(page->out, "Tasks in flight are not shown: %s.\n", tasks->trouble);
+	if (count)
+		fprintf(page->out, "\n%-*s %9s %7s %10s  %s\n", page->width, "IN FLIGHT", "COUNT",
+			"OLDEST", "TAG", "WAITS FOR");
+	for (size_t i = 0; i < count && i < max_rows; i++)
+		print_task(page, tasks, &tasks->census.tasks.items[i]);
+	if (count > max_rows)
+		fprintf(page->out, "... and %zu more\n", count - max_rows);
+}
+
+void table_print_stuck(FILE *out, const struct tasks *tasks, const struct options *options)
+{
+	struct page page = { out, { SIZE_MAX, SIZE_MAX }, MIN_LABEL_WIDTH };
+
+	fprintf(out, "Process %d, %" PRIu64 " in flight", options->pid, tasks->count);
+	fprintf(out, options->stuck_ns ? " for longer than %s\n" : "\n",
+		duration_word(options->stuck_ns).text);
+	make_room_for_tasks(&page, &tasks->census);
+	print_tasks(&page, tasks, SIZE_MAX);
+}
+
 static void print_losses(FILE *out, const struct losses *losses)
 {
 	if (losses->dropped)
@@ -228,6 +271,7 @@ void table_print(FILE *out, const struct snapshot *snapshot, const struct option
 	const struct rows *actions = &snapshot->actions;
 	struct page page = { out, room, MIN_LABEL_WIDTH };
 
+	make_room_for_tasks(&page, &snapshot->in_flight->census);
 	for (size_t i = 0; i < actions->count; i++)
 		make_room_for(&page, actions->items[i].names.label);
 	for (size_t i = 0; i < snapshot->runs.count; i++)
@@ -242,6 +286,7 @@ void table_print(FILE *out, const struct snapshot *snapshot, const struct option
 			fprintf(out, "Back end: %s (%s)\n", backend_name(choice),
 				backend_reason(choice));
 	print_losses(out, &snapshot->losses);
+	print_tasks(&page, snapshot->in_flight, room.rows / 2 + 1);
 	if (!actions->count)
 		fputs(options->action
 			      ? "\nNo such action has ended; without --action, all are listed.\n"

@@ -2,10 +2,12 @@
 #ifndef TRACE_TEXT_H
 #define TRACE_TEXT_H
 
+#include "base/printable.h"
+#include "inspect/words.h"
 #include "kernel.h"
 
 /* Both are valid UTF-8, and tell one row from another even where they had to be shortened. */
-struct names {
+struct row_text {
 	char *graph;
 	char *name;
 	char *label; /* "graph/name", with no control characters */
@@ -13,19 +15,11 @@ struct names {
 };
 
 /* Return: false if the kernel has no such row. */
-bool names_init(struct names *names, const struct trace_bpf *bpf, uint64_t row);
-void names_fini(struct names *names);
+bool row_text_init(struct row_text *names, const struct trace_bpf *bpf, uint64_t row);
+void row_text_fini(struct row_text *names);
 
 extern const char *const part_names[PARTS];
 
-/* Small enough to return, so that a call can stand among printf()'s arguments. */
-struct word {
-	char text[24];
-};
-
-/* Three digits and a unit, such as "1.25ms". */
-struct word duration_word(uint64_t ns);
-struct word opcode_word(int opcode);
 /* An errno's name, such as "EIO", or else the number. */
 struct word result_word(int64_t result);
 

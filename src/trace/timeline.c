@@ -38,21 +38,21 @@ static void write_event(struct timeline *timeline, char phase, const json_t *nam
 	fputc('}', file);
 }
 
-static int write_sample(void *context, void *data, size_t size)
+static int write_slice(void *context, void *data, size_t size)
 {
 	struct timeline *timeline = context;
 	const struct sample *sample = data;
-	struct names names;
+	struct row_text names;
 	json_t *name;
 
-	if (size < sizeof(*sample) || !names_init(&names, timeline->bpf, sample->row))
+	if (size < sizeof(*sample) || !row_text_init(&names, timeline->bpf, sample->row))
 		return 0;
 	timeline->slices++;
 	name = allocated(json_sprintf(names.is_run ? "run %s" : "%s", names.label));
 	write_event(timeline, 'b', name, sample->ready_ns, sample_json(sample, &names));
 	write_event(timeline, 'e', name, sample->ready_ns + sample->part_ns[PART_TOTAL], NULL);
 	json_decref(name);
-	names_fini(&names);
+	row_text_fini(&names);
 	return timeline->slices % BATCH ? 0 : -EAGAIN;
 }
 
@@ -62,7 +62,7 @@ struct timeline *timeline_open(const char *path, const struct trace_bpf *bpf, pi
 
 	*timeline = (struct timeline){ .path = path, .bpf = bpf, .pid = pid };
 	timeline->ring =
-		ring_buffer__new(bpf_map__fd(bpf->maps.timeline), write_sample, timeline, NULL);
+		ring_buffer__new(bpf_map__fd(bpf->maps.timeline), write_slice, timeline, NULL);
 	if (!timeline->ring)
 		kernel_refused("map the timeline's buffer", -errno);
 	timeline->file = fopen(path, "we");

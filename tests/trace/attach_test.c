@@ -273,7 +273,7 @@ static void test_missing_btf(void **state)
 static void test_mistakes_on_the_command_line(void **state)
 {
 	static const struct {
-		const char *words[3], *message;
+		const char *words[4], *message;
 	} cases[] = {
 		{ { "--json" }, "-p PID" },
 		{ { "1234" }, "unexpected argument '1234'" },
@@ -283,6 +283,8 @@ static void test_mistakes_on_the_command_line(void **state)
 		{ { "--duration", "nan" }, "such as 500ms" },
 		{ { "--interval", "0" }, "from 1ms" },
 		{ { "--slowest", "1001" }, "from 1 to 1000" },
+		{ { "--stuck", "" }, "takes a time, such as" },
+		{ { "-p1", "--stuck=1s", "-d1s" }, "goes only with" },
 		{ { "--colour" }, "--help" },
 	};
 

@@ -15,11 +15,6 @@ static char *read_file(const char *path)
 	return text;
 }
 
-static const char *text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static int descending(const void *a, const void *b)
 {
 	return (*(const int64_t *)a < *(const int64_t *)b) -
@@ -171,7 +166,7 @@ static void test_openmetrics_is_kept_up_to_date(void **state)
 	assert_mentions(text, "action=\"victim\",le=\"68.719476736\"} 3\n");
 	assert_mentions(text, "action=\"victim\",le=\"+Inf\"} 3\n");
 	assert_mentions(text, "dagring_action_errors_total{graph=\"wait\",action=\"victim\"} 0\n");
-	assert_mentions(text, "action=\"victim\",part=\"io\"} 0.000000000\n");
+	assert_mentions(text, "action=\"victim\",part=\"io\"} 0\n");
 	assert_string_equal(strstr(text, "\ndagring_trace_dropped_total"),
 			    "\ndagring_trace_dropped_total 0\n");
 	assert_mentions(text, "# TYPE dagring_action_errors_total counter\n");

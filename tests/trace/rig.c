@@ -219,6 +219,11 @@ json_t *entry_of(const struct rig *rig, const char *list, const char *graph, con
 	return NULL;
 }
 
+const char *text_of(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
 int64_t number(const json_t *object, const char *key)
 {
 	if (!json_is_integer(json_object_get(object, key)))

@@ -72,6 +72,8 @@ void trace_scene(struct rig *rig, const char *scene, const char *const *options)
 /* The entry of the JSON output's @list for @graph and, unless it is NULL, @name. */
 json_t *entry_of(const struct rig *rig, const char *list, const char *graph, const char *name);
 
+/* "" if there is none. */
+const char *text_of(const json_t *object, const char *key);
 int64_t number(const json_t *object, const char *key);
 
 /* A figure such as "p50" of a part such as "queue_ns". */

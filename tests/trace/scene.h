@@ -20,6 +20,9 @@ struct scene {
 /* The scenes that plant a delay, up to one that has no name. */
 extern struct scene plants[];
 
+/* The scenes that leave tasks hanging. */
+extern struct scene hangs[];
+
 extern struct dgr_executor *executor; /* one worker, pinned */
 extern struct dgr_run *second_run;
 extern atomic_int ran, failed, planted;

@@ -305,7 +305,7 @@ int subject_main(int pid)
 		struct scene *scene;
 
 		line[strcspn(line, "\n")] = '\0';
-		scene = find_scene(plants, line) ?: find_scene(scenes, line);
+		scene = find_scene(plants, line) ?: find_scene(hangs, line) ?: find_scene(scenes, line);
 		must(scene, "find the scene");
 		ran = failed = planted = 0;
 		(scene->play ?: play_rounds)(scene);

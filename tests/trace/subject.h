@@ -22,6 +22,14 @@
 		"quote\" back\\slash\nnewline", "escape\033[2J", "caf\xc3\xa9", "latin\xe9", NULL  \
 	}
 
+/* "hangs": one of each kind, in three more executors. HUNG_ALIKE tasks of one action wait on
+ * sockets.
+ */
+#define HUNG_ALIKE 20
+/* "churn": every 20th of this many runs hangs, and then workers go on running quick ones for ever.
+ */
+#define CHURN_RUNS 2000
+
 /* Exported under this name when the subject is a shared object. */
 int subject_main(int pid);
 

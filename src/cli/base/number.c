@@ -1,9 +1,7 @@
-/* All numbers are decimal: 010 is ten. */
+/* All numbers are decimal: 010 is ten. dagring-trace has this file too, and has no GLib. */
 #include "cli/base/number.h"
 
-#include "cli/base/common.h"
-
-#include <dagring.h>
+#include <dagring/base.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,7 +52,7 @@ static const char *scan_unit(const char *text, double *out_ns)
 	} units[] = { { "ns", 1 },   { "us", 1e3 },   { "ms", 1e6 },   { "s", 1e9 },
 		      { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+	for (size_t i = 0; i < sizeof(units) / sizeof(*units); i++) {
 		size_t length = strlen(units[i].name);
 
 		if (strncmp(text, units[i].name, length) == 0) {
