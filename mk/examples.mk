@@ -6,7 +6,7 @@ EXAMPLES := $(addprefix $(BUILD)/examples/,snapshot proxy backend reconciler age
 BAD_DISK := $(BUILD)/tests/examples/snapshot-on-bad-disk
 
 $(BUILD)/examples/snapshot $(BAD_DISK): $(call objects,$(wildcard docs/examples/snapshot/*.c))
-$(BUILD)/examples/proxy: $(call objects,$(PROXY_SERVER) $(addprefix docs/examples/proxy/,proxy.c fetch.c))
+$(BUILD)/examples/proxy: $(call objects,$(PROXY_SERVER) $(addprefix docs/examples/proxy/,proxy.c fetch.c monitor.c))
 $(BUILD)/examples/backend: $(call objects,$(PROXY_SERVER) docs/examples/proxy/backend.c)
 $(BUILD)/examples/proxy $(BUILD)/examples/backend: OWN_LIBS := -lhttp_parser
 $(BUILD)/examples/reconciler: $(call objects,$(AGENT_CORE) docs/examples/agent/reconciler.c)

@@ -20,6 +20,7 @@ enum { PRIMARY, BACKUP };
 struct server {
 	pid_t pid;
 	char port[8];
+	char monitor_port[8];
 };
 
 static struct {
@@ -56,7 +57,7 @@ static int connect_to(const struct server *server)
 
 static void server_start(struct server *server, const char *const *argv)
 {
-	char line[64] = "";
+	char line[128] = "";
 	int out[2];
 
 	assert_ok(pipe2(out, O_CLOEXEC));
@@ -71,6 +72,7 @@ static void server_start(struct server *server, const char *const *argv)
 	assert_true(read(out[0], line, sizeof(line) - 1) > 0);
 	close(out[0]);
 	assert_int_equal(sscanf(line, "listening on 127.0.0.1:%7s", server->port), 1);
+	sscanf(line, "%*[^\n] monitoring on 127.0.0.1:%7s", server->monitor_port);
 }
 
 /* Under a sanitizer, a leak shows in the status. */
@@ -439,6 +441,41 @@ static void test_many_clients_and_the_backend_program(void **state)
 	server_stop(&fast);
 }
 
+/* The reply lasts until the next call. */
+static const char *ask_monitor(const char *request)
+{
+	static char reply[16384];
+	struct server monitor;
+
+	memcpy(monitor.port, rig.proxy.monitor_port, sizeof(monitor.port));
+
+	int fd = connect_to(&monitor);
+
+	say(fd, request);
+	memset(reply, 0, sizeof(reply));
+	assert_true(recv(fd, reply, sizeof(reply) - 1, MSG_WAITALL) > 0);
+	return reply;
+}
+
+static void test_the_monitor_shows_a_request_that_hangs(void **state)
+{
+	(void)state;
+	rig.option = "-M0";
+	proxy_start(NEVER, "0");
+	say(rig.client, GET);
+
+	int backend = asked(PRIMARY, GET);
+
+	while (!strstr(ask_monitor("GET /tasks HTTP/1.1\r\n\r\n"),
+		       " serve/connection/request/primary tag 0 waits for stream receive, fd "))
+		;
+	assert_non_null(
+		strstr(ask_monitor("GET /metrics HTTP/1.1\r\n\r\n"),
+		       "\ndagring_action_in_flight{graph=\"\",action=\"serve/request\"} 1\n"));
+	assert_non_null(strstr(ask_monitor("GET /other HTTP/1.0\r\n\r\n"), "HTTP/1.1 404 "));
+	relay(backend, OK("one"));
+}
+
 #define with_workers(test, option)                                                                 \
 	((struct CMUnitTest){ #test " " option, test, set_up, tear_down, option })
 #define proxy_test(test) with_workers(test, "-t1"), with_workers(test, "-t3")
@@ -462,6 +499,7 @@ int main(void)
 		proxy_test(test_a_drain_drops_the_idle_and_finishes_the_rest),
 		proxy_test(test_silent_and_slow_clients_are_dropped),
 		proxy_test(test_load_past_the_limit_is_shed),
+		proxy_test(test_the_monitor_shows_a_request_that_hangs),
 		proxy_test(test_many_clients_and_the_backend_program),
 	};
 

@@ -58,7 +58,7 @@ static _Noreturn void usage(void)
 {
 	errx(2,
 	     "usage: proxy [-l ADDRESS] [-w MS] [-d MS] [-i MS] [-g MS] [-m N] [-t N] "
-	     "PRIMARY BACKUP\n"
+	     "[-M ADDRESS] PRIMARY BACKUP\n"
 	     "  -l  where to listen (8080)\n"
 	     "  -w  how long to wait for the primary before asking the backup too (20)\n"
 	     "  -d  the deadline; 0 for none (2000)\n"
@@ -66,12 +66,14 @@ static _Noreturn void usage(void)
 	     "  -g  how long requests in progress may go on after SIGTERM or SIGINT (10000)\n"
 	     "  -m  the most requests in progress; more get a 503 at once (4096)\n"
 	     "  -t  workers (one for each CPU)\n"
+	     "  -M  where to serve /metrics and /tasks (nowhere)\n"
 	     "An address is HOST:PORT, just PORT on loopback, or the path of a Unix socket.");
 }
 
 int main(int argc, char **argv)
 {
 	struct proxy proxy = { .delay_ns = 20 * DGR_MS };
+	struct server metrics = { .handler = monitor, .most_clients = 8, SERVER_DEFAULTS };
 	struct server server = { .address = parse_address("8080"),
 				 .handler = hedge,
 				 .data = &proxy,
@@ -79,7 +81,7 @@ int main(int argc, char **argv)
 				 .deadline_ns = 2 * DGR_SECOND,
 				 SERVER_DEFAULTS };
 
-	for (int option; (option = getopt(argc, argv, "l:w:d:i:g:m:t:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "l:w:d:i:g:m:t:M:")) != -1;) {
 		if (option == 'l')
 			server.address = parse_address(optarg);
 		else if (option == 'w')
@@ -94,6 +96,8 @@ int main(int argc, char **argv)
 			server.most_requests = parse_number(optarg);
 		else if (option == 't')
 			server.workers = (uint32_t)parse_number(optarg);
+		else if (option == 'M')
+			(server.monitor = &metrics)->address = parse_address(optarg);
 		else
 			usage();
 	}

@@ -173,7 +173,7 @@ static int64_t accept_clients(struct dgr_task *task, void *arg)
 	struct rlimit files;
 
 	getrlimit(RLIMIT_NOFILE, &files);
-	opts.limit = (MAX(files.rlim_cur, reserved + 3) - reserved) / 3;
+	opts.limit = server->most_clients ?: (MAX(files.rlim_cur, reserved + 3) - reserved) / 3;
 	return dgr_task_serve(task, server->fd, converse, &opts);
 }
 
@@ -184,14 +184,30 @@ static void stopped(struct dgr_run *run, int status, void *data)
 		errx(1, "cannot accept: %s", dgr_strerror(dgr_run_result(run, 0)));
 }
 
+static void start_listening(struct server *server, struct dgr_executor *executor, const char *name,
+			    const char *verb)
+{
+	const struct dgr_run_opts opts = { sizeof(opts), .data = server, .done = stopped };
+	char address[DGR_ADDRESS_SIZE];
+	struct dgr_graph *graph;
+
+	server->executor = executor;
+	dgr_address_format(&server->address, address, sizeof(address));
+	server->fd = must(dgr_address_listen(&server->address), address);
+	must(dgr_graph_new(&graph), "graph");
+	must(dgr_graph_add(graph, name, accept_clients, server), "graph");
+	must(dgr_graph_seal(graph), "graph");
+	must(dgr_run_start(executor, graph, &opts, NULL), "run");
+	dgr_graph_free(graph);
+	dgr_address_format(&server->address, address, sizeof(address));
+	printf("%s on %s\n", verb, address);
+}
+
 void serve(struct server *server)
 {
 	struct dgr_error error;
 	struct dgr_executor_opts opts = { .sz = sizeof(opts), .error = &error };
-	const struct dgr_run_opts run_opts = { sizeof(run_opts), .data = server, .done = stopped };
-	char address[DGR_ADDRESS_SIZE];
 	struct dgr_executor *executor;
-	struct dgr_graph *graph;
 	struct rlimit files;
 	sigset_t signals;
 
@@ -205,19 +221,14 @@ void serve(struct server *server)
 	if (dgr_executor_new(&opts, &executor) < 0)
 		errx(1, "%s", error.text);
 
-	dgr_address_format(&server->address, address, sizeof(address));
-	server->fd = must(dgr_address_listen(&server->address), address);
-	must(dgr_graph_new(&graph), "graph");
-	must(dgr_graph_add(graph, "serve", accept_clients, server), "graph");
-	must(dgr_graph_seal(graph), "graph");
-	must(dgr_run_start(executor, graph, &run_opts, NULL), "run");
-	dgr_graph_free(graph);
-	dgr_address_format(&server->address, address, sizeof(address));
-	printf("listening on %s\n", address);
+	start_listening(server, executor, "serve", "listening");
+	if (server->monitor)
+		start_listening(server->monitor, executor, "monitor", "monitoring");
 	fflush(stdout);
 
 	sigwait(&signals, &(int){ 0 });
 	dgr_executor_shutdown(executor, server->grace_ns);
 	dgr_executor_free(executor);
-	close(server->fd);
+	for (; server; server = server->monitor)
+		close(server->fd);
 }

@@ -15,6 +15,9 @@ struct server {
 	uint64_t idle_ns;  /* for a client to begin a request, to finish it, or to take a reply */
 	uint64_t grace_ns; /* for the requests in progress at a signal */
 	uint64_t most_requests; /* in progress at once; more get a 503 */
+	uint64_t most_clients;	/* 0: as many as there are descriptors for */
+	struct server *monitor; /* another to serve on the same executor, or NULL */
+	struct dgr_executor *executor;
 	_Atomic uint64_t requests;
 	int fd;
 };
@@ -41,6 +44,9 @@ int exchange_end(struct exchange *exchange, enum http_status status, const char 
 
 /* Serves until SIGINT or SIGTERM, and then drains. Exits if it cannot serve. */
 void serve(struct server *server);
+
+/* A handler that answers /metrics and /tasks. */
+dgr_action_fn monitor;
 
 /* For start-up, where an error ends the program with a message. */
 int must(int result, const char *what);
