@@ -40,7 +40,9 @@ void target_find_thread(struct target *target)
 
 void target_open(struct target *target, pid_t pid)
 {
-	*target = (struct target){ .pid = pid, .thread = pid, .exit_fd = (int)syscall(SYS_pidfd_open, pid, 0) };
+	*target = (struct target){ .pid = pid,
+				   .thread = pid,
+				   .exit_fd = (int)syscall(SYS_pidfd_open, pid, 0) };
 	if (target->exit_fd >= 0)
 		target_find_thread(target);
 	else if (errno == ESRCH)
