@@ -23,12 +23,14 @@ enum {
 	NEEDS_POOLS = 1 << 3,
 };
 
-static unsigned int needs_of(const struct batch *batch)
+/* Unless @has_begun, another worker may be setting the home of the run at this moment. */
+static unsigned int needs_of(const struct batch *batch, bool has_begun)
 {
 	const struct dgr_run *run = batch->run;
 	const struct run_top *top = &run->root->top;
 	bool has_pools = names_count(&run->graph->pools);
-	bool foreign_timer = top->deadline_ns != DGR_FOREVER && top->home != batch->runner;
+	bool foreign_timer =
+		top->deadline_ns != DGR_FOREVER && (!has_begun || top->home != batch->runner);
 
 	/* A child's pools may be inherited permits, or unsafe to wait for. */
 	return (run->slow || (has_pools && run->parent) ? NEEDS_SLOW_PATH : 0) |
@@ -185,9 +187,8 @@ static void dispatch(struct worker *worker, struct job *job, uint32_t arg)
 		batch_begin(&batch);
 	else if (arg == STEP_NOTICE)
 		batch_notice(&batch);
-	/* A notice may come before the run has begun, and so has a home. */
 	run_batch(&batch, arg < STEP_CONCLUDE ? arg : NO_NODE, drains,
-		  needs_of(&batch) | (arg == STEP_NOTICE ? NEEDS_CLOCK : 0));
+		  needs_of(&batch, arg != STEP_NOTICE));
 }
 
 static void notice(struct worker *worker, struct job *job, uint32_t arg)
@@ -216,7 +217,7 @@ static void resume(struct worker *worker, struct job *job, uint32_t arg)
 
 	struct batch batch = batch_of(task->runner, task->run);
 	bool drains = may_drain(&batch);
-	unsigned int needs = needs_of(&batch);
+	unsigned int needs = needs_of(&batch, true);
 
 	task_resume(&batch, task, result);
 	run_batch(&batch, NO_NODE, drains, needs);

@@ -37,10 +37,26 @@ static void test_threads_run_one_graph_again_and_again(void **state)
 	dgr_graph_free(load.graph);
 }
 
+/* One worker may hear of the stop while another begins the run. */
+static void test_a_run_with_a_deadline_is_canceled_as_it_begins(void **state)
+{
+	struct dgr_graph *graph = graph_of(1, sleep_an_hour, NULL);
+
+	for (int i = 0; i < RUNS; i++) {
+		struct dgr_run *run = start_run(*state, graph, OPTS(run, .timeout_ns = HOUR_NS));
+
+		dgr_run_cancel(run);
+		assert_int_equal(finish_run(run), -ECANCELED);
+	}
+	dgr_graph_free(graph);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { WITH_TWO_WORKERS(
-		test_threads_run_one_graph_again_and_again) };
+	const struct CMUnitTest tests[] = {
+		WITH_TWO_WORKERS(test_threads_run_one_graph_again_and_again),
+		WITH_TWO_WORKERS(test_a_run_with_a_deadline_is_canceled_as_it_begins),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
