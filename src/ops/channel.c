@@ -166,7 +166,7 @@ static size_t take(struct dgr_channel *channel, unsigned char *items, size_t mos
 }
 
 /* Send or receive. If that is not possible now, return -EAGAIN, and if @waits, list the waiter. */
-static int64_t attempt(struct waiter *waiter, bool waits)
+static int64_t transact(struct waiter *waiter, bool waits)
 {
 	struct dgr_channel *channel = waiter->channel;
 	struct list served;
@@ -241,7 +241,7 @@ static int64_t block(struct waiter *waiter, uint64_t deadline_ns)
 	return waiter->result;
 }
 
-static int64_t exchange_on_thread(struct waiter *waiter, uint64_t timeout_ns)
+static int64_t transact_on_thread(struct waiter *waiter, uint64_t timeout_ns)
 {
 	struct dgr_channel *channel = waiter->channel;
 
@@ -250,12 +250,12 @@ static int64_t exchange_on_thread(struct waiter *waiter, uint64_t timeout_ns)
 	if (engine_is_forked(channel->engine))
 		return -ECHILD;
 	if (!timeout_ns)
-		return attempt(waiter, false);
+		return transact(waiter, false);
 	if (sched_current(&channel->engine->sched))
 		return -EDEADLK;
 	ref(channel);
 
-	int64_t result = attempt(waiter, true);
+	int64_t result = transact(waiter, true);
 
 	if (result == -EAGAIN)
 		result = block(waiter, clock_after(timeout_ns));
@@ -265,7 +265,7 @@ static int64_t exchange_on_thread(struct waiter *waiter, uint64_t timeout_ns)
 
 int dgr_channel_send(struct dgr_channel *channel, const void *item, uint64_t timeout_ns)
 {
-	return (int)exchange_on_thread(
+	return (int)transact_on_thread(
 		&(struct waiter){ .channel = channel, .items = (void *)item }, timeout_ns);
 }
 
@@ -274,7 +274,7 @@ int64_t dgr_channel_receive(struct dgr_channel *channel, void *items, size_t mos
 {
 	struct waiter waiter = { .channel = channel, .items = items, .most = most };
 
-	return most ? exchange_on_thread(&waiter, timeout_ns) : -EINVAL;
+	return most ? transact_on_thread(&waiter, timeout_ns) : -EINVAL;
 }
 
 static struct waiter *waiter_of(struct dgr_task *task)
@@ -284,7 +284,7 @@ static struct waiter *waiter_of(struct dgr_task *task)
 
 static void start(struct dgr_task *task)
 {
-	int64_t result = attempt(waiter_of(task), true);
+	int64_t result = transact(waiter_of(task), true);
 
 	if (result != -EAGAIN)
 		task_wake(task, result, task_worker(task));
@@ -302,7 +302,7 @@ static bool drop(struct dgr_task *task)
 	return true;
 }
 
-/* A receiver takes too what has come while it was queued, which is what makes batches form. */
+/* A receiver also takes what has come since it was woken, so that batches form under load. */
 static int64_t finish(struct dgr_task *task, int64_t result)
 {
 	struct waiter *waiter = waiter_of(task);
@@ -311,7 +311,7 @@ static int64_t finish(struct dgr_task *task, int64_t result)
 		waiter->items += (size_t)result * waiter->channel->item_size;
 		waiter->most -= (size_t)result;
 
-		int64_t more = attempt(waiter, false);
+		int64_t more = transact(waiter, false);
 
 		result += MAX(more, 0);
 	}

@@ -1,4 +1,4 @@
-/* Waiting for a child graph. Its run stays with the parent's, for the report, or with a subtask. */
+/* Waiting for a child graph. Its run is kept by the parent's run, or by a subtask that ran it. */
 #include "run/memory.h"
 #include "sched/wake.h"
 #include "task/claim.h"
@@ -103,7 +103,7 @@ static int64_t finish(struct dgr_task *task, int64_t status)
 	task->attempt.unchanged = true;
 	if (!child->lent_permits || !task->attempt.then)
 		return status;
-	/* The continuation is the parent's own work again, and needs its permits like any other. */
+	/* The children have had the permits, and the continuation needs them back. */
 	child->status = status;
 	task->attempt.wait = &regain;
 	return DGR_PENDING;

@@ -27,7 +27,7 @@ void token_cache_fini(struct token_cache *cache)
 		cache->blocks = block->older;
 }
 
-static void keep(struct token_cache *cache, struct cell *cell)
+static void free_cell(struct token_cache *cache, struct cell *cell)
 {
 	cell->link.next = cache->free;
 	cache->free = &cell->link;
@@ -46,7 +46,7 @@ static struct cell *take_cell(struct runner *runner)
 		cache->blocks = block;
 		for (size_t i = 0; i < ARRAY_SIZE(block->cells); i++) {
 			block->cells[i].home = runner;
-			keep(cache, &block->cells[i]);
+			free_cell(cache, &block->cells[i]);
 		}
 	}
 
@@ -67,7 +67,7 @@ static int64_t return_cell(struct dgr_task *task, int64_t result)
 	struct cell *cell = token_of(task)->owner;
 
 	if (cell->home == task->runner)
-		keep(&cell->home->tokens, cell);
+		free_cell(&cell->home->tokens, cell);
 	else
 		stack_push(&cell->home->tokens.returned, &cell->link);
 	return result;
@@ -106,7 +106,7 @@ struct dgr_token dgr_task_token(struct dgr_task *task)
 
 	if (!task_begin_wait(task, &ops))
 		return token;
-	/* Or a loop of tokens that complete at once would never see an interrupt. */
+	/* A stale token, so that a loop that completes each token at once still ends. */
 	if (task_check_interrupt(task))
 		return *token_of(task) = token;
 
