@@ -1,5 +1,5 @@
 /*
- * dagring runs dependency graphs on io_uring.
+ * dagring runs dependency graphs on io_uring, or on epoll where that is forbidden or absent.
  *
  * A graph is a set of actions, built once and sealed. An executor owns the workers. A run is one
  * execution of a graph, and a task is one action within one run.

@@ -53,6 +53,7 @@ DGR_API void dgr_channel_free(struct dgr_channel *channel);
 /**
  * dgr_channel_send() - Send a copy of @item, blocking the thread while the channel is full.
  * @timeout_ns: 0 never blocks, and is the only value that a callback may give. Or DGR_FOREVER.
+ *              The owner of an embedded executor does none of its work while it blocks here.
  *
  * Return: 0, or
  *   -EAGAIN     there is no room, and @timeout_ns is 0

@@ -102,7 +102,8 @@ DGR_API int dgr_run_start(struct dgr_executor *executor, const struct dgr_graph 
  * dgr_run_wait() - Wait for a run to end. The owner of an embedded executor works meanwhile.
  *
  * Unless the status is DGR_ORPHANED, no callback is running and the kernel holds none of the run's
- * buffers. Where a run was stopped more than once, the first cause wins.
+ * buffers. If a ring has failed for good, though, a disk's operation is only waited for a second.
+ * Where a run was stopped more than once, the first cause wins.
  *
  * Return: the run's status, or -EDEADLK from a callback while the run has not ended.
  *   0             every action succeeded, was skipped or was allowed to fail
