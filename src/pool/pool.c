@@ -163,15 +163,15 @@ static void wait_in(struct pools *pools, struct claim *claim, struct pool *pool)
 		review(pools, pool);
 }
 
-static void stop_waiting(struct pools *pools, struct claim *claim)
+static void stop_waiting(struct pools *pools, struct claim *claim, struct pool *pool)
 {
 	struct claim **recent = recent_like(pools, claim);
 
 	if (*recent == claim)
 		*recent = NULL;
-	claim->pool->waiters--;
-	heap_remove(&claim->pool->waiting, &claim->node);
-	review(pools, claim->pool);
+	pool->waiters--;
+	heap_remove(&pool->waiting, &claim->node);
+	review(pools, pool);
 	claim->pool = NULL;
 }
 
@@ -250,7 +250,7 @@ bool pools_withdraw(struct pools *pools, struct claim *claim)
 	bool waiting = claim->pool;
 
 	if (waiting)
-		stop_waiting(pools, claim);
+		stop_waiting(pools, claim, claim->pool);
 	lock_release(&pools->lock);
 	return waiting;
 }
@@ -288,7 +288,7 @@ struct claim *pools_grant(struct pools *pools)
 		struct claim *claim = claim_of(pool->waiting.top);
 		struct pool *tightest = find_tightest(claim);
 
-		stop_waiting(pools, claim);
+		stop_waiting(pools, claim, pool);
 		if (room_of(tightest) <= 0) {
 			wait_in(pools, claim, tightest);
 			continue;
