@@ -2,8 +2,8 @@
  * A pipeline of read, compress and ordered write, in bounded memory.
  *
  * One task reads. It takes a block from the channel of free ones, fills it, and spawns a subtask
- * that compresses it. The blocks form a ring, and each has a channel on which it is told that it is
- * its turn to write. So they are written, and become free again, in the order of the input.
+ * that compresses it and sends it to the writer. The blocks form a ring, and are written, and
+ * become free again, in its order. One write takes all that are ready.
  */
 #include "compress.h"
 
@@ -13,26 +13,32 @@
 
 /* Enough that no worker runs dry while blocks wait to be written. */
 #define BLOCKS_PER_WORKER 8
+#define MOST_GATHERED 64
 
 struct block {
 	struct block *next;
-	struct dgr_channel *turn;
-	char baton;
 	char *plain, *packed;
-	size_t plain_size, packed_size;
+	size_t plain_size;
+	struct iovec unwritten;
+	bool is_ready; /* the writer's: it has received the block */
 };
 
 struct pipeline {
 	int input, output, level;
 	size_t block_size, workers, block_count;
 	struct block *blocks, *filling;
-	struct dgr_channel *free_blocks;
-	ZSTD_CCtx **contexts; /* by worker, and so used without a lock */
+	struct dgr_channel *free_blocks, *packed_blocks; /* each has room for all */
+	ZSTD_CCtx **contexts;				 /* by worker, and so used without a lock */
 	bool has_frame;
 	atomic_int error;
+	atomic_size_t on_the_way; /* blocks that have been filled, and not reached the writer */
+
+	/* The writer's. */
+	struct block *oldest, *received[MOST_GATHERED];
+	struct iovec gathered[MOST_GATHERED];
 };
 
-/* Later blocks wait for a turn that will not come, so the whole run must stop. */
+/* The reader may be waiting for input, or for a block that will not come back. */
 static int64_t fail(struct dgr_task *task, int64_t error)
 {
 	struct pipeline *pipeline = dgr_task_data(task);
@@ -42,44 +48,80 @@ static int64_t fail(struct dgr_task *task, int64_t error)
 	return error;
 }
 
-static int64_t pass_turn(struct dgr_task *task, int64_t written, void *arg)
+static int64_t await_blocks(struct dgr_task *task, void *arg);
+static int64_t write_blocks(struct dgr_task *task, int64_t count, void *arg);
+
+static int64_t free_written(struct dgr_task *task, int64_t written, void *arg)
 {
-	struct pipeline *pipeline = dgr_task_data(task);
-	struct block *block = arg;
+	struct pipeline *pipeline = arg;
 
 	if (written < 0)
-		return fail(task, written);
-	/* Both channels have room for all that can be sent. */
-	return dgr_channel_send(pipeline->free_blocks, &block, 0)
-		       ?: dgr_channel_send(block->next->turn, "", 0);
+		return written == -ECANCELED ? written : fail(task, written);
+	for (struct block *block; (block = pipeline->oldest)->is_ready;) {
+		if ((size_t)written < block->unwritten.iov_len) {
+			block->unwritten.iov_base = (char *)block->unwritten.iov_base + written;
+			block->unwritten.iov_len -= (size_t)written;
+			return write_blocks(task, 0, pipeline);
+		}
+		if (block->plain_size < pipeline->block_size)
+			return 0;
+		written -= (int64_t)block->unwritten.iov_len;
+		block->is_ready = false;
+		pipeline->oldest = block->next;
+		dgr_channel_send(pipeline->free_blocks, &block, 0);
+	}
+	return await_blocks(task, pipeline);
 }
 
-static int64_t write_block(struct dgr_task *task, int64_t received, void *arg)
+static int64_t write_blocks(struct dgr_task *task, int64_t count, void *arg)
 {
-	struct pipeline *pipeline = dgr_task_data(task);
-	struct block *block = arg;
+	struct pipeline *pipeline = arg;
+	unsigned int ready = 0;
 
-	if (received < 0)
-		return received;
-	dgr_task_then(task, pass_turn, block);
-	return dgr_task_write_all(task, pipeline->output, block->packed, block->packed_size, -1,
-				  NULL);
+	if (count < 0)
+		return count;
+	for (int64_t i = 0; i < count; i++)
+		pipeline->received[i]->is_ready = true;
+	pipeline->on_the_way -= (size_t)count;
+	for (const struct block *block = pipeline->oldest;
+	     block->is_ready && ready < MOST_GATHERED && ready < pipeline->block_count;
+	     block = block->next)
+		pipeline->gathered[ready++] = block->unwritten;
+	/* A write to a file costs a switch of threads, so it is worth waiting for what is sure to
+	 * come. */
+	if (!ready || (pipeline->on_the_way && ready < pipeline->block_count / 2))
+		return await_blocks(task, pipeline);
+	io_uring_prep_writev(dgr_task_sqe(task), pipeline->output, pipeline->gathered, ready,
+			     UINT64_MAX);
+	dgr_task_then(task, free_written, pipeline);
+	return DGR_PENDING;
+}
+
+static int64_t await_blocks(struct dgr_task *task, void *arg)
+{
+	struct pipeline *pipeline = arg;
+
+	dgr_task_then(task, write_blocks, pipeline);
+	return dgr_task_channel_receive(task, pipeline->packed_blocks, pipeline->received,
+					MOST_GATHERED);
 }
 
 static int64_t compress_block(struct dgr_task *task, void *arg)
 {
 	struct pipeline *pipeline = dgr_task_data(task);
 	struct block *block = arg;
+	size_t size = 0;
 
-	block->packed_size =
-		ZSTD_compressCCtx(pipeline->contexts[dgr_task_worker(task)], block->packed,
-				  ZSTD_compressBound(pipeline->block_size), block->plain,
-				  block->plain_size, pipeline->level);
+	/* The last block may be empty, and needs a frame only if the whole input is. */
+	if (block->plain_size || !pipeline->has_frame)
+		size = ZSTD_compressCCtx(pipeline->contexts[dgr_task_worker(task)], block->packed,
+					 ZSTD_compressBound(pipeline->block_size), block->plain,
+					 block->plain_size, pipeline->level);
 	/* The output has room for any input, so only the context can have lacked memory. */
-	if (ZSTD_isError(block->packed_size))
+	if (ZSTD_isError(size))
 		return fail(task, -ENOMEM);
-	dgr_task_then(task, write_block, block);
-	return dgr_task_channel_receive(task, block->turn, &block->baton, 1);
+	block->unwritten = (struct iovec){ block->packed, size };
+	return dgr_channel_send(pipeline->packed_blocks, &block, 0);
 }
 
 static int64_t take_block(struct dgr_task *task, void *arg);
@@ -89,11 +131,11 @@ static int64_t hand_over(struct dgr_task *task, int64_t size, void *arg)
 	static const struct dgr_spawn_opts opts = { .sz = sizeof(opts), .name = "block" };
 	struct pipeline *pipeline = arg;
 
-	/* Even an empty input needs a frame. */
-	if (size < 0 || (!size && pipeline->has_frame))
+	if (size < 0)
 		return size;
-	pipeline->has_frame = true;
+	pipeline->has_frame |= size > 0;
 	pipeline->filling->plain_size = (size_t)size;
+	pipeline->on_the_way++;
 
 	int err = dgr_task_spawn(task, compress_block, pipeline->filling, &opts);
 
@@ -120,7 +162,14 @@ static int64_t take_block(struct dgr_task *task, void *arg)
 	return dgr_task_channel_receive(task, pipeline->free_blocks, &pipeline->filling, 1);
 }
 
-static int set_up_block(struct dgr_executor *executor, struct pipeline *pipeline, size_t index)
+static int64_t begin(struct dgr_task *task, void *pipeline)
+{
+	static const struct dgr_spawn_opts opts = { .sz = sizeof(opts), .name = "writer" };
+
+	return dgr_task_spawn(task, await_blocks, pipeline, &opts) ?: take_block(task, pipeline);
+}
+
+static int set_up_block(struct pipeline *pipeline, size_t index)
 {
 	struct block *block = &pipeline->blocks[index];
 
@@ -129,8 +178,7 @@ static int set_up_block(struct dgr_executor *executor, struct pipeline *pipeline
 	if (!block->plain)
 		return -ENOMEM;
 	block->packed = block->plain + pipeline->block_size;
-	return dgr_channel_new(executor, 1, 1, &block->turn)
-		       ?: dgr_channel_send(pipeline->free_blocks, &block, 0);
+	return dgr_channel_send(pipeline->free_blocks, &block, 0);
 }
 
 static int set_up(struct dgr_executor *executor, struct pipeline *pipeline)
@@ -146,17 +194,20 @@ static int set_up(struct dgr_executor *executor, struct pipeline *pipeline)
 	int err = dgr_channel_new(executor, sizeof(struct block *), pipeline->block_count,
 				  &pipeline->free_blocks);
 
+	err = err
+		      ?: dgr_channel_new(executor, sizeof(struct block *), pipeline->block_count,
+					 &pipeline->packed_blocks);
 	for (size_t i = 0; !err && i < pipeline->block_count; i++)
-		err = set_up_block(executor, pipeline, i);
-	return err ?: dgr_channel_send(pipeline->blocks[0].turn, "", 0);
+		err = set_up_block(pipeline, i);
+	pipeline->oldest = pipeline->blocks;
+	return err;
 }
 
 static void tear_down(struct pipeline *pipeline)
 {
-	for (size_t i = 0; pipeline->blocks && i < pipeline->block_count; i++) {
-		dgr_channel_free(pipeline->blocks[i].turn);
+	for (size_t i = 0; pipeline->blocks && i < pipeline->block_count; i++)
 		free(pipeline->blocks[i].plain);
-	}
+	dgr_channel_free(pipeline->packed_blocks);
 	for (size_t i = 0; pipeline->contexts && i < pipeline->workers; i++)
 		ZSTD_freeCCtx(pipeline->contexts[i]);
 	dgr_channel_free(pipeline->free_blocks);
@@ -171,7 +222,7 @@ static int run_pipeline(struct dgr_executor *executor, struct pipeline *pipeline
 	struct dgr_run *run = NULL;
 	int err = dgr_graph_new(&graph);
 
-	err = err ?: dgr_graph_add(graph, "compress", take_block, pipeline);
+	err = err ?: dgr_graph_add(graph, "compress", begin, pipeline);
 	err = err ?: dgr_graph_seal(graph);
 	err = err ?: dgr_run_start(executor, graph, &opts, &run);
 	err = err ?: dgr_run_wait(run);
