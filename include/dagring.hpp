@@ -3,7 +3,8 @@
  *
  * All scheduling is the C library's, and each wrapper converts to its C handle, so every C function
  * applies. Making or adding something throws dgr::error. A wait gives its completion as in C, and
- * throws only what a callable threw.
+ * throws only what a callable threw. A dgr::error that leaves a callable gives its code as the
+ * result.
  *
  * A callable takes nothing, or a dgr::task &. It returns void, a result as a C callback does, or a
  * dgr::coroutine. It must not call dgr_task_then(), since co_await does that.
@@ -53,6 +54,8 @@ protected:
 
 using inbox = handle<dgr_inbox, dgr_inbox_free>;
 using journal = handle<dgr_journal, dgr_journal_free>;
+using poller = handle<dgr_poller, dgr_poller_free>;
+using stream = handle<dgr_net_stream, dgr_stream_free>;
 using report = handle<dgr_report, dgr_report_free>;
 
 class graph : public handle<dgr_graph, dgr_graph_free>
@@ -125,7 +128,7 @@ private:
 					return task::begin(raw, made);
 				}
 			} catch (...) {
-				return self.state->keep(raw, std::current_exception());
+				return self.state->keep(raw, detail::failure::current());
 			}
 		}
 	};
@@ -136,6 +139,20 @@ private:
 inline coroutine task::child(const graph &children, void *data)
 {
 	return await_child(children.state, dgr_task_child(raw, children, data));
+}
+
+template <typename F> coroutine task::serve(int fd, F callable, dgr_serve_opts opts)
+{
+	graph connection;
+
+	connection.state->is_awaited = false;
+	connection.add("serve", [&callable](task &own) {
+		return callable(own, static_cast<dgr_net_stream *>(dgr_task_data(own)));
+	});
+	connection.seal();
+	opts.sz = sizeof(opts);
+	opts.graph = connection;
+	co_return co_await dgr_task_serve(raw, fd, nullptr, &opts);
 }
 
 /* Like dgr_run_free(), the destructor cancels a run that has not ended, and does not wait. */

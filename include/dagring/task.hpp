@@ -17,7 +17,7 @@
 namespace dgr
 {
 
-/* The result of an action or a subtask that an exception has left. */
+/* The result of an action or a subtask that an exception has left, unless that is an error. */
 inline constexpr int thrown = -EBADE;
 
 class error : public std::system_error
@@ -135,18 +135,44 @@ private:
 namespace detail
 {
 
+/* An exception that has left a callable, and the result that stands for it. */
+struct failure {
+	std::exception_ptr exception;
+	int64_t result = 0;
+
+	/* Within a handler. */
+	static failure current() noexcept
+	try {
+		throw;
+	} catch (const error &caught) {
+		int code = caught.code().value();
+
+		return { std::current_exception(), code > 0 ? -code : thrown };
+	} catch (...) {
+		return { std::current_exception(), thrown };
+	}
+
+	/* The exception, if it is what @given stands for. */
+	std::exception_ptr behind(int64_t given) const
+	{
+		return given == result ? exception : nullptr;
+	}
+};
+
 /* What a graph's runs need of it: the callables, and the exceptions that have left them. */
 struct graph_state {
 	std::list<std::shared_ptr<void>> callables;
 	std::mutex lock;
-	std::map<const dgr_run *, std::map<int, std::exception_ptr>> exceptions;
+	std::map<const dgr_run *, std::map<int, failure>> exceptions;
+	bool is_awaited = true; /* somebody will ask for them */
 
-	int64_t keep(dgr_task *raw, std::exception_ptr exception) noexcept
+	int64_t keep(dgr_task *raw, const failure &failed) noexcept
 	try {
 		std::lock_guard guard(lock);
 
-		exceptions[dgr_task_run(raw)][dgr_task_action(raw)] = std::move(exception);
-		return thrown;
+		if (is_awaited)
+			exceptions[dgr_task_run(raw)][dgr_task_action(raw)] = failed;
+		return failed.result;
 	} catch (...) {
 		return -ENOMEM;
 	}
@@ -157,9 +183,9 @@ struct graph_state {
 		std::lock_guard guard(lock);
 
 		if (auto found = exceptions.find(run); found != exceptions.end())
-			for (const auto &[action, exception] : found->second)
-				if (dgr_run_result(run, action) == thrown)
-					return exception;
+			for (const auto &[action, failed] : found->second)
+				if (failed.behind(dgr_run_result(run, action)))
+					return failed.exception;
 		return nullptr;
 	}
 
@@ -198,8 +224,12 @@ public:
 		return raw;
 	}
 
-	/* As dgr_task_spawn(). The callable is kept until the subtask has ended. */
-	template <typename F> void spawn(F callable, dgr_spawn_opts opts = {})
+	/*
+	 * As dgr_task_spawn(). The callable is kept until the subtask has ended. A cancel or a
+	 * timeout is returned and not thrown, lest it destroy locals that other subtasks use. A
+	 * join reports it.
+	 */
+	template <typename F> int spawn(F callable, dgr_spawn_opts opts = {})
 	{
 		std::list<std::unique_ptr<task>> made;
 		task &subtask = *made.emplace_back(std::make_unique<of<F>>(std::move(callable)));
@@ -214,10 +244,14 @@ public:
 			subtasks.splice(subtasks.end(), made);
 		}
 		has_spawned = true;
-		if (int err = dgr_task_spawn(raw, begin, &subtask, &opts)) {
+
+		int err = dgr_task_spawn(raw, begin, &subtask, &opts);
+
+		if (err)
 			remove(subtask);
-			throw error(err, "cannot spawn a subtask");
-		}
+		return err == -ECANCELED || err == -ETIMEDOUT
+			       ? err
+			       : check(err, "cannot spawn a subtask");
 	}
 
 	/* As dgr_task_join(). If the first error is an exception, it is thrown again. */
@@ -239,6 +273,12 @@ public:
 
 	/* As dgr_task_child(). An exception that failed one of its actions is thrown again. */
 	coroutine child(const graph &children, void *data = nullptr);
+
+	/*
+	 * As dgr_task_serve(). The callable takes a task and a dgr_net_stream *, which is also that
+	 * task's data. An exception ends its connection alone.
+	 */
+	template <typename F> coroutine serve(int fd, F callable, dgr_serve_opts opts = {});
 
 private:
 	friend graph;
@@ -262,20 +302,21 @@ private:
 
 		removed = std::move(*subtask.place);
 		subtasks.erase(subtask.place);
-		return removed->exception;
+		return removed->failed.exception;
 	}
 
 	/* Forget what a join has dropped, and return the exception behind its @result, if any. */
 	std::exception_ptr joined(int64_t result)
 	{
 		std::lock_guard guard(lock);
-		std::exception_ptr first =
-			result == thrown ? std::exchange(subtask_exception, nullptr) : nullptr;
+		std::exception_ptr first = first_failed.behind(result);
 
+		if (first || !result)
+			first_failed = {};
 		if (!dgr_task_kept(raw))
 			subtasks.remove_if([&](const auto &subtask) {
-				if (subtask->is_kept && result == thrown && !first)
-					first = subtask->exception;
+				if (subtask->is_kept && !first)
+					first = subtask->failed.behind(result);
 				return subtask->is_kept;
 			});
 		return first;
@@ -296,12 +337,13 @@ private:
 	/* The library would join the subtasks itself, but could not pass their exception on. */
 	coroutine live()
 	{
-		int64_t result = thrown;
+		int64_t result;
 
 		try {
 			result = co_await body();
 		} catch (...) {
-			exception = std::current_exception();
+			failed = detail::failure::current();
+			result = failed.result;
 		}
 		if (!has_spawned)
 			co_return result;
@@ -316,7 +358,7 @@ private:
 			co_await dgr_task_join(raw);
 		if (result < 0 || !error)
 			co_return result;
-		exception = joined(error);
+		failed = { joined(error), error };
 		co_return error;
 	}
 
@@ -361,15 +403,18 @@ private:
 		if (!parent) {
 			std::unique_ptr<task> self(this);
 
-			return exception ? state->keep(raw, exception) : result;
+			return failed.exception ? state->keep(raw, failed) : result;
 		}
 		if (is_kept)
 			return result;
-		if (exception) {
+		if (failed.exception) {
 			std::lock_guard guard(parent->lock);
 
-			if (!parent->subtask_exception)
-				parent->subtask_exception = exception;
+			/* The library ignores the errors of those that the parent has canceled. */
+			if (!parent->first_failed.exception || parent->first_was_canceled) {
+				parent->first_failed = failed;
+				parent->first_was_canceled = dgr_task_canceled(raw);
+			}
 		}
 		parent->remove(*this);
 		return result;
@@ -377,7 +422,7 @@ private:
 
 	dgr_task *raw = nullptr;
 	coroutine::frame current; /* the innermost */
-	std::exception_ptr exception;
+	detail::failure failed;
 	detail::graph_state *state = nullptr; /* an action's */
 	task *parent = nullptr;		      /* a subtask's, like the next two */
 	std::list<std::unique_ptr<task>>::iterator place;
@@ -385,7 +430,8 @@ private:
 
 	std::mutex lock; /* for the rest */
 	std::list<std::unique_ptr<task>> subtasks;
-	std::exception_ptr subtask_exception; /* the first, of those that are not kept */
+	detail::failure first_failed; /* of those that are not kept */
+	bool first_was_canceled = false;
 };
 
 template <typename F> struct task::of final : task {

@@ -204,6 +204,104 @@ static void test_an_exception_reaches_whoever_waits(void **)
 		2);
 }
 
+static void test_an_error_gives_its_code(void **)
+{
+	assert_int_equal(result_of([](dgr::task &task) -> dgr::coroutine {
+				 int64_t result = 0;
+				 dgr_spawn_opts opts = {};
+
+				 opts.result = &result;
+				 task.spawn([] { dgr::check(-EPIPE); }, opts);
+				 try {
+					 co_await task.join();
+				 } catch (const dgr::error &) {
+					 co_return -result;
+				 }
+				 co_return 0;
+			 }),
+			 EPIPE);
+}
+
+static void test_a_canceled_subtasks_exception_hides_no_other(void **)
+{
+	assert_throws("text", [](dgr::task &task) -> dgr::coroutine {
+		task.spawn([](dgr::task &subtask) -> dgr::coroutine {
+			co_await dgr_task_sleep(subtask, hour_ns);
+			throw std::runtime_error("canceled");
+		});
+		dgr_task_cancel_subtasks(task);
+		co_await task.join();
+		task.spawn(fail_with_text);
+		co_return co_await task.join();
+	});
+}
+
+static void test_a_cancel_between_spawns_keeps_the_locals(void **)
+{
+	bool outlived = false;
+
+	assert_int_equal(result_of([&](dgr::task &task) -> dgr::coroutine {
+				 bool ended = false;
+
+				 task.spawn([&](dgr::task &subtask) -> dgr::coroutine {
+					 co_await dgr_task_sleep(subtask, hour_ns);
+					 co_return ended = true;
+				 });
+				 dgr_run_cancel(dgr_task_run(task));
+				 task.spawn([] {});
+
+				 int64_t error = co_await task.join();
+
+				 outlived = ended;
+				 co_return error;
+			 }),
+			 -ECANCELED);
+	assert_true(outlived);
+}
+
+static dgr::coroutine echo_byte(dgr::task &task, dgr_net_stream *stream)
+{
+	const void *data;
+
+	dgr::check(co_await dgr_task_receive(task, stream, 1));
+	dgr_stream_peek(stream, &data);
+	if (*static_cast<const char *>(data) == '!')
+		fail_with_text();
+	co_return co_await dgr_task_send(task, stream, data, 1);
+}
+
+static void test_a_lambda_serves_connections(void **)
+{
+	dgr_address address;
+
+	dgr::check(dgr_address_parse("0", &address));
+
+	int fd = dgr::check(dgr_address_listen(&address));
+	std::string echoed;
+
+	result_of([&](dgr::task &task) -> dgr::coroutine {
+		task.spawn([fd](dgr::task &server) { return server.serve(fd, echo_byte); });
+		for (char byte : { 'a', '!', 'b' }) {
+			dgr_net_stream *made;
+			const void *data;
+
+			dgr::check(co_await dgr_task_connect(task, &address, nullptr, &made));
+
+			dgr::stream stream(made);
+
+			dgr::check(dgr_stream_write(stream, &byte, 1));
+			co_await dgr_task_receive(task, stream, 1);
+			echoed += dgr_stream_peek(stream, &data) > 0
+					  ? *static_cast<const char *>(data)
+					  : '-';
+		}
+		dgr_task_cancel_subtasks(task);
+		co_return 0;
+	});
+	close(fd);
+	assert_string_equal(echoed.c_str(), "a-b");
+}
+
 static void test_a_retry_that_succeeds_hides_the_exception(void **)
 {
 	dgr::executor executor;
@@ -268,6 +366,10 @@ int main()
 		cmocka_unit_test(test_coroutines_await_any_wait),
 		cmocka_unit_test(test_subtasks_and_channels),
 		cmocka_unit_test(test_an_exception_reaches_whoever_waits),
+		cmocka_unit_test(test_an_error_gives_its_code),
+		cmocka_unit_test(test_a_canceled_subtasks_exception_hides_no_other),
+		cmocka_unit_test(test_a_cancel_between_spawns_keeps_the_locals),
+		cmocka_unit_test(test_a_lambda_serves_connections),
 		cmocka_unit_test(test_a_retry_that_succeeds_hides_the_exception),
 		cmocka_unit_test(test_a_run_keeps_its_callables_and_unwinds),
 	};
