@@ -287,6 +287,9 @@ bool ring_end_stage(struct ring *ring, struct io_op *op, int *result)
 			     (traits & OPCODE_HAS_SLOT && op->sqe.file_index)))
 		note_changed_slots(ring, op, *result);
 	op->result = RING_STAGE_NEW;
+	/* A ring that fails cancels its operations itself. */
+	if (unlikely(ring->error) && (*result == -ECANCELED || *result == -EINTR))
+		*result = ring->error;
 	/* SIGSTOP, a debugger or the freezer interrupts what a kernel thread is blocked in. */
 	return !(goes_on && *result == -EINTR && traits & OPCODE_RESTARTS);
 }

@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define HANDLED 42
@@ -243,6 +244,38 @@ static int ban_the_ring_late(void *arg)
 	return 0;
 }
 
+static int64_t open_on_a_kernel_thread(struct dgr_task *task, void *path)
+{
+	struct io_uring_sqe *sqe = dgr_task_sqe(task);
+
+	io_uring_prep_openat(sqe, AT_FDCWD, path, O_RDONLY | O_CLOEXEC, 0);
+	sqe->flags = IOSQE_ASYNC;
+	return DGR_PENDING;
+}
+
+static int ban_the_ring_during_an_open(void *fifo)
+{
+	struct dgr_executor *executor = new_executor(OPTS(executor), 0);
+	struct dgr_run *opener = start_action(executor, open_on_a_kernel_thread, fifo);
+
+	assert_ok(run_action(executor, sleep_briefly, NULL));
+	ban(SYS_io_uring_enter);
+	assert_int_equal(run_action(executor, ring_nop, NULL), -EPERM);
+	return (int)-finish_action(opener);
+}
+
+static void test_what_a_failed_ring_cancels_gives_the_cause(void **state)
+{
+	(void)state;
+	need_io_uring();
+
+	char *path = journal_path_new();
+
+	assert_ok(mkfifo(path, 0600));
+	assert_int_equal(in_child(ban_the_ring_during_an_open, path), EPERM);
+	journal_path_free(path);
+}
+
 static void test_a_late_ban_fails_operations_and_spins_nobody(void **state)
 {
 	(void)state;
@@ -259,6 +292,7 @@ int main(void)
 		GUARDED(test_the_limit_on_file_size_is_an_error),
 		GUARDED(test_the_hosts_limits_on_kernel_threads_are_restored),
 		GUARDED(test_free_lets_go_of_what_was_registered),
+		GUARDED(test_what_a_failed_ring_cancels_gives_the_cause),
 		GUARDED(test_a_late_ban_fails_operations_and_spins_nobody),
 	};
 
