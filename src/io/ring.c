@@ -7,6 +7,7 @@
 #include <string.h>
 
 /* Newer than the oldest headers that we build with. */
+#define FEAT_REG_REG_RING (1U << 13) /* of Linux 6.3 */
 #define FEAT_NO_IOWAIT (1U << 17)
 
 /* Unbounded io-wq threads. A terminal or a peer can block one for ever, so the limit is generous.
@@ -111,6 +112,7 @@ static int init(struct io *io, const struct dgr_executor_opts *opts)
 		return explain(opts->error, err);
 	}
 	io->flag = (const _Atomic unsigned int *)ring->uring.sq.kflags;
+	ring->posts_unflagged = !(params.features & FEAT_REG_REG_RING);
 	ring->sleeps_inside = params.features & FEAT_NO_IOWAIT && !under_valgrind();
 	err = register_resources(ring, opts);
 	if (err)
@@ -144,6 +146,12 @@ static void take_over(struct io *io)
 		ring_stop_using(io, -EEXIST);
 }
 
+static void poll_queue(struct io *io)
+{
+	if (io_uring_cq_ready(&ring_of(io)->uring) && !ring_of(io)->abandoned)
+		io->chores |= IO_UNREAPED;
+}
+
 static bool hear_alarm(struct io *io)
 {
 	return ring_poll(io, RING_POLL_ALARM, io->alarm_fd);
@@ -169,6 +177,7 @@ const struct io_backend ring_backend = {
 	.flush = ring_flush,
 	.reap = ring_reap,
 	.add_buffer_ring = add_buffer_ring,
+	.poll = poll_queue,
 	.hear_alarm = hear_alarm,
 	.sleep = ring_sleep,
 	.watch = ring_watch,

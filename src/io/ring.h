@@ -45,6 +45,8 @@ struct ring {
 	uint32_t file_count;
 	/* On bounded and unbounded io-wq threads: our limits, and those that they replaced. */
 	unsigned int limits[2], saved_limits[2];
+	/* On Linux 6.1 a kernel thread posts its completion itself, and raises no flag. */
+	bool posts_unflagged;
 };
 
 extern const struct io_backend ring_backend;

@@ -345,6 +345,8 @@ bool ring_reap(struct io *io)
 		return found;
 	for (unsigned int left = io_uring_cq_ready(&ring->uring); left; left--)
 		found |= reap_one(io);
+	if (unlikely(ring->posts_unflagged))
+		io->chores = (io->chores & ~IO_POLL) | (list_empty(&ring->sent) ? 0 : IO_POLL);
 	if (unlikely(ring->error) && ring->enabled && io->retry_ns <= clock_now())
 		ring_abandon(io);
 	return found;
