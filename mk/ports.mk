@@ -7,7 +7,7 @@ ROOT = $(PORT)/root
 ported_tests = $(patsubst $(BUILD)/%,$(PORT)/%, \
 	$(filter-out $(addprefix $(BUILD)/tests/,$(addsuffix %,$(NOT_PORTED) $(1))),$(SELECTED_TESTS)))
 MAKE_PORT = PKG_CONFIG_LIBDIR=$(ROOT)/lib/pkgconfig $(MAKE) -s BUILD=$(PORT) WERROR=1 URING_FLAGS= \
-	CPPFLAGS='-isystem $(ROOT)/include -idirafter $(ROOT)/headers -DCMOCKA_DISABLE_DEPRECATION_WARNINGS' \
+	CPPFLAGS='-isystem $(ROOT)/include -idirafter $(ROOT)/headers -Wno-deprecated-declarations' \
 	library
 
 $(BUILD)/%/root/ready: tests/ports/root

@@ -38,8 +38,7 @@ static inline const char *backend_reason(enum backend_choice choice)
 		return "DAGRING_BACKEND demands it";
 	case EPOLL_AS_FORBIDDEN:
 		return "io_uring is forbidden by a seccomp profile, a security module or the "
-		       "sysctl "
-		       "kernel.io_uring_disabled";
+		       "sysctl kernel.io_uring_disabled";
 	case EPOLL_AS_ABSENT:
 		return "io_uring is absent from this kernel, or hidden by a seccomp profile";
 	case EPOLL_AS_TOO_OLD:

@@ -86,6 +86,17 @@ static int watch(struct io *io)
 	return io_watch(io, reactor_of(io)->epoll_fd, EPOLLIN);
 }
 
+static int add_buffer_ring(struct io *io, struct io_uring_buf_ring *ring)
+{
+	reactor_of(io)->buffer_ring = ring;
+	return 0;
+}
+
+static void rest(struct io *io)
+{
+	reactor_of(io)->resting = true;
+}
+
 static void do_nothing(struct io *io)
 {
 	(void)io;
@@ -101,10 +112,10 @@ const struct io_backend epoll_backend = {
 	.cancel = reactor_cancel,
 	.flush = reactor_flush,
 	.reap = reactor_reap,
-	.add_buffer_ring = receive_add_buffer_ring,
+	.add_buffer_ring = add_buffer_ring,
 	.poll = reactor_poll,
 	.hear_alarm = hear_alarm,
 	.sleep = reactor_sleep,
 	.watch = watch,
-	.clear_watched = reactor_rest,
+	.clear_watched = rest,
 };

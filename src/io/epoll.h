@@ -142,7 +142,6 @@ void reactor_flush(struct io *io);
 bool reactor_reap(struct io *io);
 void reactor_poll(struct io *io);
 void reactor_sleep(struct io *io);
-void reactor_rest(struct io *io);
 
 /* epoll_call.c */
 /* Fill in @call. Returns 0, or the error with which the operation ends. */
@@ -171,7 +170,6 @@ call_fn call_poll, call_splice;
 
 /* epoll_receive.c */
 call_fn call_receive_many;
-int receive_add_buffer_ring(struct io *io, struct io_uring_buf_ring *ring);
 /* Deliver the filled buffers, ahead of any last completion. Returns whether there were any. */
 bool receive_complete_filled(struct io *io);
 
@@ -186,7 +184,6 @@ struct away {
 	struct call call;
 	int result;
 	uint64_t ended_ns; /* for a tracer */
-	struct io *io;
 	struct stack_node link;
 	union {
 		struct blocking_job job;
@@ -194,9 +191,8 @@ struct away {
 	};
 };
 
-/* Each returns 0, and the operation later appears in `returned`; or else its result. */
-int away_offload(struct io *io, const struct call *call);
-int away_time_out(struct io *io, const struct call *call);
+/* Returns 0, and the operation later appears in `returned`; or else its result. */
+int away_send(const struct call *call);
 /* Returns whether the operation was taken back before it began. */
 bool away_withdraw(struct io *io, struct io_op *op);
 

@@ -7,22 +7,13 @@
 
 static void give_back(struct away *away, int result)
 {
-	struct io *io = away->io;
+	struct reactor *reactor = away->call.reactor;
 
 	away->result = result;
-	stack_push(&reactor_of(io)->returned, &away->link);
+	stack_push(&reactor->returned, &away->link);
 	/* Sequentially consistent: the worker lowers the flag, and then takes the stack. */
-	if (!exchange(&reactor_of(io)->flag, 1, seq_cst))
-		io_wake(io);
-}
-
-static struct away *away_new(struct io *io, const struct call *call)
-{
-	struct away *away = call->op->away = malloc(sizeof(*away));
-
-	if (away)
-		*away = (struct away){ .call = *call, .io = io };
-	return away;
+	if (!exchange(&reactor->flag, 1, seq_cst))
+		io_wake(reactor->io);
 }
 
 static void try_on_helper(struct blocking_job *job)
@@ -36,21 +27,6 @@ static void try_on_helper(struct blocking_job *job)
 	if (times_of(away->call.op))
 		away->ended_ns = clock_now();
 	give_back(away, result);
-}
-
-int away_offload(struct io *io, const struct call *call)
-{
-	struct away *away = away_new(io, call);
-
-	if (!away)
-		return -ENOMEM;
-	away->job.run = try_on_helper;
-
-	int err = blocking_submit(&reactor_of(io)->helpers, &away->job);
-
-	if (err)
-		free(away);
-	return err;
 }
 
 static void fire(struct timer *timer, struct io *io)
@@ -74,8 +50,9 @@ static uint64_t deadline_of(const struct __kernel_timespec *time, uint32_t flags
 						      : ns);
 }
 
-int away_time_out(struct io *io, const struct call *call)
+static int start_timer(struct away *away)
 {
+	const struct call *call = &away->call;
 	const struct __kernel_timespec *time = (void *)(uintptr_t)call->sqe->addr;
 	uint32_t flags = call->sqe->timeout_flags;
 
@@ -85,15 +62,27 @@ int away_time_out(struct io *io, const struct call *call)
 		return -EFAULT;
 	if (time->tv_sec < 0 || time->tv_nsec < 0)
 		return -EINVAL;
+	away->timer = (struct timer){ .fire = fire };
+	away->ended_ns = deadline_of(time, flags);
+	io_add_timer(call->reactor->io, &away->timer, away->ended_ns);
+	return 0;
+}
 
-	struct away *away = away_new(io, call);
+int away_send(const struct call *call)
+{
+	struct away *away = call->op->away = malloc(sizeof(*away));
 
 	if (!away)
 		return -ENOMEM;
-	away->timer = (struct timer){ .fire = fire };
-	away->ended_ns = deadline_of(time, flags);
-	io_add_timer(io, &away->timer, away->ended_ns);
-	return 0;
+	*away = (struct away){ .call = *call, .job.run = try_on_helper };
+
+	int err = call->sqe->opcode == IORING_OP_TIMEOUT
+			  ? start_timer(away)
+			  : blocking_submit(&call->reactor->helpers, &away->job);
+
+	if (err)
+		free(away);
+	return err;
 }
 
 bool away_withdraw(struct io *io, struct io_op *op)

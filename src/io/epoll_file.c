@@ -58,27 +58,9 @@ int call_close(struct call *call)
 	return system_call(close, call->fd);
 }
 
-static int call_on_attribute(const struct io_uring_sqe *sqe, int fd)
-{
-	size_t size = sqe->len;
-
-	switch (sqe->opcode) {
-	case IORING_OP_SETXATTR:
-		return system_call(setxattr, sqe->addr3, sqe->addr, sqe->addr2, size,
-				   sqe->xattr_flags);
-	case IORING_OP_FSETXATTR:
-		return system_call(fsetxattr, fd, sqe->addr, sqe->addr2, size, sqe->xattr_flags);
-	case IORING_OP_GETXATTR:
-		return system_call(getxattr, sqe->addr3, sqe->addr, sqe->addr2, size);
-	default:
-		return system_call(fgetxattr, fd, sqe->addr, sqe->addr2, size);
-	}
-}
-
 int call_on_file(struct call *call)
 {
 	const struct io_uring_sqe *sqe = call->sqe;
-	/* Later kernels take the length of an advice from a wider field, if that is set. */
 	uint64_t length = sqe->len;
 	int fd = call->fd;
 
@@ -91,6 +73,7 @@ int call_on_file(struct call *call)
 		return system_call(sync_file_range, fd, sqe->off, length, sqe->sync_range_flags);
 	case IORING_OP_FALLOCATE:
 		return system_call(fallocate, fd, sqe->len, sqe->off, sqe->addr);
+	/* Later kernels take the length of an advice from a wider field, if that is set. */
 	case IORING_OP_FADVISE:
 		return system_call(fadvise64, fd, sqe->off, sqe->addr ?: length,
 				   sqe->fadvise_advice);
@@ -110,7 +93,14 @@ int call_on_file(struct call *call)
 	case IORING_OP_LINKAT:
 		return system_call(linkat, fd, sqe->addr, sqe->len, sqe->addr2,
 				   sqe->hardlink_flags);
+	case IORING_OP_SETXATTR:
+		return system_call(setxattr, sqe->addr3, sqe->addr, sqe->addr2, length,
+				   sqe->xattr_flags);
+	case IORING_OP_FSETXATTR:
+		return system_call(fsetxattr, fd, sqe->addr, sqe->addr2, length, sqe->xattr_flags);
+	case IORING_OP_GETXATTR:
+		return system_call(getxattr, sqe->addr3, sqe->addr, sqe->addr2, length);
 	default:
-		return call_on_attribute(sqe, fd);
+		return system_call(fgetxattr, fd, sqe->addr, sqe->addr2, length);
 	}
 }

@@ -47,11 +47,10 @@ static void end(struct io *io, struct io_op *op, int result)
 
 static void go_away(struct io *io, struct call *call)
 {
-	uint8_t opcode = call->sqe->opcode;
-	int err = opcode == IORING_OP_TIMEOUT ? away_time_out(io, call) : away_offload(io, call);
+	int err = away_send(call);
 
 	/* Better to block than to leak the descriptor. */
-	if (err && opcode == IORING_OP_CLOSE)
+	if (err && call->sqe->opcode == IORING_OP_CLOSE)
 		end(io, call->op, system_call(close, call->fd));
 	else if (err)
 		end(io, call->op, err);
@@ -194,11 +193,6 @@ void reactor_poll(struct io *io)
 void reactor_sleep(struct io *io)
 {
 	take_events(io, -1);
-}
-
-void reactor_rest(struct io *io)
-{
-	reactor_of(io)->resting = true;
 }
 
 static void take_returned(struct io *io)

@@ -33,12 +33,6 @@ int call_receive_many(struct call *call)
 	return call_wait(call, call->fd, POLLIN);
 }
 
-int receive_add_buffer_ring(struct io *io, struct io_uring_buf_ring *ring)
-{
-	reactor_of(io)->buffer_ring = ring;
-	return 0;
-}
-
 bool receive_complete_filled(struct io *io)
 {
 	struct reactor *reactor = reactor_of(io);

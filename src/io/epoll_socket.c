@@ -97,8 +97,7 @@ int call_accept(struct call *call)
 {
 	const struct io_uring_sqe *sqe = call->sqe;
 
-	/* A multishot operation may end with any completion, and here an accept does with its
-	 * first. */
+	/* A multishot operation may end with any completion. This one ends with its first. */
 	if (sqe->ioprio & ~IORING_ACCEPT_MULTISHOT)
 		return -EOPNOTSUPP;
 	if (sqe->accept_flags & ~(uint32_t)(SOCK_NONBLOCK | (sqe->file_index ? 0 : SOCK_CLOEXEC)))

@@ -13,7 +13,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#define NOWAIT 8U /* RWF_NOWAIT, which musl lacks */
 #define OWN_POSITION UINT64_MAX
 /* A terminal that is ready has room for this much. */
 #define TERMINAL_ROOM 256
@@ -42,14 +41,14 @@ static bool is_whole(const struct call *call)
 	return (size_t)call->op->result >= vector_size(vector_of(call->sqe, &single));
 }
 
-static int move_at(const struct call *call, struct vector vector, uint64_t offset, uint32_t flags)
+static int move_at(const struct call *call, struct vector vector, uint64_t offset, int flags)
 {
 	return result_of(syscall(writes(call->sqe) ? SYS_pwritev2 : SYS_preadv2, call->fd,
 				 vector.buffers, vector.count, offset, 0L, flags));
 }
 
 /* Move at most @limit of the bytes that are left. A stream has no offset, and ignores it. */
-static int move(const struct call *call, size_t limit, uint32_t flags)
+static int move(const struct call *call, size_t limit, int flags)
 {
 	const struct io_op *op = call->op;
 	struct iovec single, slice[SLICE_BUFFERS];
@@ -60,7 +59,7 @@ static int move(const struct call *call, size_t limit, uint32_t flags)
 		vector = vector_slice(vector, (size_t)op->result, limit, slice);
 	/* Some devices refuse every flag, and none has a use for those of files. */
 	if (op->fd_kind != FD_DEVICE)
-		flags |= (uint32_t)call->sqe->rw_flags;
+		flags |= call->sqe->rw_flags;
 	if (offset != OWN_POSITION && op->fd_kind != FD_PIPE) {
 		int result = move_at(call, vector, offset + (uint64_t)op->result, flags);
 
@@ -96,9 +95,9 @@ static int read_cached(const struct call *call)
 {
 	int flags = fcntl(call->fd, F_GETFL);
 
-	if (flags >= 0 && flags & O_DIRECT && !((uint32_t)call->sqe->rw_flags & NOWAIT))
+	if (flags >= 0 && flags & O_DIRECT && !(call->sqe->rw_flags & RWF_NOWAIT))
 		return -EAGAIN;
-	return move(call, SIZE_MAX, NOWAIT);
+	return move(call, SIZE_MAX, RWF_NOWAIT);
 }
 
 /* Linux 5.10 may give 0 for a read with RWF_NOWAIT that is not at the end. */
@@ -115,7 +114,7 @@ static int on_file(struct call *call, const struct stat *status)
 {
 	if (call->on_helper)
 		return move(call, SIZE_MAX, 0);
-	if ((uint32_t)call->sqe->rw_flags & NOWAIT && !writes(call->sqe))
+	if (call->sqe->rw_flags & RWF_NOWAIT && !writes(call->sqe))
 		return call->op->result ? 0 : move(call, SIZE_MAX, 0);
 	if (writes(call->sqe) || call->sqe->flags & IOSQE_ASYNC)
 		return CALL_OFFLOAD;
@@ -162,29 +161,18 @@ static int move_when_ready(struct call *call)
 static int on_stream(struct call *call)
 {
 	uint32_t events = writes(call->sqe) ? POLLOUT : POLLIN;
-	int result = move(call, SIZE_MAX, NOWAIT);
+	int result = move(call, SIZE_MAX, RWF_NOWAIT);
 
-	if (result == -EOPNOTSUPP && !((uint32_t)call->sqe->rw_flags & NOWAIT))
+	if (result == -EOPNOTSUPP && !(call->sqe->rw_flags & RWF_NOWAIT))
 		return call->sqe->len ? call_when_ready(call, call->fd, events, move_when_ready)
 				      : 0;
 	return result == -EAGAIN ? call_wait(call, call->fd, events) : result;
 }
 
-static int on_stream_without_signal(struct call *call)
-{
-	struct signal_guard guard;
-
-	signals_hold(&guard);
-
-	int result = on_stream(call);
-
-	signals_release(&guard);
-	return result;
-}
-
 static int by_kind(struct call *call)
 {
 	struct io_op *op = call->op;
+	struct signal_guard guard;
 	struct stat status = { 0 };
 
 	if (op->fd_kind == FD_UNKNOWN) {
@@ -202,9 +190,14 @@ static int by_kind(struct call *call)
 		return 0;
 	if (op->fd_kind == FD_SOCKET)
 		return call->sqe->off && call->sqe->off != OWN_POSITION ? -ESPIPE : on_socket(call);
-	if (writes(call->sqe) && call->reactor->guards_signals && !call->on_helper)
-		return on_stream_without_signal(call);
-	return on_stream(call);
+	if (!writes(call->sqe) || !call->reactor->guards_signals || call->on_helper)
+		return on_stream(call);
+	signals_hold(&guard);
+
+	int result = on_stream(call);
+
+	signals_release(&guard);
+	return result;
 }
 
 /* The two commonest cases are tried before asking what the descriptor is. */
@@ -241,5 +234,5 @@ int call_transfer(struct call *call)
 
 	int result = transfer(call);
 
-	return result == CALL_WAIT && (uint32_t)sqe->rw_flags & NOWAIT ? -EAGAIN : result;
+	return result == CALL_WAIT && sqe->rw_flags & RWF_NOWAIT ? -EAGAIN : result;
 }
