@@ -6,7 +6,8 @@ PORT = $(abspath $(BUILD))/$(@:test-%=%)
 ROOT = $(PORT)/root
 ported_tests = $(patsubst $(BUILD)/%,$(PORT)/%, \
 	$(filter-out $(addprefix $(BUILD)/tests/,$(addsuffix %,$(NOT_PORTED) $(1))),$(SELECTED_TESTS)))
-MAKE_PORT = PKG_CONFIG_LIBDIR=$(ROOT)/lib/pkgconfig $(MAKE) -s BUILD=$(PORT) WERROR=1 URING_FLAGS= \
+# Without jemalloc: conda-forge's takes over free() but not aligned_alloc().
+MAKE_PORT = PKG_CONFIG_LIBDIR=$(ROOT)/lib/pkgconfig $(MAKE) -s BUILD=$(PORT) WERROR=1 URING_FLAGS= ALLOCATOR= \
 	CPPFLAGS='-isystem $(ROOT)/include -idirafter $(ROOT)/headers -Wno-deprecated-declarations' \
 	library
 
@@ -24,12 +25,12 @@ test-glibc: $(BUILD)/glibc/root/ready
 	@scripts/run-tests $(ported_tests)
 
 test-musl: $(BUILD)/musl/root/ready
-	+@$(MAKE_PORT) $(PORT)/dagring $(PORT)/tests/container/confine $(ported_tests) CC=musl-gcc ALLOCATOR= \
+	+@$(MAKE_PORT) $(PORT)/dagring $(PORT)/tests/container/confine $(ported_tests) CC=musl-gcc \
 		LDFLAGS='-L$(ROOT)/lib -Wl,-rpath,$(ROOT)/lib'
 	@scripts/run-tests $(ported_tests)
 
 test-arm64: $(BUILD)/arm64/root/ready
-	+@$(MAKE_PORT) $(call ported_tests,cli/) CC=aarch64-linux-gnu-gcc ALLOCATOR= \
+	+@$(MAKE_PORT) $(call ported_tests,cli/) CC=aarch64-linux-gnu-gcc \
 		CPPFLAGS='-idirafter $(ROOT)/usr/include -idirafter $(ROOT)/headers' \
 		LDFLAGS='--sysroot=$(ROOT) -L$(ROOT)/usr/lib/aarch64-linux-gnu'
 	@ARM64_ROOT=$(ROOT) tests/kernel/run $(PORT) $(call ported_tests,cli/)

@@ -28,7 +28,6 @@
 
 #define KERNEL_SIGSET_SIZE (_NSIG / 8)
 #define CHILD_STACK_SIZE (32 * 1024)
-#define BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc 2.34 lacks */
 
 /*
  * For code that runs in the child. It borrows the state of a suspended thread and never returns,

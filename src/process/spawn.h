@@ -5,6 +5,8 @@
 #include <dagring/process.h>
 #include <sys/types.h>
 
+#define BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc 2.34 lacks */
+
 #define OUTPUT_STREAMS 2 /* standard output, then standard error */
 
 struct command {

@@ -1,4 +1,5 @@
 /* Ending a process and its group: by cancel, timeout, abort and the host's death. */
+#include "process/spawn.h"
 #include "support/job.h"
 #include "support/test.h"
 
@@ -62,7 +63,7 @@ static void test_a_stopped_process_hears_of_the_cancel(void **state)
 	siginfo_t info;
 
 	start(&running, *state, "trap 'exit 1' TERM; echo $$; kill -STOP $$", HOUR_NS);
-	assert_ok(waitid(P_PIDFD, running.pidfd, &info, WSTOPPED));
+	assert_ok(waitid(BY_PIDFD, running.pidfd, &info, WSTOPPED));
 	dgr_run_cancel(running.run);
 	assert_canceled_by(&running, 0);
 }
@@ -75,7 +76,7 @@ static void adopt_a_canceled_member(struct running *running, struct dgr_executor
 	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
 	start(running, executor, STUBBORN_MEMBER, HOUR_NS);
 	dgr_run_cancel(running->run);
-	pump_until(executor, waitid(P_PIDFD, running->pidfd, &info, WEXITED | WNOHANG) == 0);
+	pump_until(executor, waitid(BY_PIDFD, running->pidfd, &info, WEXITED | WNOHANG) == 0);
 }
 
 static void test_a_member_has_its_grace(void **state)
@@ -89,7 +90,7 @@ static void test_a_member_has_its_grace(void **state)
 	assert_int_equal(dgr_run_poll(running.run), -EINPROGRESS);
 
 	assert_ok(syscall(SYS_pidfd_send_signal, running.pidfd, SIGUSR1, NULL, 0));
-	assert_ok(waitid(P_PIDFD, running.pidfd, &info, WEXITED));
+	assert_ok(waitid(BY_PIDFD, running.pidfd, &info, WEXITED));
 	assert_int_equal(info.si_status, SIGUSR1);
 	assert_canceled_by(&running, SIGTERM);
 	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 0));
@@ -104,7 +105,7 @@ static void test_a_zombie_needs_no_grace(void **state)
 	adopt_a_canceled_member(&running, *state);
 	assert_ok(syscall(SYS_pidfd_send_signal, running.pidfd, SIGUSR1, NULL, 0));
 	assert_int_equal(dgr_run_wait(running.run), -ECANCELED);
-	assert_ok(waitid(P_PIDFD, running.pidfd, &info, WEXITED));
+	assert_ok(waitid(BY_PIDFD, running.pidfd, &info, WEXITED));
 	assert_canceled_by(&running, SIGTERM);
 	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 0));
 }
