@@ -90,6 +90,15 @@ static inline void slot_write(struct slot *slot, struct work work)
 	store(&slot->arg, work.arg, relaxed);
 }
 
+/* The owner only. Whether the oldest item or the newest is of another job than @job. */
+static inline bool queue_has_other(const struct queue *queue, const struct job *job)
+{
+	uint64_t head = load(&queue->head, relaxed), tail = load(&queue->tail, relaxed);
+
+	return head != tail && (slot_read(&queue->slots[head & queue->mask]).job != job ||
+				slot_read(&queue->slots[(tail - 1) & queue->mask]).job != job);
+}
+
 /* The owner only. Returns false if the queue is full and cannot grow. */
 ALWAYS_INLINE bool queue_push(struct queue *queue, struct work work)
 {

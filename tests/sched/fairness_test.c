@@ -72,6 +72,17 @@ static void test_small_run_is_not_behind_a_wide_one(void **state)
 	}
 }
 
+/* The two are in one queue, and the chain never has to go back to it for its next action. */
+static void test_chain_takes_turns_with_a_run_of_its_size(void **state)
+{
+	struct contest contest = { .executor = *state };
+
+	block_workers(*state, 1);
+	assert_in_range(compete(&contest, graph_of(BACKLOG, succeed, NULL),
+				chain_of(BACKLOG, be_slow, &contest)),
+			0, 3);
+}
+
 static int64_t be_slow_and_interrupted(struct dgr_task *task, void *arg)
 {
 	struct contest *contest = arg;
@@ -209,6 +220,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_1_2_AND_8_WORKERS(test_small_run_is_not_behind_a_wide_one),
+		WITH_1_2_AND_8_WORKERS(test_chain_takes_turns_with_a_run_of_its_size),
 		WITH_1_2_AND_8_WORKERS(test_urgent_runs_do_not_upset_the_others_turns),
 		WITH_1_2_AND_8_WORKERS(test_wide_run_is_not_starved_by_small_ones),
 		WITH_1_2_AND_8_WORKERS(test_long_lived_runs_share_a_pool),
