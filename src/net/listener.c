@@ -91,7 +91,8 @@ static void end_back_off(struct listener *listener)
 	listener->retry_ns = 0;
 }
 
-static void hand_over(struct listener *listener, int fd)
+/* Returns false if there is no memory, and @fd is then still the caller's. */
+static bool hand_over(struct listener *listener, int fd)
 {
 	struct dgr_task *task = listener->task;
 	struct engine *engine = task->run->engine;
@@ -102,13 +103,14 @@ static void hand_over(struct listener *listener, int fd)
 	fetch(add, &listener->open, 1, relaxed);
 	if (stream && !task_spawn_from_wait(task, listener->fn, stream, listener->detail,
 					    engine->sched.workers[listener->last_worker]))
-		return;
+		return true;
 	fetch(sub, &listener->open, 1, relaxed);
-	if (stream)
-		dgr_stream_free(stream);
-	else
-		close(fd);
+	if (stream) {
+		stream->fd = -1;
+		stream_unref(stream);
+	}
 	back_off(listener);
+	return false;
 }
 
 static void serve_held(struct listener *listener)
@@ -121,9 +123,7 @@ static void serve_held(struct listener *listener)
 
 		if (is_canceled)
 			close(fd);
-		else if (count_open(listener, true) < listener->limit)
-			hand_over(listener, fd);
-		else
+		else if (count_open(listener, true) >= listener->limit || !hand_over(listener, fd))
 			return;
 	}
 	listener->first_held = listener->held.count = 0;
