@@ -201,13 +201,14 @@ static void start(struct dgr_task *task)
 		task->coarse_ns = task_worker(task)->stamps.tick_ns;
 		wait_list_add(task_siblings(task), &task->link);
 	}
-	if (deadline_ns != DGR_FOREVER) {
+	if (task->attempt.wait->start)
+		task->attempt.wait->start(task);
+	/* Relaxed: a completion that this misses only costs the timer. */
+	if (deadline_ns != DGR_FOREVER && !(load(&task->state, relaxed) & WOKEN)) {
 		task->timeout.fire = time_out;
 		task->timers = &task_io(task)->timers;
 		io_add_timer(task_io(task), &task->timeout, deadline_ns);
 	}
-	if (task->attempt.wait->start)
-		task->attempt.wait->start(task);
 	if (unlikely(run_news(task->run, task_stop(task)) || task_interrupt(task) ||
 		     (task->subtask && subtask_is_canceled(task->subtask))))
 		heed_news(task);
