@@ -1,4 +1,4 @@
-# The examples that put dagring together with another library.
+# The examples that put dagring together with another library, and what the network's tests need.
 
 NET_EXAMPLES := $(addprefix $(BUILD)/examples/,download in_libuv)
 
@@ -11,4 +11,5 @@ $(NET_EXAMPLES): $(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.o $(STATIC)
 
 examples test-programs: $(NET_EXAMPLES)
 
+$(BUILD)/tests/net/gather_test: OWN_LIBS := -Wl,--wrap=clock_gettime
 $(BUILD)/obj/tests/examples/network_test.o: OWN_FLAGS += -DLINK_COMMAND='"$(LINK)"'

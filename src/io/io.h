@@ -89,6 +89,7 @@ struct io {
 	void *state; /* the back end's */
 	_Atomic uint64_t in_flight;
 	struct io_deferred *deferred, *last_deferred;
+	uint32_t deferred_count;    /* they are among the unsent */
 	struct io_buffers *buffers; /* NULL until io_buffers_provide() */
 
 	struct timers timers;
@@ -189,6 +190,7 @@ static inline void io_defer(struct io *io, struct io_deferred *deferred)
 	deferred->next = NULL;
 	*(io->deferred ? &io->last_deferred->next : &io->deferred) = deferred;
 	io->last_deferred = deferred;
+	io->deferred_count++;
 	io_want_flush(io);
 }
 
@@ -199,7 +201,7 @@ static inline void io_flush(struct io *io)
 		io->deferred = deferred->next;
 		deferred->submit(io, deferred);
 	}
-	io->unsent = 0;
+	io->unsent = io->deferred_count = 0;
 	io->chores = (io->chores & ~IO_UNSENT) | IO_UNREAPED;
 	io->backend->flush(io);
 }

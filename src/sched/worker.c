@@ -33,17 +33,18 @@ static void send_entries(struct worker *worker)
 
 /*
  * Entries are unsent, and @fn is about to be called. They wait behind it only if it is the callback
- * that began the last wait, and so is likely to add to the batch; and only while batching has saved
- * more time than it has lost behind slow calls. Such a call is timed either way, to keep that
- * account, so one that is slow now and then keeps the worker in debt.
+ * that began the last wait, and so is likely to add to the batch, or if all are deferred, to which
+ * any callback may add; and only while batching has saved more time than it has lost behind slow
+ * calls. Such a call is timed either way, to keep that account, so one that is slow now and then
+ * keeps the worker in debt.
  */
 void worker_hold_or_send(struct worker *worker, uintptr_t fn)
 {
-	bool repeats = fn == worker->last_waiter;
+	bool may_add = fn == worker->last_waiter || worker->io.unsent == worker->io.deferred_count;
 
-	if (!repeats || worker->debt_ns || worker->io.unsent >= MOST_UNSENT) {
+	if (!may_add || worker->debt_ns || worker->io.unsent >= MOST_UNSENT) {
 		send_entries(worker);
-		if (!repeats)
+		if (!may_add)
 			return;
 		worker->now_ns = clock_now();
 	}
