@@ -172,6 +172,7 @@ DGR_API int64_t dgr_task_send(struct dgr_task *task, struct dgr_net_stream *stre
 
 /**
  * dgr_stream_write() - Queue a copy of a message, at once and without waiting.
+ * @size: with 0, this only tells whether a message would be taken.
  *
  * Thread safety: any thread.
  *

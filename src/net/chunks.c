@@ -4,12 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool output_copy(struct output *output, struct io *io, struct list *next, const void *data,
-		 size_t size)
+bool output_copy(struct output *output, struct list *next, const void *data, size_t size)
 {
 	struct chunk *chunk = next->prev == &output->chunks ? NULL : chunk_at(next->prev);
 
-	(void)io;
 	/* A send in flight reads none of the room that is filled here. */
 	if (!chunk || chunk->room < size) {
 		/* Each is as large as all before it, so many small messages make few chunks. */
@@ -75,7 +73,7 @@ void output_abort(struct output *output, int error)
 void output_withdraw(struct output *output, struct io *io, struct chunk *chunk)
 {
 	if (chunk->begun && !output->stream->write_error &&
-	    !output_copy(output, io, &chunk->link, chunk->data, chunk->size))
+	    !output_copy(output, &chunk->link, chunk->data, chunk->size))
 		output_abort(output, -ENOMEM);
 	complete(output, io, chunk, -ECANCELED);
 }

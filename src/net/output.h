@@ -36,8 +36,7 @@ struct output {
 
 /* chunks.c */
 /* Add a copy of @data in front of @next, which is a chunk's link or the head of the list. */
-bool output_copy(struct output *output, struct io *io, struct list *next, const void *data,
-		 size_t size);
+bool output_copy(struct output *output, struct list *next, const void *data, size_t size);
 /* Take @sent bytes off the front, and complete the chunks that have none left. */
 void output_advance(struct output *output, struct io *io, size_t sent);
 /* End the wait of a chunk that is not in flight. */

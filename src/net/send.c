@@ -17,15 +17,14 @@ static int queue_copy(struct dgr_net_stream *stream, const void *data, size_t si
 {
 	int err = refusal(stream) ?: stream->shut_down ? -EPIPE : 0;
 
+	if (!err && stream->output && stream->output->copied >= stream->buffer_limit)
+		return -EAGAIN;
 	if (err || !size)
 		return err;
 
-	struct io *io = stream_current_io(stream);
-	struct output *output = stream_output(stream, io);
+	struct output *output = stream_output(stream, stream_current_io(stream));
 
-	if (output && output->copied >= stream->buffer_limit)
-		return -EAGAIN;
-	return output && output_copy(output, io, &output->chunks, data, size) ? 0 : -ENOMEM;
+	return output && output_copy(output, &output->chunks, data, size) ? 0 : -ENOMEM;
 }
 
 int dgr_stream_write(struct dgr_net_stream *stream, const void *data, size_t size)

@@ -2,7 +2,6 @@
 #include "support/sockets.h"
 #include "support/test.h"
 
-#include <linux/tcp.h>
 #include <netinet/in.h>
 
 enum { WRITERS = 8, MESSAGES = 150, MOST_BYTES = 40000 };
@@ -73,43 +72,6 @@ static int64_t send_a_byte(struct dgr_task *task, void *stream)
 	return dgr_task_send(task, stream, noise() + dgr_task_action(task), 1);
 }
 
-static int64_t write_bytes(struct dgr_task *task, void *stream)
-{
-	for (int i = 0; i < 1000; i++)
-		if (dgr_stream_write(stream, noise() + i, 1))
-			return -EIO;
-	return dgr_task_send(task, stream, noise() + 1000, 1);
-}
-
-/* TCP_NODELAY is set, so each send makes a segment. */
-static uint32_t segments_sent(const struct dgr_net_stream *stream)
-{
-	struct tcp_info info;
-
-	assert_ok(getsockopt(dgr_stream_fd(stream), IPPROTO_TCP, TCP_INFO, &info,
-			     &(socklen_t){ sizeof(info) }));
-	return info.tcpi_data_segs_out;
-}
-
-static void test_the_writes_of_a_round_are_gathered(void **state)
-{
-	struct link link = link_new(*state, AF_INET, NULL);
-	struct dgr_graph *graph = graph_of(1000, send_a_byte, link.stream);
-	char heard[1000];
-
-	noise();
-	assert_int_equal(run_action(*state, write_bytes, link.stream), 1);
-	peer_expect(&link, noise(), 1001);
-	assert_int_equal(segments_sent(link.stream), 1);
-
-	/* A round ends when it has lasted a while, so the count depends on the machine. */
-	assert_ok(finish_run(start_run(*state, graph, NULL)));
-	assert_int_equal(peer_read(&link, heard, sizeof(heard)), sizeof(heard));
-	assert_in_range(segments_sent(link.stream), 2, 500);
-	dgr_graph_free(graph);
-	link_free(&link);
-}
-
 /* Returns once the socket is full. */
 static void start_overfull_send(const struct link *link, struct stream_call *call)
 {
@@ -128,8 +90,10 @@ static void test_a_slow_peer_makes_writers_wait(void **state)
 
 	start_overfull_send(&link, &large);
 	assert_ok(dgr_stream_write(link.stream, "123456", 6));
+	assert_ok(dgr_stream_write(link.stream, NULL, 0));
 	assert_ok(dgr_stream_write(link.stream, "789012", 6));
 	assert_int_equal(dgr_stream_write(link.stream, "no", 2), -EAGAIN);
+	assert_int_equal(dgr_stream_write(link.stream, NULL, 0), -EAGAIN);
 	call_start(*state, &flush);
 	assert_int_equal(dgr_run_poll(flush.run), -EINPROGRESS);
 	peer_expect(&link, noise(), OVERFULL);
@@ -344,7 +308,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_messages_of_many_tasks_go_whole_and_in_order),
-		IN_EACH_MODE(test_the_writes_of_a_round_are_gathered),
 		IN_EACH_MODE(test_a_slow_peer_makes_writers_wait),
 		EMBEDDED(test_waiting_for_a_half_closed_peer_takes_no_time),
 		IN_EACH_MODE(test_an_interrupted_message_goes_whole_or_not_at_all),

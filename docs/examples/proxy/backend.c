@@ -61,7 +61,6 @@ int main(int argc, char **argv)
 	if (argc - optind != 1 || !settings.every)
 		usage();
 	settings.name = argv[optind];
-	server.grace_ns = 0;
 	serve(&server);
 	return 0;
 }

@@ -4,17 +4,7 @@
  */
 #include "fetch.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-
 #define MAX_RESPONSE (64UL << 20)
-#define MAX_IDLE 256
-
-struct pool {
-	pthread_mutex_t lock;
-	int count;
-	struct dgr_net_stream *streams[MAX_IDLE];
-};
 
 struct call {
 	struct exchange *exchange;
@@ -24,47 +14,25 @@ struct call {
 	struct message response;
 };
 
-/* A connection's data comes to one worker, so the caller's own pool is tried first. */
-static struct dgr_net_stream *take_idle(struct backend *backend, uint32_t worker)
+struct dgr_net_stream *take_idle(struct backend *backend)
 {
-	struct dgr_net_stream *stream = NULL;
+	struct dgr_net_stream *stream;
 
-	for (uint32_t i = 0; i < backend->pool_count && !stream; i++) {
-		struct pool *pool = &backend->pools[(worker + i) % backend->pool_count];
-
-		pthread_mutex_lock(&pool->lock);
-		stream = pool->count ? pool->streams[--pool->count] : NULL;
-		pthread_mutex_unlock(&pool->lock);
-	}
+	pthread_mutex_lock(&backend->lock);
+	stream = backend->idle_count ? backend->idle[--backend->idle_count] : NULL;
+	pthread_mutex_unlock(&backend->lock);
 	return stream;
 }
 
-static bool keep_idle(struct pool *pool, struct dgr_net_stream *stream)
+static bool keep_idle(struct backend *backend, struct dgr_net_stream *stream)
 {
-	pthread_mutex_lock(&pool->lock);
+	bool kept;
 
-	bool kept = pool->count < MAX_IDLE;
-
-	if (kept)
-		pool->streams[pool->count++] = stream;
-	pthread_mutex_unlock(&pool->lock);
+	pthread_mutex_lock(&backend->lock);
+	if ((kept = backend->idle_count < MAX_IDLE))
+		backend->idle[backend->idle_count++] = stream;
+	pthread_mutex_unlock(&backend->lock);
 	return kept;
-}
-
-void backend_init(struct backend *backend, const char *name, const char *address, uint32_t workers)
-{
-	*backend = (struct backend){ name, parse_address(address),
-				     calloc(workers, sizeof(struct pool)), workers };
-	must(backend->pools ? 0 : -ENOMEM, name);
-	for (uint32_t i = 0; i < workers; i++)
-		pthread_mutex_init(&backend->pools[i].lock, NULL);
-}
-
-void backend_fini(struct backend *backend)
-{
-	for (struct dgr_net_stream *stream; (stream = take_idle(backend, 0));)
-		dgr_stream_free(stream);
-	free(backend->pools);
 }
 
 bool is_repeatable(const struct exchange *exchange)
@@ -87,7 +55,7 @@ static int64_t finish(struct dgr_task *task, struct call *call, int64_t result)
 		dgr_stream_consume(call->stream, response->size);
 	}
 	if (!keep_alive || !is_repeatable(call->exchange) ||
-	    !keep_idle(&call->backend->pools[dgr_task_worker(task)], call->stream))
+	    !keep_idle(call->backend, call->stream))
 		dgr_stream_free(call->stream);
 	/* A backend may close an idle connection at any moment. */
 	if (result < 0 && call->reused && !response->data && !dgr_task_canceled(task))
@@ -137,8 +105,7 @@ static int64_t begin(struct dgr_task *task, void *arg)
 	const void *unasked;
 
 	/* Only a request that could be sent again takes the risk of an old connection. */
-	while (is_repeatable(call->exchange) &&
-	       (call->stream = take_idle(call->backend, (uint32_t)dgr_task_worker(task)))) {
+	while (is_repeatable(call->exchange) && (call->stream = take_idle(call->backend))) {
 		call->reused = dgr_stream_peek(call->stream, &unasked) == -EAGAIN;
 		if (call->reused)
 			return send_request(task, 0, call);

@@ -4,15 +4,20 @@
 
 #include "server.h"
 
+#include <pthread.h>
+
+#define MAX_IDLE 1024
+
 struct backend {
 	const char *name;
 	struct dgr_address address;
-	struct pool *pools; /* of idle connections, one for each worker */
-	uint32_t pool_count;
+	pthread_mutex_t lock;
+	int idle_count;
+	struct dgr_net_stream *idle[MAX_IDLE];
 };
 
-void backend_init(struct backend *backend, const char *name, const char *address, uint32_t workers);
-void backend_fini(struct backend *backend);
+/* Returns a connection that no request is using, or NULL. */
+struct dgr_net_stream *take_idle(struct backend *backend);
 
 /* Whether the request changes nothing, so that it may be sent more than once. */
 bool is_repeatable(const struct exchange *exchange);

@@ -24,9 +24,10 @@ static int64_t fetched(struct dgr_task *task, int64_t result, void *exchange)
 		return dgr_task_join_next(task, NULL);
 	}
 	return exchange_end(exchange,
-			    !dgr_task_time_left(task) ? HTTP_STATUS_GATEWAY_TIMEOUT
-			    : dgr_task_canceled(task) ? HTTP_STATUS_SERVICE_UNAVAILABLE
-						      : HTTP_STATUS_BAD_GATEWAY,
+			    result >= 0			? HTTP_STATUS_OK
+			    : !dgr_task_time_left(task) ? HTTP_STATUS_GATEWAY_TIMEOUT
+			    : dgr_task_canceled(task)	? HTTP_STATUS_SERVICE_UNAVAILABLE
+							: HTTP_STATUS_BAD_GATEWAY,
 			    "");
 }
 
@@ -72,13 +73,16 @@ static _Noreturn void usage(void)
 
 int main(int argc, char **argv)
 {
-	struct proxy proxy = { .delay_ns = 20 * DGR_MS };
+	struct proxy proxy = { .primary = { "primary", .lock = PTHREAD_MUTEX_INITIALIZER },
+			       .backup = { "backup", .lock = PTHREAD_MUTEX_INITIALIZER },
+			       .delay_ns = 20 * DGR_MS };
 	struct server metrics = { .handler = monitor, .most_clients = 8, SERVER_DEFAULTS };
 	struct server server = { .address = parse_address("8080"),
 				 .handler = hedge,
 				 .data = &proxy,
 				 .workers = (uint32_t)must(dgr_usable_cpus(), "CPUs"),
 				 .deadline_ns = 2 * DGR_SECOND,
+				 .grace_ns = 10 * DGR_SECOND,
 				 SERVER_DEFAULTS };
 
 	for (int option; (option = getopt(argc, argv, "l:w:d:i:g:m:t:M:")) != -1;) {
@@ -101,13 +105,13 @@ int main(int argc, char **argv)
 		else
 			usage();
 	}
-	if (argc - optind != 2 || !server.idle_ns || !server.most_requests || !server.workers ||
-	    server.workers > DGR_MAX_WORKERS)
+	if (argc - optind != 2 || !server.idle_ns || !server.most_requests || !server.workers)
 		usage();
-	backend_init(&proxy.primary, "primary", argv[optind], server.workers);
-	backend_init(&proxy.backup, "backup", argv[optind + 1], server.workers);
+	proxy.primary.address = parse_address(argv[optind]);
+	proxy.backup.address = parse_address(argv[optind + 1]);
 	serve(&server);
-	backend_fini(&proxy.primary);
-	backend_fini(&proxy.backup);
+	for (struct dgr_net_stream *idle;
+	     (idle = take_idle(&proxy.primary)) || (idle = take_idle(&proxy.backup));)
+		dgr_stream_free(idle);
 	return 0;
 }

@@ -1,6 +1,6 @@
 /*
  * A connection's task goes round four waits: for the next request to begin, for the last one's
- * handler to end, for its reply to be sent, and for the rest of the request. So it is listening to
+ * handler to end, for room behind its reply, and for the rest of the request. So it is listening to
  * the client while a handler works, and a reset cancels that.
  */
 #include "server.h"
@@ -130,13 +130,15 @@ static int64_t reply_sent(struct dgr_task *task, int64_t result, void *arg)
 	return read_request(task, exchange->awaited, exchange);
 }
 
-/* A handler that found no memory to start in has not answered. */
+/* A handler that found no memory to start in has not answered. Before the end, all is sent. */
 static int64_t handler_ended(struct dgr_task *task, int64_t result, void *arg)
 {
 	struct exchange *exchange = arg;
 
 	if (result == -ENOMEM)
 		exchange_end(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, "");
+	if (exchange->awaited > 0 && dgr_stream_write(exchange->client, NULL, 0) == 0)
+		return reply_sent(task, 0, exchange);
 	dgr_task_timeout(task, exchange->server->idle_ns);
 	dgr_task_then(task, reply_sent, exchange);
 	return dgr_task_send(task, exchange->client, NULL, 0);
@@ -159,21 +161,15 @@ static int64_t converse(struct dgr_task *task, void *client)
 
 	if (!exchange)
 		return -ENOMEM;
-	exchange->server = dgr_task_data(task);
-	exchange->client = client;
+	*exchange = (struct exchange){ .server = dgr_task_data(task), .client = client };
 	return await_request(task, exchange);
 }
 
-/* A request may take two descriptors beside its client's, and each worker has a few. */
 static int64_t accept_clients(struct dgr_task *task, void *arg)
 {
 	const struct server *server = arg;
-	struct dgr_serve_opts opts = { .sz = sizeof(opts) };
-	rlim_t reserved = 16 + 4 * (rlim_t)server->workers;
-	struct rlimit files;
+	const struct dgr_serve_opts opts = { .sz = sizeof(opts), .limit = server->most_clients };
 
-	getrlimit(RLIMIT_NOFILE, &files);
-	opts.limit = server->most_clients ?: (MAX(files.rlim_cur, reserved + 3) - reserved) / 3;
 	return dgr_task_serve(task, server->fd, converse, &opts);
 }
 
@@ -206,18 +202,21 @@ static void start_listening(struct server *server, struct dgr_executor *executor
 void serve(struct server *server)
 {
 	struct dgr_error error;
-	struct dgr_executor_opts opts = { .sz = sizeof(opts), .error = &error };
+	struct dgr_executor_opts opts = { sizeof(opts), .workers = server->workers,
+					  .error = &error };
+	rlim_t reserved = 16 + 4 * (rlim_t)server->workers;
 	struct dgr_executor *executor;
 	struct rlimit files;
 	sigset_t signals;
 
 	getrlimit(RLIMIT_NOFILE, &files);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	/* A request may take two descriptors beside its client's, and each worker has a few. */
+	server->most_clients = (MAX(files.rlim_max, reserved + 3) - reserved) / 3;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	opts.workers = server->workers;
 	if (dgr_executor_new(&opts, &executor) < 0)
 		errx(1, "%s", error.text);
 

@@ -15,15 +15,14 @@ struct server {
 	uint64_t idle_ns;  /* for a client to begin a request, to finish it, or to take a reply */
 	uint64_t grace_ns; /* for the requests in progress at a signal */
 	uint64_t most_requests; /* in progress at once; more get a 503 */
-	uint64_t most_clients;	/* 0: as many as there are descriptors for */
+	uint64_t most_clients;	/* serve() sets it, but not for the monitor */
 	struct server *monitor; /* another to serve on the same executor, or NULL */
 	struct dgr_executor *executor;
 	_Atomic uint64_t requests;
 	int fd;
 };
 
-#define SERVER_DEFAULTS                                                                            \
-	.idle_ns = 60 * DGR_SECOND, .grace_ns = 10 * DGR_SECOND, .most_requests = 4096
+#define SERVER_DEFAULTS .idle_ns = 60 * DGR_SECOND, .most_requests = 4096
 
 /* A connection, and its present request. */
 struct exchange {
