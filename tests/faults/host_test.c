@@ -257,10 +257,18 @@ static int ban_the_ring_during_an_open(void *fifo)
 {
 	struct dgr_executor *executor = new_executor(OPTS(executor), 0);
 	struct dgr_run *opener = start_action(executor, open_on_a_kernel_thread, fifo);
+	int ends[2];
+
+	open_pair(ends);
+	assert_ok(run_action(executor, sleep_briefly, NULL));
+
+	/* The kernel posts this one's cancel while it waits for that of the open. */
+	struct dgr_run *receiver = start_action(executor, receive_a_byte, &ends[0]);
 
 	assert_ok(run_action(executor, sleep_briefly, NULL));
 	ban(SYS_io_uring_enter);
 	assert_int_equal(run_action(executor, ring_nop, NULL), -EPERM);
+	assert_int_equal(finish_action(receiver), -EPERM);
 	return (int)-finish_action(opener);
 }
 
