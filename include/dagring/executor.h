@@ -34,7 +34,8 @@ struct dgr_executor_opts {
 	 * cores. */
 	uint64_t spin_ns;
 	/* These two are registered on every ring: for IOSQE_FIXED_FILE, and for fixed reads and
-	 * writes. The buffers' memory is borrowed. */
+	 * writes. The buffers' memory is borrowed. A file of -1, or a zeroed buffer, leaves its
+	 * slot for dgr_task_register_file() or dgr_task_register_buffer(). */
 	const int *files;
 	const struct iovec *buffers;
 	uint32_t file_count;

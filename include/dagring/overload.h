@@ -56,7 +56,8 @@ DGR_API int dgr_executor_resize_pool(struct dgr_executor *executor, const char *
  * dgr_task_canceled(). The owner of an embedded executor works meanwhile. The executor must still
  * be freed.
  *
- * Thread safety: any thread, and several at once: the first grace period to end counts.
+ * Thread safety: any thread, and several at once: the first grace period to end counts. Not from
+ * the function of dgr_task_blocking(), which would wait for its own run.
  *
  * Return: 0 if every run ended by itself, whatever its status.
  *   -ETIMEDOUT  some had to be aborted

@@ -170,6 +170,29 @@ DGR_API void dgr_task_timeout(struct dgr_task *task, uint64_t timeout_ns);
 DGR_API struct io_uring_sqe *dgr_task_sqe(struct dgr_task *task);
 
 /**
+ * dgr_task_register_file() - Put @fd in a slot of the registered files, on every worker.
+ * @slot: below the executor's file_count.
+ * @fd:   must stay open until the completion, and is still the caller's. -1 empties the slot.
+ *
+ * Operations that were started before keep the old file, and those after the completion get the new
+ * one. The wait lasts until each worker is between two callbacks, and nothing interrupts it.
+ *
+ * The completion is 0; -EINVAL if there is no such slot; or another error, with the slot left
+ * empty.
+ */
+DGR_API int64_t dgr_task_register_file(struct dgr_task *task, uint32_t slot, int fd);
+
+/**
+ * dgr_task_register_buffer() - The same for a slot of the registered buffers.
+ * @memory: borrowed until it has been replaced and its operations have ended. NULL, with a @size
+ *          of 0, empties the slot.
+ *
+ * With io_uring each worker locks the memory, and -ENOMEM may mean that RLIMIT_MEMLOCK is too low.
+ */
+DGR_API int64_t dgr_task_register_buffer(struct dgr_task *task, uint32_t slot, void *memory,
+					 size_t size);
+
+/**
  * dgr_task_read_all() - Read until @size bytes have come or the input ends.
  * @offset: where in the file to start, or -1 for a stream or the file's own position.
  * @moved:  NULL, or kept at the count so far, which an error or a timeout would otherwise hide.

@@ -114,6 +114,7 @@ const struct io_backend epoll_backend = {
 	.reap = reactor_reap,
 	.add_buffer_ring = add_buffer_ring,
 	.poll = reactor_poll,
+	.set_resource = reactor_set_resource,
 	.hear_alarm = hear_alarm,
 	.sleep = reactor_sleep,
 	.watch = watch,

@@ -28,14 +28,18 @@ enum { OP_QUEUED, OP_WAITING, OP_AWAY, OP_ENDED };
 /* What is known of the descriptor that an operation reads or writes. */
 enum { FD_UNKNOWN, FD_SOCKET, FD_FILE, FD_PIPE, FD_DEVICE };
 
+/* The registered resources that an operation has taken. */
+enum { HOLDS_FILE = 1, HOLDS_SOURCE = 2, HOLDS_BUFFER = 4 };
+
 /* What all the workers of an executor have in common. */
 struct reactor_shared {
 	uint32_t users;
 	uint32_t file_count, buffer_count;
 	int *files; /* duplicates of those that were registered, or -1 */
 	struct iovec *buffers;
-	struct lock lock;
-	struct list claims; /* see epoll_ready.c */
+	ARRAY(uint32_t) refs; /* by descriptor: its slot, and the operations that hold it */
+	struct lock lock;     /* for those three and the claims */
+	struct list claims;   /* see epoll_ready.c */
 };
 
 /* The operations that wait for one descriptor, oldest first. */
@@ -154,9 +158,11 @@ call_fn call_open, call_close, call_on_file;
 /* epoll_fixed.c */
 int shared_new(const struct dgr_executor_opts *opts, struct reactor_shared **out);
 void shared_unref(struct reactor_shared *shared);
-/* The descriptor in a slot, or -EBADF. */
-int fixed_file(const struct reactor_shared *shared, int slot);
-bool fixed_buffer_holds(const struct reactor_shared *shared, const struct io_uring_sqe *sqe);
+/* Take what the entry names, unless an earlier try has. @which is HOLDS_FILE or HOLDS_SOURCE. */
+int fixed_hold_file(struct reactor_shared *shared, struct io_op *op, uint8_t which);
+int fixed_hold_buffer(struct reactor_shared *shared, struct io_op *op);
+void fixed_release(struct reactor_shared *shared, struct io_op *op);
+int reactor_set_resource(struct io *io, const struct io_resource *resource);
 /* Move @fd, or -1, to the slot that an entry's file_index names. Returns the entry's result. */
 int fixed_install(struct reactor_shared *shared, uint32_t file_index, int fd);
 call_fn call_files_update;

@@ -95,11 +95,18 @@ int call_prepare(struct call *call, struct reactor *reactor, struct io_op *op)
 		return -EOPNOTSUPP;
 	if (!calls[sqe->opcode].takes_file)
 		return sqe->flags & IOSQE_FIXED_FILE && sqe->opcode != IORING_OP_NOP ? -EBADF : 0;
+
+	int err = 0;
+
 	if (sqe->flags & IOSQE_FIXED_FILE)
-		call->fd = fixed_file(reactor->shared, sqe->fd);
+		err = fixed_hold_file(reactor->shared, op, HOLDS_FILE);
 	if (calls[sqe->opcode].fn == call_splice && sqe->splice_flags & SPLICE_F_FD_IN_FIXED)
-		call->source_fd = fixed_file(reactor->shared, sqe->splice_fd_in);
-	return call->fd < 0 ? -EBADF : 0;
+		err = err ?: fixed_hold_file(reactor->shared, op, HOLDS_SOURCE);
+	if (sqe->opcode == IORING_OP_READ_FIXED || sqe->opcode == IORING_OP_WRITE_FIXED)
+		err = err ?: fixed_hold_buffer(reactor->shared, op);
+	call->fd = sqe->fd;
+	call->source_fd = sqe->splice_fd_in;
+	return call->fd < 0 ? -EBADF : err;
 }
 
 int call_try(struct call *call)

@@ -1,6 +1,9 @@
 /*
- * Registered files and buffers, kept once for all workers. An entry that changes the files gets
- * this far only if there is one worker, so they need no lock.
+ * Registered files and buffers, kept once for all workers. Only the first worker changes them: an
+ * entry that does gets this far only if there is no other.
+ *
+ * As in io_uring, an operation keeps the file that it began with. Its entry then has the descriptor
+ * in place of the slot.
  */
 #include "base/error.h"
 #include "io/epoll.h"
@@ -13,19 +16,44 @@ static int duplicate(int fd)
 	return result_of(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
-static void replace(struct reactor_shared *shared, uint32_t slot, int fd)
+static void unref(struct reactor_shared *shared, int fd)
 {
-	if (shared->files[slot] >= 0)
-		close(shared->files[slot]);
-	shared->files[slot] = fd;
+	if (fd < 0)
+		return;
+	lock_acquire(&shared->lock);
+
+	bool is_last = !--shared->refs.items[fd];
+
+	lock_release(&shared->lock);
+	if (is_last)
+		close(fd);
+}
+
+/* It takes @fd over, and closes it if there is no memory. */
+static int replace(struct reactor_shared *shared, uint32_t slot, int fd)
+{
+	lock_acquire(&shared->lock);
+	while ((ssize_t)shared->refs.count <= fd && array_reserve(&shared->refs, 1))
+		*array_push(&shared->refs) = 0;
+
+	bool fits = (ssize_t)shared->refs.count > fd;
+	int old = shared->files[slot];
+
+	if (fits)
+		shared->files[slot] = fd;
+	if (fits && fd >= 0)
+		shared->refs.items[fd] = 1;
+	lock_release(&shared->lock);
+	if (fits)
+		unref(shared, old);
+	else
+		close(fd);
+	return fits ? 0 : -ENOMEM;
 }
 
 static int copy_to_slot(struct reactor_shared *shared, uint32_t slot, int fd)
 {
-	if (fd != -1 && (fd = duplicate(fd)) < 0)
-		return fd;
-	replace(shared, slot, fd);
-	return 0;
+	return fd != -1 && (fd = duplicate(fd)) < 0 ? fd : replace(shared, slot, fd);
 }
 
 int shared_new(const struct dgr_executor_opts *opts, struct reactor_shared **out)
@@ -63,24 +91,70 @@ void shared_unref(struct reactor_shared *shared)
 		return;
 	for (uint32_t slot = 0; slot < shared->file_count; slot++)
 		replace(shared, slot, -1);
+	free(shared->refs.items);
 	free(shared);
 }
 
-int fixed_file(const struct reactor_shared *shared, int slot)
+int fixed_hold_file(struct reactor_shared *shared, struct io_op *op, uint8_t which)
 {
-	return (uint32_t)slot < shared->file_count && shared->files[slot] >= 0 ? shared->files[slot]
-									       : -EBADF;
+	int *named = which == HOLDS_FILE ? &op->sqe.fd : &op->sqe.splice_fd_in;
+
+	if (op->holds & which)
+		return 0;
+	lock_acquire(&shared->lock);
+
+	int fd = (uint32_t)*named < shared->file_count ? shared->files[*named] : -1;
+
+	if (fd >= 0)
+		shared->refs.items[fd]++;
+	lock_release(&shared->lock);
+	if (fd < 0)
+		return -EBADF;
+	*named = fd;
+	op->holds |= which;
+	return 0;
 }
 
-bool fixed_buffer_holds(const struct reactor_shared *shared, const struct io_uring_sqe *sqe)
+int fixed_hold_buffer(struct reactor_shared *shared, struct io_op *op)
 {
+	const struct io_uring_sqe *sqe = &op->sqe;
+
+	if (op->holds & HOLDS_BUFFER)
+		return 0;
 	if (sqe->buf_index >= shared->buffer_count)
-		return false;
+		return -EFAULT;
+	lock_acquire(&shared->lock);
 
-	const struct iovec *buffer = &shared->buffers[sqe->buf_index];
-	uint64_t start = sqe->addr - (uintptr_t)buffer->iov_base;
+	struct iovec buffer = shared->buffers[sqe->buf_index];
+	uint64_t start = sqe->addr - (uintptr_t)buffer.iov_base;
 
-	return start <= buffer->iov_len && sqe->len <= buffer->iov_len - start;
+	lock_release(&shared->lock);
+	op->holds |= HOLDS_BUFFER;
+	return start <= buffer.iov_len && sqe->len <= buffer.iov_len - start ? 0 : -EFAULT;
+}
+
+void fixed_release(struct reactor_shared *shared, struct io_op *op)
+{
+	if (op->holds & HOLDS_FILE)
+		unref(shared, op->sqe.fd);
+	if (op->holds & HOLDS_SOURCE)
+		unref(shared, op->sqe.splice_fd_in);
+}
+
+int reactor_set_resource(struct io *io, const struct io_resource *resource)
+{
+	struct reactor_shared *shared = reactor_of(io)->shared;
+
+	if (resource->slot >= (resource->is_buffer ? shared->buffer_count : shared->file_count))
+		return -EINVAL;
+	if (io != io->first)
+		return 0;
+	if (!resource->is_buffer)
+		return copy_to_slot(shared, resource->slot, resource->fd);
+	lock_acquire(&shared->lock);
+	shared->buffers[resource->slot] = resource->buffer;
+	lock_release(&shared->lock);
+	return 0;
 }
 
 static int free_slot(const struct reactor_shared *shared)
@@ -106,8 +180,7 @@ int fixed_install(struct reactor_shared *shared, uint32_t file_index, int fd)
 	}
 	if (fd < 0 && shared->files[slot] < 0)
 		return -EBADF;
-	replace(shared, (uint32_t)slot, fd);
-	return allocates ? slot : 0;
+	return replace(shared, (uint32_t)slot, fd) ?: allocates ? slot : 0;
 }
 
 int call_files_update(struct call *call)

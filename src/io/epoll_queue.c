@@ -41,6 +41,8 @@ static void end(struct io *io, struct io_op *op, int result)
 		times_end(times_of(op), op->sqe.opcode, reactor_of(io)->ready_ns ?: clock_now());
 	op->result = total_of(op, result);
 	op->place = OP_ENDED;
+	if (unlikely(op->holds))
+		fixed_release(reactor_of(io)->shared, op);
 	list_append(&reactor_of(io)->ended, &op->link);
 	io->chores |= IO_UNREAPED;
 }
@@ -88,6 +90,7 @@ void reactor_submit(struct io *io, struct io_op *op)
 {
 	op->result = 0;
 	op->place = OP_QUEUED;
+	op->holds = 0;
 	op->fd_kind = FD_UNKNOWN;
 	list_append(&reactor_of(io)->queued, &op->link);
 }

@@ -224,9 +224,6 @@ int call_transfer(struct call *call)
 {
 	const struct io_uring_sqe *sqe = call->sqe;
 
-	if ((sqe->opcode == IORING_OP_READ_FIXED || sqe->opcode == IORING_OP_WRITE_FIXED) &&
-	    !fixed_buffer_holds(call->reactor->shared, sqe))
-		return -EFAULT;
 	if (is_vectored(sqe) && sqe->len > IOV_MAX)
 		return -EINVAL;
 	if (sqe->len && !sqe->addr)

@@ -37,7 +37,7 @@ struct io_op {
 			bool sent, cancel_sent; /* io_uring */
 		};
 		struct {
-			uint8_t place, fd_kind; /* epoll */
+			uint8_t place, fd_kind, holds; /* epoll */
 		};
 	};
 };
@@ -46,6 +46,14 @@ struct io_op {
 struct io_deferred {
 	struct io_deferred *next;
 	void (*submit)(struct io *io, struct io_deferred *deferred);
+};
+
+/* What is to be in a slot of the registered files or buffers. */
+struct io_resource {
+	uint32_t slot;
+	bool is_buffer;
+	int fd;
+	struct iovec buffer;
 };
 
 struct io_backend {
@@ -63,6 +71,8 @@ struct io_backend {
 	bool (*reap)(struct io *io);
 	/* Take the buffers of io/buffers.h from @ring. */
 	int (*add_buffer_ring)(struct io *io, struct io_uring_buf_ring *ring);
+	/* It is called on every worker in turn, from the first. */
+	int (*set_resource)(struct io *io, const struct io_resource *resource);
 	/* Only with IO_POLL: ask the kernel, and set IO_UNREAPED if anything has completed. */
 	void (*poll)(struct io *io);
 

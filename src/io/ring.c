@@ -50,7 +50,7 @@ static int register_resources(struct ring *ring, const struct dgr_executor_opts 
 	if (err)
 		return error_set(opts->error, err, "cannot register the files: %s",
 				 dgr_strerror(err));
-	ring->has_buffers = opts->buffer_count;
+	ring->buffer_count = opts->buffer_count;
 	if (opts->buffer_count)
 		err = io_uring_register_buffers(&ring->uring, opts->buffers, opts->buffer_count);
 	if (err)
@@ -166,6 +166,26 @@ static int add_buffer_ring(struct io *io, struct io_uring_buf_ring *ring)
 	return io_uring_register_buf_ring(&ring_of(io)->uring, &request, 0);
 }
 
+static int set_resource(struct io *io, const struct io_resource *resource)
+{
+	struct ring *ring = ring_of(io);
+	uint32_t slot = resource->slot;
+
+	if (slot >= (resource->is_buffer ? ring->buffer_count : ring->file_count))
+		return -EINVAL;
+
+	int count = resource->is_buffer
+			    ? io_uring_register_buffers_update_tag(&ring->uring, slot,
+								   &resource->buffer, NULL, 1)
+			    : io_uring_register_files_update(&ring->uring, slot, &resource->fd, 1);
+
+	if (count > 0 && !resource->is_buffer) {
+		ring->files[slot] = resource->fd;
+		ring->slots[slot] = ring_describe_file(resource->fd);
+	}
+	return MIN(count, 0);
+}
+
 const struct io_backend ring_backend = {
 	.init = init,
 	.fini = fini,
@@ -178,6 +198,7 @@ const struct io_backend ring_backend = {
 	.reap = ring_reap,
 	.add_buffer_ring = add_buffer_ring,
 	.poll = poll_queue,
+	.set_resource = set_resource,
 	.hear_alarm = hear_alarm,
 	.sleep = ring_sleep,
 	.watch = ring_watch,

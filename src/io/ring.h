@@ -35,14 +35,14 @@ struct ring {
 	uint64_t retry_delay_ns;
 
 	bool polls[RING_POLL_ALARM + 1]; /* which are in place */
-	bool enabled, ring_fd_registered, embedded, has_buffers;
+	bool enabled, ring_fd_registered, embedded;
 	bool sleeps_inside;  /* in io_uring_enter(), and not in ppoll() */
 	bool watches_fds;    /* some have been added to io->poll_fd */
 	bool abandoned;	     /* it has failed, and its completions are no longer read */
 	bool has_uncanceled; /* it has failed with operations that could not be canceled */
 	int *files;	     /* as they were registered */
 	uint8_t *slots;	     /* ring_describe_file() of each */
-	uint32_t file_count;
+	uint32_t file_count, buffer_count;
 	/* On bounded and unbounded io-wq threads: our limits, and those that they replaced. */
 	unsigned int limits[2], saved_limits[2];
 	/* On Linux 6.1 a kernel thread posts its completion itself, and raises no flag. */

@@ -81,7 +81,7 @@ void ring_release(struct ring *ring)
 		return;
 	if (ring->file_count)
 		io_uring_unregister_files(&ring->uring);
-	if (ring->has_buffers)
+	if (ring->buffer_count)
 		io_uring_unregister_buffers(&ring->uring);
 	if (ring->enabled && ring->embedded)
 		restore_threads(ring);
