@@ -116,6 +116,36 @@ static void test_a_stuck_worker_does_not_hang_the_caller(void **state)
 	assert_ok(finish_run(run));
 }
 
+static int64_t sleep_and_block(struct dgr_task *task, void *arrived)
+{
+	dgr_task_spawn(task, sleep_an_hour, NULL, OPTS(spawn, .name = "asleep"));
+	dgr_task_spawn(task, meet_another, arrived, OPTS(spawn, .name = "blocked"));
+	return dgr_task_join(task);
+}
+
+static int64_t spawn_middle(struct dgr_task *task, void *arrived)
+{
+	dgr_task_spawn(task, sleep_and_block, arrived, OPTS(spawn, .name = "middle"));
+	return dgr_task_join(task);
+}
+
+/*
+ * Their parent is in no list, as its worker keeps it while it calls the one that blocks. That needs
+ * the run to stay in one class of queues, as an urgent one does.
+ */
+static void test_a_stolen_subtask_beside_one_that_blocks(void **state)
+{
+	atomic_int arrived = 0;
+	struct dgr_run *run = start_once(*state, named("g", "a", spawn_middle, &arrived),
+					 OPTS(run, .flags = DGR_RUN_URGENT));
+
+	pump_until(*state, lists(*state, "g/a/middle/blocked tag 0 waits for callback"));
+	pump_until(*state, lists(*state, "g/a/middle/asleep tag 0 waits for sleep"));
+	meet(&arrived, 2);
+	dgr_run_cancel(run);
+	finish_run(run);
+}
+
 static int64_t look_at_self(struct dgr_task *task, void *executor)
 {
 	(void)task;
@@ -314,6 +344,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_a_pool_and_its_holder),
 		WITH_ONE_WORKER(test_a_stuck_worker_does_not_hang_the_caller),
+		WITH_TWO_WORKERS(test_a_stolen_subtask_beside_one_that_blocks),
 		EMBEDDED(test_a_callback_sees_itself_and_is_then_gone),
 		EMBEDDED(test_busy_time_and_the_longest_callback),
 		IN_EACH_MODE(test_runs_by_graph_and_status),

@@ -72,9 +72,9 @@ static int64_t await_bytes(struct dgr_task *task, void *stream)
 	return dgr_task_receive(task, stream, 1);
 }
 
-static int64_t serve(struct dgr_task *task, void *address)
+static int64_t serve(struct dgr_task *task, void *fd)
 {
-	return dgr_task_serve(task, dgr_address_listen(address), await_bytes, NULL);
+	return dgr_task_serve(task, *(int *)fd, await_bytes, NULL);
 }
 
 static int64_t flood(struct dgr_task *task, void *arg)
@@ -231,12 +231,14 @@ static void hang_in_waits(void)
 
 static void hang_in_the_network(void)
 {
+	static int listener;
 	struct dgr_address address;
-	struct dgr_graph *graph = graph_with("net", "serve", serve, &address);
+	struct dgr_graph *graph = graph_with("net", "serve", serve, &listener);
 	struct dgr_channel *full;
 
 	make_executor(1);
 	must(!dgr_address_parse("0", &address) && !dgr_channel_new(hung, 1, 0, &full), "set up");
+	listener = dgr_address_listen(&address);
 	dgr_graph_add(graph, "flood", flood, NULL);
 	dgr_graph_add(graph, "poll", await_events, NULL);
 	dgr_graph_add(graph, "give", give_job, full);
