@@ -120,7 +120,7 @@ static void wake_task(struct commit *commit, struct io *io)
 static bool commit_and_unlock(struct writer *writer, struct dgr_task *task, int recorded,
 			      bool cleanup)
 {
-	static const struct wait_ops uninterruptible = { .label = { "journal" } };
+	static const struct wait_ops uninterruptible = { .label.kind = "journal" };
 	struct commit *commit = task_state(task, struct commit);
 
 	*commit = (struct commit){ .done = wake_task, .cleanup = cleanup };

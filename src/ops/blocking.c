@@ -36,7 +36,7 @@ int64_t dgr_task_blocking(struct dgr_task *task, dgr_action_fn *fn, void *arg)
 {
 	static const struct wait_ops ops = { .start = start,
 					     .interrupt = interrupt,
-					     .label = { "blocking call" } };
+					     .label.kind = "blocking call" };
 
 	if (!fn || !task_begin_wait(task, &ops))
 		return -EINVAL;

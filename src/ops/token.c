@@ -99,7 +99,7 @@ static void interrupt(struct dgr_task *task)
 struct dgr_token dgr_task_token(struct dgr_task *task)
 {
 	static const struct wait_ops ops = {
-		.interrupt = interrupt, .drop = drop, .finish = return_cell, .label = { "token" }
+		.interrupt = interrupt, .drop = drop, .finish = return_cell, .label.kind = "token"
 	};
 	static const struct cell stale;
 	struct dgr_token token = { (void *)&stale, 0 };

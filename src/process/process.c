@@ -133,7 +133,8 @@ static int64_t finish_starting(struct dgr_task *task, int64_t result)
 {
 	static const struct wait_ops watching = {
 		start_watching, .notice = notice, .finish = finish_watching, .uses_io = true,
-		.label = { "process", "pid", { TO_PROGRAM }, { TO_PROCESS(watch.child.pid) } }
+		.label = { "process", "pid", .object = { TO_PROGRAM },
+			   .number = { TO_PROCESS(watch.child.pid) } }
 	};
 	static const struct wait_ops pausing = {
 		sleep_start, sleep_interrupt, .finish = finish_pausing,

@@ -9,7 +9,7 @@
 
 /* A program may make up a name for each request. Those beyond this many count as others. */
 #define MOST_SERIES 256
-#define TALLY_SLOTS (2 * MOST_SERIES)
+#define TALLY_SLOTS (2UL * MOST_SERIES)
 /* The bounds go 1, 2.5 and 5 times each power of ten, from 10 us to 500 s. One bucket has none. */
 #define DURATION_BUCKETS 25
 

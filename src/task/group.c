@@ -153,7 +153,7 @@ int64_t dgr_task_join(struct dgr_task *task)
 {
 	static const struct wait_ops ops = { await_all,		 give_up_on_all,
 					     .persists = always, .finish = finish_all,
-					     .nests = true,	 .label = { "subtasks" } };
+					     .nests = true,	 .label.kind = "subtasks" };
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;
@@ -216,7 +216,7 @@ static int64_t finish_next(struct dgr_task *task, int64_t result)
 int64_t dgr_task_join_next(struct dgr_task *task, void **arg)
 {
 	static const struct wait_ops ops = { await_next, give_up_on_next, .persists = always,
-					     .finish = finish_next, .label = { "next subtask" } };
+					     .finish = finish_next, .label.kind = "next subtask" };
 
 	if (!dgr_task_kept(task))
 		return -ENODATA;
@@ -255,7 +255,7 @@ bool group_close(struct dgr_task *task, int64_t *result)
 {
 	static const struct wait_ops ops = { await_all, .persists = always,
 					     .finish = finish_closing, .nests = true,
-					     .label = { "subtasks" } };
+					     .label.kind = "subtasks" };
 	struct group *group = task->attempt.group;
 
 	task->verdict = *result;

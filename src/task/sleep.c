@@ -33,7 +33,7 @@ int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns)
 {
 	static const struct wait_ops ops = { .start = sleep_start,
 					     .interrupt = sleep_interrupt,
-					     .label = { "sleep" } };
+					     .label.kind = "sleep" };
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;
@@ -51,7 +51,7 @@ void task_back_off(struct dgr_task *task)
 {
 	static const struct wait_ops ops = { .start = sleep_start,
 					     .notice = end_if_stopped,
-					     .label = { "backoff" } };
+					     .label.kind = "backoff" };
 
 	task_enter_phase(task, PROBE_BACKOFF);
 	task->attempt.wait = &ops;

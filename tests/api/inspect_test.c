@@ -26,7 +26,7 @@ static double metric(struct dgr_executor *executor, const char *sample)
 
 	if (!line)
 		fail_msg("no %s in:\n%s", sample, page);
-	return strtod(line + strlen(sample), NULL);
+	return line ? strtod(line + strlen(sample), NULL) : 0;
 }
 
 static struct dgr_graph *named(const char *graph_name, const char *name, dgr_action_fn *fn,

@@ -227,12 +227,13 @@ static void test_missing_rights(void **state)
 static void test_two_capabilities_suffice_for_a_process_of_the_same_user(void **state)
 {
 	struct rig *rig = *state;
+	const char *loader = LOADER;
 
 	require_rights();
 	if (!kernel_filters_links_by_process())
 		skip_because("it needs Linux 6.10 or later");
 	copy_shared_subject();
-	start_subject(rig, WORDS("setpriv", "--bounding-set=-all", LOADER, "./subject.so"));
+	start_subject(rig, WORDS("setpriv", "--bounding-set=-all", loader, "./subject.so"));
 	rig->prepare_tracer = drop_rights;
 	kept_rights = 1ULL << CAP_BPF | 1ULL << CAP_PERFMON;
 	assert_traceable(rig);
