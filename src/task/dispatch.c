@@ -111,8 +111,11 @@ static void leave(struct batch *batch)
 		if (unlikely(batch->listed))
 			batch_start_listed(batch);
 	}
-	/* The worker's own loop shares it. */
-	if (batch->pushed && !queue_is_empty(batch->queue))
+	/* The worker's own loop shares it. An empty queue that stayed marked would compete for a
+	 * turn, and timing turns takes the clock. */
+	if (queue_is_empty(batch->queue))
+		worker_mark_if_empty(&batch->runner->worker, batch->queue_index);
+	else if (batch->pushed)
 		worker_mark_ready(&batch->runner->worker, batch->queue_index);
 
 	uint32_t count = batch->ended + batch->steps;
