@@ -1,5 +1,5 @@
 /*
- * Registered files and buffers, kept once for all workers. Only the first worker changes them: an
+ * Registered files and buffers, kept once for all workers. Only the last worker changes them: an
  * entry that does gets this far only if there is no other.
  *
  * As in io_uring, an operation keeps the file that it began with. Its entry then has the descriptor
@@ -147,7 +147,7 @@ int reactor_set_resource(struct io *io, const struct io_resource *resource)
 
 	if (resource->slot >= (resource->is_buffer ? shared->buffer_count : shared->file_count))
 		return -EINVAL;
-	if (io != io->first)
+	if (!resource->is_last)
 		return 0;
 	if (!resource->is_buffer)
 		return copy_to_slot(shared, resource->slot, resource->fd);

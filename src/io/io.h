@@ -52,6 +52,7 @@ struct io_deferred {
 struct io_resource {
 	uint32_t slot;
 	bool is_buffer;
+	bool is_last; /* every other worker has had it, and sent its earlier entries */
 	int fd;
 	struct iovec buffer;
 };

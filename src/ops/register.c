@@ -23,6 +23,7 @@ static void visit(struct worker *worker, struct job *job, uint32_t arg)
 	/* What was started before the change means the old one. */
 	if (io->unsent)
 		io_flush(io);
+	tour->resource.is_last = next == worker->sched->count;
 
 	int err = io->backend->set_resource(io, &tour->resource);
 

@@ -147,6 +147,31 @@ static void test_an_operation_in_flight_keeps_the_old_ones(void **state)
 	close(ends[1]);
 }
 
+static int64_t start_read_slowly(struct dgr_task *task, void *scene)
+{
+	int64_t result = read_slot(task, scene);
+
+	nap(10 * DGR_MS);
+	return result;
+}
+
+static void test_an_unsent_operation_gets_the_old_file(void **state)
+{
+	struct dgr_executor *executor = with_empty_slots(state);
+	struct scene scene = { 0 };
+	struct dgr_graph *graph = graph_of(1, start_read_slowly, &scene);
+
+	assert_ok(set_file(executor, 1, file_of('o')));
+
+	struct dgr_run *reader =
+		start_run(executor, graph, OPTS(run, .flags = DGR_RUN_BOUND, .worker = 1));
+
+	pump_until(executor, scene.started);
+	assert_ok(set_file(executor, 1, file_of('n')));
+	assert_int_equal(finish_action(reader), 'o');
+	dgr_graph_free(graph);
+}
+
 static void test_changes_at_once_leave_the_workers_alike(void **state)
 {
 	struct dgr_executor *executor = with_empty_slots(state);
@@ -174,6 +199,7 @@ int main(void)
 		IN_EACH_MODE(test_a_file_is_replaced_on_every_worker),
 		IN_EACH_MODE(test_a_buffer_is_replaced_on_every_worker),
 		IN_EACH_MODE(test_an_operation_in_flight_keeps_the_old_ones),
+		WITH_TWO_WORKERS(test_an_unsent_operation_gets_the_old_file),
 		IN_EACH_MODE(test_changes_at_once_leave_the_workers_alike),
 	};
 
