@@ -47,7 +47,7 @@ static void start(struct dgr_task *task)
 
 static int64_t begin(struct dgr_task *task, struct io_resource resource)
 {
-	static const struct wait_ops ops = { .start = start, .label = { "registration" } };
+	static const struct wait_ops ops = { .start = start, .label.kind = "registration" };
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;

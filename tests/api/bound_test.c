@@ -79,7 +79,7 @@ static void test_every_callback_is_on_the_worker(void **state)
 	struct dgr_channel *channel;
 
 	assert_ok(dgr_graph_seal(children));
-	assert_ok(dgr_channel_new(*state, 1, RUNS * ACTIONS, &channel));
+	assert_ok(dgr_channel_new(*state, 1, (size_t)RUNS * ACTIONS, &channel));
 	assert_ok(dgr_executor_add_pool(*state, "one", 1));
 	assert_ok(dgr_action_add_pool(graph, 0, "one"));
 	for (int i = 0; i < RUNS; i++) {

@@ -119,7 +119,8 @@ static int64_t note_older(struct dgr_task *task, void *arg)
 	struct scene *scene = dgr_task_data(task);
 
 	(void)arg;
-	return scene->older_ran = true;
+	scene->older_ran = true;
+	return 0;
 }
 
 static int64_t loop_on(struct dgr_task *task, int64_t error, void *arg)

@@ -92,8 +92,8 @@ static void test_a_file_is_replaced_on_every_worker(void **state)
 	struct scene scene = { 0 };
 
 	assert_every_worker_reads(executor, &scene, -EBADF);
-	for (char byte = 'a'; byte <= 'b'; byte++) {
-		assert_ok(set_file(executor, 1, file_of(byte)));
+	for (int byte = 'a'; byte <= 'b'; byte++) {
+		assert_ok(set_file(executor, 1, file_of((char)byte)));
 		assert_every_worker_reads(executor, &scene, byte);
 	}
 	assert_int_equal(set_file(executor, 2, file_of('c')), -EINVAL);

@@ -130,9 +130,10 @@ static void check_join(struct dgr_task *task, struct member *self, int64_t resul
 	struct family *family = dgr_task_data(task);
 	bool may_be_cut_off = result == -ETIMEDOUT && self->limits_ns[self->at] != DGR_FOREVER;
 
-	/* A join that an interrupted task starts gives that error in the place of 0. */
+	/* A join that an interrupted task starts gives that error in the place of 0. After one that
+	 * was cut off, the children may still be writing their results. */
 	if ((result == -ECANCELED || result == -ETIMEDOUT) && dgr_task_canceled(task) &&
-	    is_first_error(self, 0)) {
+	    (may_be_cut_off || is_first_error(self, 0))) {
 		self->was_interrupted = true;
 		result = 0;
 	}
