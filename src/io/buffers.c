@@ -5,41 +5,40 @@
 
 #define RING_BYTES (IO_BUFFER_SLOTS * sizeof(struct io_uring_buf))
 
+/* It does not touch a spare buffer, which is likely to have left the cache. */
+static struct io_buffer *allocate(struct io_buffers *buffers, size_t capacity)
+{
+	if (capacity == IO_BUFFER_SIZE && buffers && buffers->spare_count)
+		return buffers->spares[--buffers->spare_count];
+	return capacity > PTRDIFF_MAX / 2 ? NULL : malloc(sizeof(struct io_buffer) + capacity);
+}
+
 struct io_buffer *io_buffer_new(struct io *io, size_t capacity)
 {
-	struct io_buffers *buffers = io ? io->buffers : NULL;
-	struct io_buffer *buffer;
-
 	capacity = MAX(capacity, IO_BUFFER_SIZE);
-	if (capacity == IO_BUFFER_SIZE && buffers && (buffer = buffers->spare)) {
-		buffers->spare = buffer->next;
-		buffers->spare_count--;
-	} else if (capacity > PTRDIFF_MAX / 2 || !(buffer = malloc(sizeof(*buffer) + capacity))) {
-		return NULL;
-	}
-	*buffer = (struct io_buffer){ .capacity = capacity };
+
+	struct io_buffer *buffer = allocate(io ? io->buffers : NULL, capacity);
+
+	if (buffer)
+		*buffer = (struct io_buffer){ .capacity = capacity };
 	return buffer;
 }
 
-/* As many are kept as one reap can take from the ring. */
 void io_buffer_free(struct io *io, struct io_buffer *buffer)
 {
 	struct io_buffers *buffers = io ? io->buffers : NULL;
 
 	if (!buffer || buffer->capacity != IO_BUFFER_SIZE || !buffers ||
-	    buffers->spare_count == IO_BUFFER_SLOTS) {
+	    buffers->spare_count == ARRAY_SIZE(buffers->spares))
 		free(buffer);
-		return;
-	}
-	buffer->next = buffers->spare;
-	buffers->spare = buffer;
-	buffers->spare_count++;
+	else
+		buffers->spares[buffers->spare_count++] = buffer;
 }
 
 static void fill_slot(struct io *io, uint16_t id)
 {
 	struct io_buffers *buffers = io->buffers;
-	struct io_buffer *buffer = buffers->slots[id] = io_buffer_new(io, IO_BUFFER_SIZE);
+	struct io_buffer *buffer = buffers->slots[id] = allocate(buffers, IO_BUFFER_SIZE);
 
 	if (unlikely(!buffer))
 		return;
@@ -92,6 +91,7 @@ struct io_buffer *io_buffers_take(struct io *io, uint32_t flags)
 	uint16_t id = (uint16_t)(flags >> IORING_CQE_BUFFER_SHIFT);
 	struct io_buffer *buffer = io->buffers->slots[id];
 
+	*buffer = (struct io_buffer){ .capacity = IO_BUFFER_SIZE };
 	io->buffers->taken = true;
 	io->buffers->vacant++;
 	fill_slot(io, id);
@@ -106,8 +106,8 @@ void io_buffers_fini(struct io *io)
 		return;
 	for (uint32_t id = 0; id < IO_BUFFER_SLOTS; id++)
 		free(buffers->slots[id]);
-	while (buffers->spare)
-		free(io_buffer_new(io, IO_BUFFER_SIZE));
+	while (buffers->spare_count)
+		free(buffers->spares[--buffers->spare_count]);
 	munmap(buffers->ring, RING_BYTES);
 	free(buffers);
 }

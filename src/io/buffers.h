@@ -25,7 +25,8 @@ struct io_buffers {
 	struct io_uring_buf_ring *ring;
 	struct io_buffer *slots[IO_BUFFER_SLOTS]; /* by buffer id */
 	uint32_t vacant;			  /* slots for which there was no memory */
-	struct io_buffer *spare;
+	/* For what one reap can take from the ring, while readers hold as many from the last. */
+	struct io_buffer *spares[2 * IO_BUFFER_SLOTS];
 	uint32_t spare_count;
 	bool taken;	       /* one has been, since the worker was last idle */
 	bool lacks_byte_limit; /* the kernel cannot end a multishot receive after so many bytes */
