@@ -1,7 +1,6 @@
 /*
  * Where a build of the library keeps what a list of tasks needs. Each executor has this at the
- * start of an anonymous page of its own, by which another process can find it without
- * symbols.
+ * start of an anonymous page of its own, by which another process can find it without symbols.
  *
  * A reader may meet any release: append fields, and move none. If what they mean changes, or how
  * walk.c gets from one to the next, change the magic's last digit.

@@ -77,15 +77,14 @@ static int64_t serve(struct dgr_task *task, void *fd)
 	return dgr_task_serve(task, *(int *)fd, await_bytes, NULL);
 }
 
-static int64_t flood(struct dgr_task *task, void *arg)
+static int64_t flood(struct dgr_task *task, void *owner)
 {
 	static char bytes[1 << 22];
 	struct dgr_net_stream *stream;
 	int ends[2];
 
-	(void)arg;
 	must(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) &&
-		     !dgr_stream_new(hung, ends[0], NULL, &stream),
+		     !dgr_stream_new(owner, ends[0], NULL, &stream),
 	     "make a stream");
 	return dgr_task_send(task, stream, bytes, sizeof(bytes));
 }
@@ -239,7 +238,7 @@ static void hang_in_the_network(void)
 	make_executor(1);
 	must(!dgr_address_parse("0", &address) && !dgr_channel_new(hung, 1, 0, &full), "set up");
 	listener = dgr_address_listen(&address);
-	dgr_graph_add(graph, "flood", flood, NULL);
+	dgr_graph_add(graph, "flood", flood, hung);
 	dgr_graph_add(graph, "poll", await_events, NULL);
 	dgr_graph_add(graph, "give", give_job, full);
 	launch(graph, 10, NULL);
