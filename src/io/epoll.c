@@ -47,6 +47,7 @@ static int init(struct io *io, const struct dgr_executor_opts *opts)
 		return -ENOMEM;
 	io->flag = &reactor->flag;
 	reactor->io = io;
+	reactor->buffered_fd = -1;
 	reactor->guards_signals = opts->flags & DGR_EXECUTOR_EMBEDDED;
 	reactor->helper_cpus = memcpy(reactor + 1, io->cpus, io->cpus_size);
 	list_init(&reactor->queued);

@@ -61,6 +61,7 @@ struct filled {
 struct reactor {
 	struct io *io;
 	int epoll_fd;
+	int buffered_fd; /* during a flush, one that was found to lack O_DIRECT; or else -1 */
 	bool guards_signals;
 	uint64_t waiting; /* operations in the lists of waiters */
 	struct list queued, ended;

@@ -118,6 +118,7 @@ void reactor_flush(struct io *io)
 			times_begin(times_of(op_at(link)), clock_now());
 		settle(io, &call, try(io, op_at(link), &call));
 	}
+	reactor_of(io)->buffered_fd = -1;
 }
 
 /* Once one reader or writer must go on waiting, so must those behind it. Polls differ. */

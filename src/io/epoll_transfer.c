@@ -93,10 +93,11 @@ static int on_socket(struct call *call)
 /* With O_DIRECT, a read waits for the disk whatever its flags. */
 static int read_cached(const struct call *call)
 {
-	int flags = fcntl(call->fd, F_GETFL);
-
-	if (flags >= 0 && flags & O_DIRECT && !(call->sqe->rw_flags & RWF_NOWAIT))
-		return -EAGAIN;
+	if (call->fd != call->reactor->buffered_fd && !(call->sqe->rw_flags & RWF_NOWAIT)) {
+		if (fcntl(call->fd, F_GETFL) & O_DIRECT)
+			return -EAGAIN;
+		call->reactor->buffered_fd = call->fd;
+	}
 	return move(call, SIZE_MAX, RWF_NOWAIT);
 }
 
