@@ -2,8 +2,8 @@
 
 # Left out: what needs BPF, a C++ compiler, the benchmark's peers, or this machine's compiler.
 NOT_PORTED := trace/ bench/ examples/ soak/ scripts/ cxx/ faults/linking
-PORT = $(abspath $(BUILD))/$(@:test-%=%)
-ROOT = $(PORT)/root
+PORT = $(BUILD)/$(@:test-%=%)
+ROOT = $(abspath $(PORT))/root
 ported_tests = $(patsubst $(BUILD)/%,$(PORT)/%, \
 	$(filter-out $(addprefix $(BUILD)/tests/,$(addsuffix %,$(NOT_PORTED) $(1))),$(SELECTED_TESTS)))
 # Without jemalloc: conda-forge's takes over free() but not aligned_alloc().
