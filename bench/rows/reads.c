@@ -108,8 +108,12 @@ static void epoll_reads(const struct contender *self, const void *work)
 
 void fast_ring_init(struct io_uring *fresh, unsigned entries)
 {
-	must(io_uring_queue_init(entries, fresh,
-				 IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN));
+	int err = io_uring_queue_init(entries, fresh,
+				      IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN);
+
+	if (err == -EPERM || err == -ENOSYS || err == -EINVAL)
+		trial_missing("no io_uring here");
+	must(err);
 	must(io_uring_register_ring_fd(fresh));
 }
 
