@@ -6,10 +6,10 @@
 
 bool output_copy(struct output *output, struct list *next, const void *data, size_t size)
 {
-	struct chunk *chunk = next->prev == &output->chunks ? NULL : chunk_at(next->prev);
+	struct chunk *chunk = chunk_at(next->prev);
 
 	/* A send in flight reads none of the room that is filled here. */
-	if (!chunk || chunk->room < size) {
+	if (next->prev == &output->chunks || chunk->room < size) {
 		/* Each is as large as all before it, so many small messages make few chunks. */
 		size_t room = MAX(size, MIN(output->copied, IO_BUFFER_SIZE));
 
@@ -64,7 +64,7 @@ void output_abort(struct output *output, int error)
 	static const struct sockaddr disconnect = { .sa_family = AF_UNSPEC };
 	struct dgr_net_stream *stream = output->stream;
 
-	stream->write_error = stream->write_error ?: (int16_t)error;
+	stream_fail_writes(stream, error);
 	/* Only TCP can be reset. That also makes the kernel drop what it has queued. */
 	if (connect(stream->fd, &disconnect, sizeof(disconnect)))
 		shutdown(stream->fd, SHUT_RDWR);

@@ -161,7 +161,7 @@ static bool note_result(struct output *output, struct io *io, int result)
 	    (result == -EOPNOTSUPP || result == -EINVAL || result == -ENOMEM || result == -ENOBUFS))
 		stream->zero_copy_size = 0;
 	else if (result == -EPIPE || result == -ECONNRESET)
-		stream->write_error = stream->write_error ?: (int16_t)result;
+		stream_fail_writes(stream, result);
 	else
 		output_abort(output, result);
 	return false;

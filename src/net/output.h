@@ -50,6 +50,13 @@ void output_fail(struct output *output, struct io *io);
 /* The stream's output, which a worker is going to send; or NULL if there is no memory. */
 struct output *stream_output(struct dgr_net_stream *stream, struct io *io);
 
+/* The first error is kept. */
+static inline void stream_fail_writes(struct dgr_net_stream *stream, int error)
+{
+	if (!stream->write_error)
+		stream->write_error = (int16_t)error;
+}
+
 static inline struct chunk *chunk_at(struct list *link)
 {
 	return container_of(link, struct chunk, link);

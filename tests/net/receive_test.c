@@ -131,7 +131,7 @@ static void test_a_cancel_that_races_with_data(void **state)
 		if (i % 2)
 			dgr_run_cancel(call.run);
 		peer_say(&link, noise() + i, 1);
-		spin_for(i * 100);
+		spin_for(i * 100ULL);
 		dgr_run_cancel(call.run);
 
 		int64_t result = call_finish(&call);
