@@ -97,9 +97,9 @@ void io_cover_timers(struct io *io, uint64_t now_ns)
 	/* The slack bounds how often the alarm is set, however dense the timers. */
 	if (add_saturating(deadline_ns, SLICE_NS) < load(&io->alarm_ns, relaxed))
 		io_set_alarm(io, MAX(deadline_ns, now_ns + SLICE_NS));
-	/* If the chore stays, the worker reads the clock after every callback. */
-	if (io->alarm_is_heard || deadline_ns == DGR_FOREVER)
-		io->chores &= ~IO_TIMERS;
+	io->chores &= ~(IO_TIMERS | IO_CLOCK);
+	if (!io->alarm_is_heard && deadline_ns != DGR_FOREVER)
+		io->chores |= IO_CLOCK;
 }
 
 void io_wake(struct io *io)

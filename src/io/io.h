@@ -91,6 +91,7 @@ struct io_backend {
 #define IO_UNREAPED 2U /* reap, though the flag may be down */
 #define IO_TIMERS 4U   /* fire what is due, and see that the alarm covers the rest */
 #define IO_POLL 128U   /* operations are waiting that will not raise the flag */
+#define IO_CLOCK 256U  /* nor will the alarm: read the clock after every callback */
 
 struct io {
 	const _Atomic unsigned int *flag; /* not 0 when there may be something to reap */

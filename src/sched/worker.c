@@ -186,7 +186,7 @@ static bool look_up(struct worker *worker)
 	}
 	io_expire(io, now_ns);
 	found |= empty_mailbox(worker);
-	if (io->chores & IO_TIMERS && worker_ready(worker))
+	if (io->chores & (IO_TIMERS | IO_CLOCK) && worker_ready(worker))
 		cover_timers(worker, now_ns);
 	return found;
 }
