@@ -51,16 +51,18 @@ static int write_task(const struct dgr_task_info *info, void *file)
 	return written < 0 ? -(errno ?: EIO) : 0;
 }
 
+/* The caller has cleared errno. A write that failed earlier may have left nothing to flush. */
 static int flush(FILE *file)
 {
-	errno = 0;
 	return fflush(file) || ferror(file) ? -(errno ?: EIO) : 0;
 }
 
 int dgr_executor_write_tasks(struct dgr_executor *executor, FILE *file)
 {
-	return (file ? dgr_executor_walk_tasks(executor, write_task, file) : -EINVAL)
-		       ?: flush(file);
+	int err = file ? dgr_executor_walk_tasks(executor, write_task, file) : -EINVAL;
+
+	errno = 0;
+	return err ?: flush(file);
 }
 
 int dgr_executor_write_metrics(struct dgr_executor *executor, FILE *file)
@@ -68,6 +70,7 @@ int dgr_executor_write_metrics(struct dgr_executor *executor, FILE *file)
 	struct census census = { 0 };
 	int err = file ? take_census(executor, &census) : -EINVAL;
 
+	errno = 0;
 	if (!err && !(err = metrics_write(executor->engine, file))) {
 		census_merge(&census, SAME_ACTION);
 		census_write_metrics(&census, file);

@@ -124,7 +124,8 @@ static void free_and_see_threads_go(void **state)
 static void test_signals_stay_the_hosts(void **state)
 {
 	/* The C library keeps the signals from 32 up to SIGRTMIN for itself. */
-	const uint64_t unblockable = 1U << (SIGKILL - 1) | 1U << (SIGSTOP - 1) | ((1ULL << (SIGRTMIN - 32)) - 1) << 31;
+	const uint64_t unblockable =
+		1U << (SIGKILL - 1) | 1U << (SIGSTOP - 1) | ((1ULL << (SIGRTMIN - 32)) - 1) << 31;
 	static const char *const fields[] = { "SigCgt", "SigIgn", "SigBlk" };
 	uint64_t before[ARRAY_SIZE(fields)];
 	pid_t threads[MAX_LISTED];
