@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DGR_VERSION "0.1.0"
+#define DGR_VERSION "0.2.0"
 
 #ifdef __cplusplus
 #define DGR_API extern "C" __attribute__((visibility("default")))
