@@ -20,7 +20,7 @@ struct dgr_executor_opts {
 	uint32_t workers;      /* 0: one per listed CPU, else as many as mask and quota allow */
 	uint32_t flags;	       /* DGR_EXECUTOR_* */
 	uint32_t ring_entries; /* per worker, and no limit on operations in flight; 0: 256 */
-	uint32_t side_threads; /* for blocking calls, as dgr_task_blocking() says; 0: 16 */
+	uint32_t side_threads; /* of the blocking pool: see dgr_task_blocking(); 0: 16 */
 	/* The most kernel threads per worker for files, and as many for what may wait for ever.
 	 * 0: 8 and 256. An embedded executor shares these limits with its owner's other rings: it
 	 * sets them only if this is not 0, and restores them when its owner frees it. With epoll it

@@ -38,8 +38,8 @@ struct dgr_item {
 	uint32_t attempts; /* how many have begun */
 };
 
-/* Called on the side pool ahead of each start callback, for work that blocks, such as opening the
- * key's journal. It returns 0, or an error that ends the attempt. A cancel may end it too. */
+/* Called on the blocking pool ahead of each start callback, for work that blocks, such as opening
+ * the key's journal. It returns 0, or an error that ends the attempt. A cancel may end it too. */
 typedef int dgr_item_prepare_fn(struct dgr_item *item, void *arg);
 
 /* The item's turn has come: return dgr_item_run(). If no run is started, what is returned is the

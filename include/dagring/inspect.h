@@ -4,7 +4,7 @@
  *
  * Thread safety: any thread, a callback's included, but not a signal handler. Workers go on
  * meanwhile, so what is shown is not of one instant. It takes some microseconds for each task in
- * flight; with thousands, call it from the side pool or from a thread of your own.
+ * flight; with thousands, call it from the blocking pool or from a thread of your own.
  */
 #ifndef DAGRING_INSPECT_H
 #define DAGRING_INSPECT_H

@@ -218,7 +218,7 @@ DGR_API int64_t dgr_task_write_all(struct dgr_task *task, int fd, const void *bu
 DGR_API int64_t dgr_task_sleep(struct dgr_task *task, uint64_t duration_ns);
 
 /**
- * dgr_task_blocking() - Call @fn, which may block, on the executor's side pool.
+ * dgr_task_blocking() - Call @fn, which may block, on the executor's blocking pool.
  *
  * The completion is what @fn returns. Once @fn has begun nothing interrupts it, so a long one
  * should poll dgr_task_canceled(). It may use the task as a callback does, but starts nothing,

@@ -1,4 +1,4 @@
-/* Completions that come from other threads: by token, and from the side pool. */
+/* Completions that come from other threads: by token, and from the blocking pool. */
 #include "support/test.h"
 
 #include <pthread.h>

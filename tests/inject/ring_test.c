@@ -4,7 +4,8 @@
 #include "model/trial.h"
 #include "support/seeds.h"
 
-/* In the model's plans, a transfer takes the place of the side pool, whose threads obey no seed. */
+/* In the model's plans, a transfer takes the place of the blocking pool, whose threads obey no
+ * seed. */
 int64_t __wrap_succeed_aside(struct dgr_task *task, void *arg)
 {
 	(void)arg;

@@ -68,7 +68,7 @@ int64_t run_action(struct dgr_executor *executor, dgr_action_fn *fn, void *arg);
 /* Common callbacks. Where @counter is not NULL, each call adds one to that atomic_int. */
 int64_t succeed(struct dgr_task *task, void *counter);
 int64_t fail_with_eio(struct dgr_task *task, void *counter);
-int64_t succeed_aside(struct dgr_task *task, void *counter); /* on the side pool */
+int64_t succeed_aside(struct dgr_task *task, void *counter); /* on the blocking pool */
 int64_t sleep_briefly(struct dgr_task *task, void *counter); /* for a millisecond */
 int64_t sleep_an_hour(struct dgr_task *task, void *counter);
 int64_t block_until_canceled(struct dgr_task *task, void *counter); /* and then succeed */

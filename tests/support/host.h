@@ -11,7 +11,7 @@
 int list_descriptors(int *descriptors);
 int list_threads(pid_t *threads);	  /* all but the back end's helpers */
 int list_io_threads(pid_t *threads);	  /* only those */
-int list_library_threads(pid_t *threads); /* workers and the side pool */
+int list_library_threads(pid_t *threads); /* workers and the blocking pool */
 
 int count_descriptors(void);
 

@@ -12,7 +12,7 @@
  *	!  fails with -EIO
  *	=  succeeds unchanged
  *	@  is held: waits until play_release(), or until it is interrupted
- *	#  is stubborn: waits on the side pool until play_release(), whatever happens
+ *	#  is stubborn: waits on the blocking pool until play_release(), whatever happens
  *	+  is a cleanup action; this goes with any other mark
  *
  * Ids follow the order of first mention. The graph stays open until the play starts, so a test can

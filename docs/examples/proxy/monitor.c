@@ -12,7 +12,7 @@ static bool asks_for(const struct message *request, const char *path)
 	return request->size >= size && !memcmp(request->data, line, size);
 }
 
-/* On the side pool, since this visits every connection's task. The close ends the body. */
+/* On the blocking pool, since this visits every connection's task. The close ends the body. */
 static int64_t write_page(struct dgr_task *task, void *arg)
 {
 	struct exchange *exchange = arg;
