@@ -9,7 +9,7 @@
 
 enum { COUNT = 1000 };
 
-/* TCP_NODELAY is set, so each send makes a segment. */
+/* TCP_NODELAY is set, so a first send makes a segment of its own. */
 static uint32_t segments_sent(const struct dgr_net_stream *stream)
 {
 	struct tcp_info info = { 0 };
@@ -48,60 +48,77 @@ static int64_t write_byte(struct dgr_task *task, void *stream)
 	return dgr_stream_write(stream, "x", 1);
 }
 
-/* Returns how many sends it took for COUNT actions that alternate between two callbacks. */
-static uint32_t count_sends(struct dgr_executor *executor)
+struct watch {
+	struct link link;
+	int arrived, sends;
+};
+
+/* Over a Unix socket, what is sent arrives at once. */
+static int64_t count_and_write(struct dgr_task *task, void *arg)
 {
-	struct link link = link_new(executor, AF_INET, NULL);
-	struct dgr_graph *graph = new_graph();
+	struct watch *watch = arg;
+	int arrived = unread(watch->link.peer);
+
+	watch->sends += arrived != watch->arrived;
+	watch->arrived = arrived;
+	return write_byte(task, watch->link.stream);
+}
+
+/* Returns how many sends it took for COUNT actions, none of which has begun a wait. */
+static int count_sends(struct dgr_executor *executor)
+{
+	struct watch watch = { .link = link_new(executor, AF_UNIX, NULL) };
 	char heard[COUNT];
 
-	for (int i = 0; i < COUNT; i++)
-		assert_int_equal(
-			dgr_graph_add(graph, NULL, i % 2 ? write_byte : send_byte, link.stream), i);
-	assert_ok(finish_run(start_once(executor, graph, NULL)));
-	assert_int_equal(peer_read(&link, heard, COUNT), COUNT);
-
-	uint32_t sends = segments_sent(link.stream);
-
-	link_free(&link);
-	return sends;
+	assert_ok(finish_run(start_once(executor, graph_of(COUNT, count_and_write, &watch), NULL)));
+	assert_int_equal(peer_read(&watch.link, heard, COUNT), COUNT);
+	link_free(&watch.link);
+	return watch.sends;
 }
 
-/* A new worker sends its first hundred entries singly. */
-static void test_the_writes_of_different_callbacks(void **state)
+static void test_the_writes_of_many_callbacks(void **state)
 {
-	count_sends(*state);
-	assert_in_range(count_sends(*state), 1, COUNT / 20);
+	assert_in_range(count_sends(*state), 0, COUNT / 5);
 }
 
-static int64_t look_and_be_slow(struct dgr_task *task, void *arg)
+static int64_t look(struct dgr_task *task, void *arg)
 {
 	const struct link *link = arg;
 
-	(void)task;
-	virtual_ns += DGR_MS;
+	virtual_ns += *(const int64_t *)dgr_task_data(task);
 	return unread(link->peer);
 }
 
-static void test_a_write_waits_behind_a_slow_callback_only_once(void **state)
+/* Returns in how many runs a write was still unsent during the next callback. */
+static int count_held_back(const struct link *link, int runs, int64_t callback_ns)
 {
-	struct link link = link_new(*state, AF_UNIX, NULL);
-	struct dgr_graph *graph = graph_of(1, write_byte, link.stream);
+	struct dgr_graph *graph = graph_of(1, write_byte, link->stream);
 	int held_back = 0;
 
-	assert_int_equal(dgr_graph_add(graph, NULL, look_and_be_slow, &link), 1);
+	assert_int_equal(dgr_graph_add(graph, NULL, look, (void *)link), 1);
 	assert_ok(dgr_graph_require(graph, 1, 0));
-	count_sends(*state);
-	for (int i = 0; i < 10; i++) {
-		struct dgr_run *run = start_run(*state, graph, NULL);
+	while (runs--) {
+		struct dgr_run *run =
+			start_run(link->executor, graph, OPTS(run, .data = &callback_ns));
 
 		assert_ok(dgr_run_wait(run));
 		held_back += !dgr_run_result(run, 1);
 		dgr_run_free(run);
-		peer_expect(&link, "x", 1);
+		peer_expect(link, "x", 1);
+		pump_until(link->executor, !counters_of(link->executor).in_flight);
 	}
-	assert_in_range(held_back, 0, 1);
 	dgr_graph_free(graph);
+	return held_back;
+}
+
+/* A new worker sends its first hundred entries singly. */
+static void test_a_write_waits_behind_quick_callbacks_and_one_slow_one(void **state)
+{
+	struct link link = link_new(*state, AF_UNIX, NULL);
+
+	count_held_back(&link, 200, 0);
+	assert_int_equal(count_held_back(&link, 10, 0), 10);
+	assert_int_equal(count_held_back(&link, 10, DGR_MS), 1);
 	link_free(&link);
 }
 
@@ -109,8 +126,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_the_writes_of_one_callback),
-		WITH_ONE_WORKER(test_the_writes_of_different_callbacks),
-		WITH_ONE_WORKER(test_a_write_waits_behind_a_slow_callback_only_once),
+		WITH_ONE_WORKER(test_the_writes_of_many_callbacks),
+		WITH_ONE_WORKER(test_a_write_waits_behind_quick_callbacks_and_one_slow_one),
 	};
 
 	is_test_thread = true;

@@ -130,10 +130,14 @@ static void test_worker_that_has_received_parks_at_once(void **state)
 	struct spell spell = { .executor = *state, .counters.sz = sizeof(spell.counters) };
 
 	peer_say(&link, "x", 1);
-	assert_ok(finish_run(
-		start_once(*state, graph_of(1, await_data, &spell), OPTS(run, .data = &link))));
+
+	struct dgr_run *run =
+		start_once(*state, graph_of(1, await_data, &spell), OPTS(run, .data = &link));
+
+	assert_ok(dgr_run_wait(run));
 	pump_until(*state, counters_of(*state).parks > spell.counters.parks);
 	assert_in_range(virtual_ns - spell.start_ns, 0, 10 * DGR_US);
+	dgr_run_free(run);
 	link_free(&link);
 }
 
