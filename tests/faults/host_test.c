@@ -224,10 +224,10 @@ static int ban_the_ring_late(void *arg)
 		ban(SYS_io_uring_register);
 	assert_int_equal(write(ends[1], "x", 1), 1);
 
-	/* A worker that was asleep inside the kernel finishes that entry. */
+	/* A worker that was asleep in the kernel finishes the receive. So does a cancel on 6.1. */
 	int64_t result = finish_action(waiter);
 
-	assert_true(result == -EPERM || (workers && result == 1));
+	assert_int_equal(result, is_readable(ends[0]) ? -EPERM : 1);
 	assert_int_equal(run_action(executor, receive_a_byte, &ends[1]), -EPERM);
 	assert_ok(run_action(executor, close_descriptor, &ends[1]));
 	assert_int_equal(fcntl(ends[1], F_GETFD), -1);

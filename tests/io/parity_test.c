@@ -337,7 +337,9 @@ static void compare_worlds(const struct step *step, int number)
 	if (ring->status.stx_size != epoll->status.stx_size ||
 	    ring->status.stx_mode != epoll->status.stx_mode)
 		difference = "the status";
-	if (ring->result != epoll->result)
+	/* A poll reports POLLRDHUP unasked, but not always on Linux 6.1. */
+	if (ring->result != epoll->result &&
+	    !(step->opcode == IORING_OP_POLL_ADD && (ring->result | POLLRDHUP) == epoll->result))
 		difference = "the result";
 	if (difference)
 		fail_msg("step %d differs in %s: opcode %d on %d (other %d), size %u, offset %ld, "
