@@ -16,7 +16,8 @@ enum ring_stage {
 	RING_STAGE_UNRESERVED, /* that was not possible, as at the end of a disk */
 	RING_STAGE_POLL_INPUT, /* a splice, which first waits for each of its ends */
 	RING_STAGE_POLL_OUTPUT,
-	RING_STAGE_ADDS_DIRECT, /* a files update, of a file that is open for direct I/O */
+	RING_STAGE_SETS_SLOTS,	/* it puts files in the ring's table */
+	RING_STAGE_ADDS_DIRECT, /* likewise, and one of them is open for direct I/O */
 };
 
 struct ring {
@@ -91,8 +92,14 @@ uint8_t ring_describe_file(int fd);
 bool ring_supports(const struct ring *ring, const struct io_uring_sqe *sqe);
 /* Fill in @sqe for the next stage of @op. */
 void ring_adapt(const struct ring *ring, struct io_op *op, struct io_uring_sqe *sqe);
+bool ring_review_stage(struct ring *ring, struct io_op *op, int *result);
+
 /* That stage gave *@result. Returns whether @op is complete, or else must be sent again. */
-bool ring_end_stage(struct ring *ring, struct io_op *op, int *result);
+static inline bool ring_end_stage(struct ring *ring, struct io_op *op, int *result)
+{
+	return likely(op->result == RING_STAGE_NEW && *result >= 0) ||
+	       ring_review_stage(ring, op, result);
+}
 
 /* ring_failure.c */
 /* Have @op, which is in no list, complete at the next reap. */

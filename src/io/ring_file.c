@@ -206,8 +206,11 @@ void ring_adapt(const struct ring *ring, struct io_op *op, struct io_uring_sqe *
 		adapt_transfer(ring, op, traits & OPCODE_WRITES);
 	else if (traits & OPCODE_SPLICES && op->result == RING_STAGE_NEW)
 		op->result = (int)first_stage_of_splice(ring, &op->sqe);
-	else if (op->sqe.opcode == IORING_OP_FILES_UPDATE && adds_direct_file(&op->sqe))
-		op->result = RING_STAGE_ADDS_DIRECT;
+	else if (op->sqe.opcode == IORING_OP_FILES_UPDATE)
+		op->result =
+			adds_direct_file(&op->sqe) ? RING_STAGE_ADDS_DIRECT : RING_STAGE_SETS_SLOTS;
+	else if (traits & OPCODE_HAS_SLOT && op->sqe.file_index)
+		op->result = RING_STAGE_SETS_SLOTS;
 	*sqe = op->sqe;
 	if (op->result != RING_STAGE_POLL_INPUT && op->result != RING_STAGE_POLL_OUTPUT)
 		return;
@@ -268,7 +271,7 @@ static void note_changed_slots(struct ring *ring, const struct io_op *op, int re
 			set_slot(ring, sqe->off + i, fds[i], ring_describe_file(fds[i]));
 }
 
-bool ring_end_stage(struct ring *ring, struct io_op *op, int *result)
+bool ring_review_stage(struct ring *ring, struct io_op *op, int *result)
 {
 	unsigned int traits = opcode_traits(&op->sqe);
 	bool goes_on = !op->canceled && !ring->error;
@@ -283,8 +286,7 @@ bool ring_end_stage(struct ring *ring, struct io_op *op, int *result)
 	}
 	if (op->result == RING_STAGE_RESERVED || op->result == RING_STAGE_UNRESERVED)
 		return_unused_range(op, *result);
-	if (*result >= 0 && (op->sqe.opcode == IORING_OP_FILES_UPDATE ||
-			     (traits & OPCODE_HAS_SLOT && op->sqe.file_index)))
+	if (*result >= 0 && op->result >= RING_STAGE_SETS_SLOTS)
 		note_changed_slots(ring, op, *result);
 	op->result = RING_STAGE_NEW;
 	/* A ring that fails cancels its operations itself. */
