@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -135,6 +136,12 @@ static void contend(const struct contender *self, const void *work)
 	pthread_join(gateway, NULL);
 }
 
+static void contend_on_epoll(const struct contender *self, const void *work)
+{
+	must_sys(setenv("DAGRING_BACKEND", "epoll", 1));
+	contend(self, work);
+}
+
 static bool scatter_case(const char *name, const struct contender *contenders, struct load load)
 {
 	return bench_case(&(struct bench_case){ name, "request", contenders, &load, PACE_LONG });
@@ -150,6 +157,7 @@ BENCH_ROW(scatter, 112, "A gateway that makes four calls for each request, under
 	static const struct contender own[] = {
 		{ "dagring/1", ROLE_DAGRING, contend, 0, &dagring_gateway },
 		{ "dagring/subtasks", ROLE_DAGRING, contend, 0, &dagring_subtask_gateway },
+		{ "dagring/epoll", ROLE_DAGRING, contend_on_epoll, 0, &dagring_gateway },
 		{ "libuv", ROLE_PEER, contend, 0, &libuv_gateway },
 		{ "ring", ROLE_LIMIT, contend, 0, &ring_gateway },
 		{ 0 },
@@ -167,6 +175,8 @@ BENCH_ROW(scatter, 112, "A gateway that makes four calls for each request, under
 		for (int i = 0; i < 2; i++)
 			target_at_most(ratio(own[i].name, "ring", METRIC_CPU), 1.05,
 				       "%s's CPU over the ring's", own[i].name);
+		target_at_most(ratio("dagring/epoll", "libuv", METRIC_CPU), 1,
+			       "dagring/epoll's CPU over libuv's");
 		if (!isnan(figure("dagring/1", METRIC_TIME)))
 			saturated_ns = figure("dagring/1", METRIC_TIME);
 	}
