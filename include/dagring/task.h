@@ -188,6 +188,7 @@ DGR_API int64_t dgr_task_register_file(struct dgr_task *task, uint32_t slot, int
  *          of 0, empties the slot.
  *
  * With io_uring each worker locks the memory, and -ENOMEM may mean that RLIMIT_MEMLOCK is too low.
+ * Linux 6.1 gives -EOPNOTSUPP for memory that a file backs, as it may a static array.
  */
 DGR_API int64_t dgr_task_register_buffer(struct dgr_task *task, uint32_t slot, void *memory,
 					 size_t size);

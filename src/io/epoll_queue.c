@@ -66,13 +66,11 @@ static void settle(struct io *io, struct call *call, int result)
 	struct io_op *op = call->op;
 	struct list *list;
 
-	if (likely(result > CALL_OFFLOAD)) {
-		end(io, op, result);
-	} else if (op->canceled) {
-		end(io, op, -ECANCELED);
-	} else if (result == CALL_OFFLOAD) {
+	if (unlikely(result <= CALL_OFFLOAD) && op->canceled)
+		result = -ECANCELED;
+	if (unlikely(result == CALL_OFFLOAD)) {
 		go_away(io, call);
-	} else if ((list = waiters_join(reactor_of(io), call, &result))) {
+	} else if (result < CALL_OFFLOAD && (list = waiters_join(reactor_of(io), call, &result))) {
 		op->place = OP_WAITING;
 		list_append(list, &op->link);
 		count_waiting(io, 1);

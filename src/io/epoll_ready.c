@@ -113,6 +113,14 @@ static int splice_now(struct call *call)
 			   to == -1 ? NULL : &to, size, flags);
 }
 
+/* Both ends were ready, so -EAGAIN means that another has been quicker. */
+static int splice_or_offload(struct call *call)
+{
+	int result = splice_now(call);
+
+	return result == -EAGAIN ? CALL_OFFLOAD : result;
+}
+
 /* One end must be a pipe. The flag keeps that from blocking, but not a socket or a device. */
 int call_splice(struct call *call)
 {
@@ -138,8 +146,8 @@ int call_splice(struct call *call)
 		result = call_when_ready(call, call->source_fd, POLLIN, splice_now);
 	else if (S_ISSOCK(to.st_mode) || S_ISCHR(to.st_mode))
 		result = call_when_ready(call, call->fd, POLLOUT, splice_now);
-	else if ((result = splice_now(call)) == -EAGAIN) /* another has been quicker */
-		result = CALL_OFFLOAD;
+	else
+		result = splice_or_offload(call);
 	if (result == CALL_WAIT && (call->sqe->splice_flags & SPLICE_F_NONBLOCK ||
 				    fcntl(call->wait_fd, F_GETFL) & O_NONBLOCK))
 		return -EAGAIN;

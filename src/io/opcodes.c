@@ -92,10 +92,10 @@ const struct opcode opcodes[OPCODES] = {
 	[IORING_OP_PROVIDE_BUFFERS] = { 0 },
 	[IORING_OP_REMOVE_BUFFERS] = { 0 },
 	/* They complete more than once. */
-	[IORING_OP_SEND_ZC] = { OPCODE_POLLS },
-	[IORING_OP_SENDMSG_ZC] = { OPCODE_POLLS },
-	[OP_READ_MULTISHOT] = { OPCODE_POLLS },
-	[OP_RECV_ZC] = { OPCODE_POLLS },
+	[IORING_OP_SEND_ZC] = { .traits = OPCODE_POLLS },
+	[IORING_OP_SENDMSG_ZC] = { .traits = OPCODE_POLLS },
+	[OP_READ_MULTISHOT] = { .traits = OPCODE_POLLS },
+	[OP_RECV_ZC] = { .traits = OPCODE_POLLS },
 	/* Their entries are twice the size. */
 	[OP_NOP128] = { 0 },
 	[OP_URING_CMD128] = { 0 },

@@ -146,7 +146,7 @@ struct end {
 
 static uint64_t next_timeout(struct end *end)
 {
-	return end->turns++ % 7 * 5 * DGR_US;
+	return 5 * DGR_US * (end->turns++ % 7);
 }
 
 static void begin_sending(struct end *end)

@@ -108,7 +108,7 @@ static void test_a_file_is_replaced_on_every_worker(void **state)
 
 static void test_a_buffer_is_replaced_on_every_worker(void **state)
 {
-	static char bytes[2];
+	char bytes[2]; /* not static: Linux 6.1 refuses memory that a file backs */
 	struct dgr_executor *executor = with_empty_slots(state);
 	struct scene first = { .slot = 1, .buffer = &bytes[0], .fixed_buffer = true };
 	struct scene second = { .slot = 1, .buffer = &bytes[1], .fixed_buffer = true };
@@ -128,7 +128,7 @@ static void test_a_buffer_is_replaced_on_every_worker(void **state)
 
 static void test_an_operation_in_flight_keeps_the_old_ones(void **state)
 {
-	static char byte;
+	char byte;
 	struct dgr_executor *executor = with_empty_slots(state);
 	struct scene scene = { .slot = 1, .buffer = &byte, .fixed_buffer = true };
 	int ends[2];

@@ -93,7 +93,7 @@ static int64_t start_and_return(struct dgr_task *task, void *arg)
 {
 	struct menu *menu = arg;
 
-	int narrowed = start(task, menu, menu->first);
+	int narrowed = (int)start(task, menu, menu->first);
 
 	return (int64_t[]){ -EIO, 7, narrowed }[menu->second];
 }

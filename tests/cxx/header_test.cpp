@@ -47,7 +47,8 @@ static void test_lambdas_are_actions(void **)
 	dgr::graph graph;
 	int left = 0;
 	int first = graph.add("void", [&] { left = 3; });
-	int second = graph.add("value", [owned = std::make_unique<int>(4)] { return *owned; });
+	auto four = std::make_unique<int>(4);
+	int second = graph.add("value", [owned = std::move(four)] { return *owned; });
 	int nap = graph.add("wait", [](dgr::task &task) { return dgr_task_sleep(task, DGR_MS); });
 	int sum = graph.add("sum",
 			    [&](dgr::task &task) { return left + dgr_task_result(task, second); },
@@ -339,8 +340,9 @@ static void test_a_run_keeps_its_callables_and_unwinds(void **)
 			dgr::graph graph;
 
 			graph.add("sleep", [token, &stage](dgr::task &task) -> dgr::coroutine {
-				std::shared_ptr<int> local = token;
+				std::shared_ptr<int> local;
 
+				local = token;
 				stage = 1;
 				*local = static_cast<int>(co_await dgr_task_sleep(task, hour_ns));
 				co_return *token;

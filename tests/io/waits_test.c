@@ -51,7 +51,8 @@ struct endpoint {
 static struct endpoint bind_to_loopback(int type)
 {
 	struct endpoint end = { socket(AF_INET, type | SOCK_CLOEXEC, 0),
-				.in = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } } };
+				.in = { .sin_family = AF_INET,
+					.sin_addr = { htonl(INADDR_LOOPBACK) } } };
 
 	assert_ok(bind(end.fd, &end.any, sizeof(end.in)));
 	assert_ok(getsockname(end.fd, &end.any, &(socklen_t){ sizeof(end.in) }));

@@ -74,7 +74,7 @@ static struct member *plan(struct family *family, struct member *parent, int dep
 		bool may_last = step == HANG || step == SEND || step == RECEIVE;
 
 		self->limits_ns[at] = (may_last && !doomed) || !roll(family, 4)
-					      ? roll(family, 4) * 20 * DGR_US
+					      ? 20 * DGR_US * roll(family, 4)
 					      : DGR_FOREVER;
 		self->steps[at] =
 			step == SPAWN && (family->count == MEMBERS || depth == 4) ? NAP : step;
