@@ -49,6 +49,12 @@ static void end(struct io *io, struct io_op *op, int result)
 
 static void go_away(struct io *io, struct call *call)
 {
+	uint64_t ready_ns = reactor_of(io)->ready_ns;
+
+	/* It has waited for the worker since it was ready, and that is not the I/O's time. */
+	if (unlikely(times_of(call->op)) && ready_ns)
+		times_pause(times_of(call->op), ready_ns, clock_now());
+
 	int err = away_send(call);
 
 	/* Better to block than to leak the descriptor. */

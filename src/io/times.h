@@ -27,6 +27,12 @@ static inline void times_begin(struct probe_io *times, uint64_t now_ns)
 	times->began_ns += now_ns;
 }
 
+/* Leave out the time from @from_ns, or from the operation's start if that is later. */
+static inline void times_pause(struct probe_io *times, uint64_t from_ns, uint64_t to_ns)
+{
+	times->latest_ns += subtract_saturating(to_ns, MAX(from_ns, times->latest_ns));
+}
+
 static inline void times_end(struct probe_io *times, uint8_t opcode, uint64_t ended_ns)
 {
 	uint64_t took_ns = subtract_saturating(ended_ns, times->latest_ns);

@@ -320,7 +320,7 @@ static long state_of(const struct world *world, int index)
 	int fd = world->fds[index], unread = -1;
 
 	ioctl(fd, FIONREAD, &unread);
-	return ((long)unread << 32) + (index == FOLDER ? 0 : lseek(fd, 0, SEEK_CUR) << 16) +
+	return unread * (1L << 32) + (index == FOLDER ? 0 : lseek(fd, 0, SEEK_CUR) * (1L << 16)) +
 	       fcntl(fd, F_GETFL);
 }
 

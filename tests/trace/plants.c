@@ -1,7 +1,9 @@
 /* Each scene plants its delay by order and not by timing, so a busy machine only adds to it. */
 #include "scene.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -206,25 +208,35 @@ static int64_t complete_then_block(struct dgr_task *task, void *scene)
 	return 0;
 }
 
-/* Like most operations on files, a splice is carried out by one of the kernel's threads. */
-static int64_t splice_pipe(struct dgr_task *task, void *scene)
+static int64_t close_fifo(struct dgr_task *task, int64_t fd, void *scene)
 {
+	must(!close((int)fd) && !unlink("fifo"), "remove the FIFO");
+	return count(task, scene);
+}
+
+/* Like most operations on files, this open is carried out by one of the kernel's threads. */
+static int64_t open_fifo(struct dgr_task *task, void *scene)
+{
+	struct io_uring_sqe *sqe = dgr_task_sqe(task);
+
+	must(!mkfifo("fifo", 0600), "make a FIFO");
 	start_second(scene);
-	io_uring_prep_splice(dgr_task_sqe(task), pipes[0][0], -1, pipes[1][1], -1, 1, 0);
-	dgr_task_then(task, count_completion, scene);
+	io_uring_prep_openat(sqe, AT_FDCWD, "fifo", O_RDONLY | O_CLOEXEC, 0);
+	sqe->flags = IOSQE_ASYNC;
+	dgr_task_then(task, close_fifo, scene);
 	return DGR_PENDING;
 }
 
 static int64_t feed_then_block(struct dgr_task *task, int64_t result, void *arg)
 {
 	const struct scene *scene = arg;
-	char byte = 0;
 
 	(void)task, (void)result;
-	must(write(pipes[0][1], &byte, 1) == 1, "write to a pipe");
-	if (scene->victim == splice_pipe) {
-		must(read(pipes[1][0], &byte, 1) == 1, "read from a pipe");
+	if (scene->victim == open_fifo) {
+		must(!close(open("fifo", O_WRONLY | O_CLOEXEC)), "open the FIFO");
 		block_for(DELAY_NS); /* for the kernel's thread to finish */
+	} else {
+		must(write(pipes[0][1], "", 1) == 1, "write to a pipe");
 	}
 	block_for(DELAY_NS);
 	return 0;
@@ -299,7 +311,7 @@ struct scene plants[] = {
 	{ "late-pipe", .victim = read_pipe, .culprit = feed_and_hold_worker },
 	{ "late-pieces", .victim = read_pipe_in_pieces, .culprit = feed_and_hold_worker },
 	{ "late-token", .victim = await_token, .culprit = complete_then_block },
-	{ "late-file", .victim = splice_pipe, .culprit = feed_and_hold_worker },
+	{ "late-file", .victim = open_fifo, .culprit = feed_and_hold_worker },
 	{ "late-timeout", .victim = set_kernel_timer, .culprit = hold_worker_past_timer },
 	{ "late-sleep", .victim = set_own_timer, .culprit = hold_worker_past_timer },
 	{ "wait", .victim = sleep_by_tag },
