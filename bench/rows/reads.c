@@ -165,7 +165,6 @@ static void reads_case(const char *name, int lanes, double most_over_ring)
 		{ "dagring/1", ROLE_DAGRING, dagring_reads, 1 },
 		{ "dagring/embedded", ROLE_DAGRING, dagring_reads, 0 },
 		{ "dagring/epoll", ROLE_DAGRING, epoll_reads, 1 },
-		{ "dagring/epoll-2", ROLE_DAGRING, epoll_reads, 2 },
 		{ "libuv/1", ROLE_PEER, libuv_reads, 1 },
 		{ "libuv/2", ROLE_PEER, libuv_reads, 2 },
 		{ "libuv/4", ROLE_PEER, libuv_reads, 4 },
@@ -177,9 +176,8 @@ static void reads_case(const char *name, int lanes, double most_over_ring)
 		return;
 	target_at_most(figure("dagring/1", METRIC_TIME) / figure("ring", METRIC_TIME),
 		       most_over_ring, "dagring/1's time over the ring's");
-	/* libuv's pool uses both CPUs too. */
-	target_at_least(lead_over_peers("dagring/epoll-2", METRIC_TIME), 2,
-			"dagring/epoll-2's lead over libuv");
+	target_at_least(lead_over_peers("dagring/epoll", METRIC_TIME), 2,
+			"dagring/epoll's lead over libuv");
 }
 
 BENCH_ROW(reads, 70, "Cached 4 KiB reads as actions, 32 in flight")
