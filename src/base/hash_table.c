@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define MIN_BUCKETS 512
+#define PREFETCH_BUCKETS 32
 
 static void link_node(struct hash_table *table, struct hash_node *node)
 {
@@ -10,6 +11,13 @@ static void link_node(struct hash_table *table, struct hash_node *node)
 
 	node->next = *bucket;
 	*bucket = node;
+}
+
+/* For a walk over the buckets. Nodes lie anywhere, so their cache misses are made to overlap. */
+static struct hash_node *first_in(struct hash_table *table, size_t index)
+{
+	__builtin_prefetch(*hash_bucket(table, index + PREFETCH_BUCKETS));
+	return *hash_bucket(table, index);
 }
 
 static void resize(struct hash_table *table, size_t size)
@@ -21,7 +29,7 @@ static void resize(struct hash_table *table, size_t size)
 		return;
 	*table = (struct hash_table){ .buckets = buckets, .mask = size - 1, .count = old.count };
 	for (size_t i = 0; i <= old.mask; i++) {
-		for (struct hash_node *node = *hash_bucket(&old, i), *next; node; node = next) {
+		for (struct hash_node *node = first_in(&old, i), *next; node; node = next) {
 			next = node->next;
 			link_node(table, node);
 		}
@@ -50,7 +58,7 @@ void hash_remove(struct hash_table *table, struct hash_node *node)
 void hash_for_each(struct hash_table *table, void (*fn)(struct hash_node *node))
 {
 	for (size_t i = 0; i <= table->mask; i++) {
-		for (struct hash_node *node = *hash_bucket(table, i), *next; node; node = next) {
+		for (struct hash_node *node = first_in(table, i), *next; node; node = next) {
 			next = node->next;
 			fn(node);
 		}
