@@ -17,6 +17,9 @@
  */
 #define SLICE_NS (100 * DGR_US)
 
+/* How many actions a chain runs while another run waits in its queue. Timing it would cost more. */
+#define MOST_PER_TURN 4
+
 /* How often an idle worker samples the others' progress. Each sample costs them a cache miss. */
 #define SAMPLE_NS (2 * DGR_US)
 

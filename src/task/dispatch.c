@@ -138,8 +138,8 @@ static void run_batch(struct batch *batch, uint32_t action, bool drains, unsigne
 	struct worker *worker = &batch->runner->worker;
 	uint64_t rivals = rivals_of(batch->queue_index);
 	/* A chain needs nothing from the queue, and so could keep another run there waiting. */
-	bool shares_queue = queue_has_other(batch->queue, &batch->run->dispatch);
-	uint64_t yield_ns = shares_queue ? clock_now() + SLICE_NS : 0;
+	uint32_t most =
+		queue_has_other(batch->queue, &batch->run->dispatch) ? MOST_PER_TURN : UINT32_MAX;
 	struct work work;
 
 	for (;;) {
@@ -152,8 +152,8 @@ static void run_batch(struct batch *batch, uint32_t action, bool drains, unsigne
 		if (action == NO_NODE &&
 		    (!drains || !(batch->ended | batch->steps) || queue_is_empty(batch->queue)))
 			break;
-		if (!worker_may_go_on(worker, batch->queue_index, rivals) ||
-		    (unlikely(yield_ns) && clock_now() >= yield_ns))
+		if (unlikely(batch->ended >= most) ||
+		    !worker_may_go_on(worker, batch->queue_index, rivals))
 			break;
 		if (action == NO_NODE) {
 			if (!queue_pop(batch->queue, &batch->run->dispatch, &work))

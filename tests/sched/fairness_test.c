@@ -2,6 +2,7 @@
  * Runs share a worker: a small one is not behind a backlog, and no run or pool waiter starves. The
  * clock is virtual, so that the turns are the same however busy the machine is.
  */
+#include "base/tuning.h"
 #include "support/transfer.h"
 #include "support/virtual_clock.h"
 #include "support/workers.h"
@@ -80,7 +81,7 @@ static void test_chain_takes_turns_with_a_run_of_its_size(void **state)
 	block_workers(*state, 1);
 	assert_in_range(compete(&contest, graph_of(BACKLOG, succeed, NULL),
 				chain_of(BACKLOG, be_slow, &contest)),
-			0, 3);
+			0, 2 * MOST_PER_TURN);
 }
 
 static int64_t be_slow_and_interrupted(struct dgr_task *task, void *arg)
