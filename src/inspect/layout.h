@@ -38,6 +38,7 @@
 	X(TASK_RUN, dgr_task, run)                                                                 \
 	X(TASK_ACTION, dgr_task, action)                                                           \
 	X(TASK_SINCE, dgr_task, coarse_ns)                                                         \
+	X(TASK_SERIAL, dgr_task, serial)                                                           \
 	X(TASK_WORKER, dgr_task, runner)                                                           \
 	X(TASK_LINK, dgr_task, link)                                                               \
 	X(TASK_LISTED, dgr_task, listed)                                                           \

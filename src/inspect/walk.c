@@ -42,17 +42,28 @@ struct walk {
 
 /* What makes a record the task that it is, and then what it is doing. */
 struct identity {
-	uint64_t run, action, subtask, since_ns, listed;
+	uint64_t run, action, subtask, since_ns, listed, serial;
 	uint64_t wait, waiting;
 };
 
 static struct identity identity_of(struct peek *peek, uint64_t task)
 {
 	peek_forget(peek, false);
+
+	uint64_t listed = peek_field(peek, task, TASK_LISTED);
+	/* Records and runs are reused at once. A task that is in no list lasts for one job. */
+	uint64_t serial =
+		listed ? peek_field(peek, task, TASK_SERIAL)
+		       : peek_field(peek, peek_field(peek, task, TASK_WORKER), WORKER_PROGRESS);
+
 	return (struct identity){
-		peek_field(peek, task, TASK_RUN),     peek_field(peek, task, TASK_ACTION),
-		peek_field(peek, task, TASK_SUBTASK), peek_field(peek, task, TASK_SINCE),
-		peek_field(peek, task, TASK_LISTED),  peek_field(peek, task, TASK_WAIT),
+		peek_field(peek, task, TASK_RUN),
+		peek_field(peek, task, TASK_ACTION),
+		peek_field(peek, task, TASK_SUBTASK),
+		peek_field(peek, task, TASK_SINCE),
+		listed,
+		serial,
+		peek_field(peek, task, TASK_WAIT),
 		peek_field(peek, task, TASK_WAITING),
 	};
 }
@@ -224,9 +235,8 @@ static bool try_task(struct walk *walk, uint64_t task, bool is_listed, bool in_h
 
 	if (!before.run || before.listed != is_listed)
 		return true;
-	/* Unless it was there before the walk began, it may lie where another was read. */
-	if (!is_listed || sighting.age_ns < COARSE_LAG_NS)
-		peek_forget(peek, true);
+	/* Its run and its graph may lie where others were read. */
+	peek_forget(peek, true);
 	name_task(&walk->naming, task, &sighting);
 	if (is_woken || in_haste)
 		sighting.kind = text(walk, "worker");

@@ -60,6 +60,7 @@ struct dgr_task {
 	bool watched;	    /* the stopwatch runs */
 
 	_Atomic uint8_t state; /* see wait.c */
+	uint32_t serial; /* of a listed task: tells it from the next one that has this record */
 	int64_t completion;
 	struct job job;
 

@@ -198,6 +198,8 @@ static void start(struct dgr_task *task)
 	/* A stop is written and then the list is read, so this joins the list and then reads it. */
 	if (!task->listed) {
 		task->listed = true;
+		/* Relaxed: only this worker writes it. */
+		task->serial = (uint32_t)load(&task_worker(task)->progress, relaxed);
 		task->coarse_ns = task_worker(task)->stamps.tick_ns;
 		wait_list_add(task_siblings(task), &task->link);
 	}
