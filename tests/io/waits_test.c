@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 static int64_t submit(struct dgr_task *task, void *sqe)
 {
@@ -191,19 +192,31 @@ static void test_a_lasting_event_does_not_keep_the_worker_awake(void **state)
 	close_pair((int[]){ end.fd, sink.fd });
 }
 
+/*
+ * A pseudo-terminal gains room as the kernel moves its output to the other end, and wakes no writer
+ * for that until the other end reads. Setting its attributes does wake them.
+ */
+static bool is_full(int fd)
+{
+	struct termios attributes;
+
+	if (!tcgetattr(fd, &attributes))
+		assert_ok(tcsetattr(fd, TCSANOW, &attributes));
+	return !poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, 0);
+}
+
 /* Neither a FIFO nor a terminal takes RWF_NOWAIT. */
 static void fill_and_cancel(struct dgr_executor *executor, int fd)
 {
 	static char text[1 << 20];
 	struct transfer transfer = { fd, text, sizeof(text), -1, 0 };
-	struct pollfd room = { fd, POLLOUT, 0 };
 
 	for (size_t i = 0; i < sizeof(text); i++)
 		text[i] = i % 300 ? 'x' : '\n';
 
 	struct dgr_run *run = start_action(executor, write_all, &transfer);
 
-	pump_until(executor, !poll(&room, 1, 0));
+	pump_until(executor, is_full(fd));
 	assert_int_equal(cancel(run), -ECANCELED);
 	assert_in_range(transfer.moved, 1, sizeof(text) - 1);
 	assert_false(fcntl(fd, F_GETFL) & O_NONBLOCK);
