@@ -208,6 +208,13 @@ static inline const struct traits *graph_traits(const struct dgr_graph *graph, u
 	return index ? &graph->traits.items[index - 1] : &none;
 }
 
+/* An action's wave plus one, or 0 if it is in none. Batches take the place of waves. */
+static inline uint32_t graph_wave(const struct dgr_graph *graph, uint32_t action)
+{
+	return graph->batch_size ? action / graph->batch_size + 1
+				 : column_get(&graph->wave_of, action);
+}
+
 /* How long a node is expected to take. Needs tails. */
 static inline uint64_t graph_cost(const struct dgr_graph *graph, uint32_t node)
 {

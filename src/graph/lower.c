@@ -21,18 +21,26 @@ static int compare_numbers(const void *a, const void *b)
 	       (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
+/* No action from this id on is in a wave. */
+static uint32_t end_of_waves(const struct dgr_graph *graph)
+{
+	return graph->batch_size ? graph_actions(graph) : (uint32_t)graph->wave_of.count;
+}
+
 static int collect_wave_numbers(struct dgr_graph *graph)
 {
-	const struct column *waves = &graph->wave_of;
 	size_t distinct = 0;
 
 	graph->wave_numbers.count = 0;
-	for (size_t i = 0; i < waves->count; i++) {
-		if (!waves->items[i] || (i && waves->items[i] == waves->items[i - 1]))
+	for (uint32_t action = 0, last = 0; action < end_of_waves(graph); action++) {
+		uint32_t wave = graph_wave(graph, action);
+
+		if (!wave || wave == last)
 			continue;
 		if (!array_reserve(&graph->wave_numbers, 1))
 			return -ENOMEM;
-		*array_push(&graph->wave_numbers) = waves->items[i] - 1;
+		*array_push(&graph->wave_numbers) = wave - 1;
+		last = wave;
 	}
 
 	uint32_t *numbers = graph->wave_numbers.items;
@@ -48,17 +56,17 @@ static int collect_wave_numbers(struct dgr_graph *graph)
 /* No wave is empty, so waiting for the wave just below is waiting for all those below. */
 static int lower_waves(struct dgr_graph *graph)
 {
-	if (!array_reserve(&graph->links, 2 * graph->wave_of.count))
+	if (!array_reserve(&graph->links, 2 * (size_t)end_of_waves(graph)))
 		return -ENOMEM;
 
 	const uint32_t *numbers = graph->wave_numbers.items;
 	uint32_t barriers = (uint32_t)graph->wave_numbers.count - 1;
 
-	for (uint32_t action = 0; action < graph->wave_of.count; action++) {
-		if (!graph->wave_of.items[action])
+	for (uint32_t action = 0; action < end_of_waves(graph); action++) {
+		if (!graph_wave(graph, action))
 			continue;
 
-		uint32_t wave = graph->wave_of.items[action] - 1;
+		uint32_t wave = graph_wave(graph, action) - 1;
 		const uint32_t *found =
 			bsearch(&wave, numbers, barriers + 1, sizeof(wave), compare_numbers);
 		uint32_t above = graph_first_barrier(graph) + (uint32_t)(found - numbers);
@@ -75,11 +83,7 @@ static int lower_waves(struct dgr_graph *graph)
 
 int graph_lower(struct dgr_graph *graph)
 {
-	for (uint32_t action = 0; graph->batch_size && action < graph_actions(graph); action++)
-		if (column_set(&graph->wave_of, action, action / graph->batch_size + 1))
-			return -ENOMEM;
-
-	bool has_waves = graph->wave_of.count;
+	bool has_waves = end_of_waves(graph) > 0;
 
 	if (has_waves && collect_wave_numbers(graph))
 		return -ENOMEM;

@@ -63,7 +63,7 @@ static void write_traits(const struct drawing *drawing, uint32_t action)
 {
 	static const char *const types[] = { NULL, "create", "update", "delete", "meta" };
 	const struct traits *traits = graph_traits(drawing->graph, action);
-	uint32_t wave = column_get(&drawing->graph->wave_of, action);
+	uint32_t wave = graph_wave(drawing->graph, action);
 	const char *separator = "\\n";
 	FILE *file = drawing->file;
 

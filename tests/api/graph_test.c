@@ -211,6 +211,20 @@ static void test_refused_graph_stays_open(void **state)
 	play_free(play);
 }
 
+static void test_a_refusal_leaves_no_batches_behind(void **state)
+{
+	struct play *play = play_new("A B C B>A");
+
+	assert_ok(dgr_action_set_wave(play->graph, play_id(play, "C"), 0));
+	assert_ok(dgr_action_set_wave(play->graph, play_id(play, "B"), 1));
+	assert_ok(dgr_graph_set_batch_size(play->graph, 1));
+	assert_int_equal(dgr_graph_seal(play->graph), -ELOOP);
+	assert_ok(dgr_graph_set_batch_size(play->graph, 0));
+	assert_ok(play_run(play, *state, NULL));
+	assert_true(play_in_order(play, "C", "B"));
+	play_free(play);
+}
+
 static void test_journaled_names_are_unique(void **state)
 {
 	(void)state;
@@ -268,6 +282,7 @@ int main(void)
 		GUARDED(test_cycle_through_a_wave),
 		GUARDED(test_long_cycle_is_named),
 		EMBEDDED(test_refused_graph_stays_open),
+		EMBEDDED(test_a_refusal_leaves_no_batches_behind),
 		GUARDED(test_journaled_names_are_unique),
 		GUARDED(test_size_is_limited),
 		GUARDED(test_words),
