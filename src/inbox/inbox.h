@@ -57,6 +57,7 @@ struct item {
 	struct dgr_run *run;  /* a reference, or NULL */
 	atomic_bool canceled;
 	uint8_t stage;
+	bool starting; /* its start callback is being called */
 
 	/* Written as its run ends; the pump reads them after the message that says so. */
 	bool succeeded; /* in any attempt */

@@ -93,7 +93,7 @@ int dgr_item_run(struct dgr_item *view, const struct dgr_graph *graph,
 
 	struct item *item = item_of(view);
 
-	if (item->stage != STAGE_WORK || item->run)
+	if (!item->starting || item->run)
 		return -EINVAL;
 	if (!opts.data)
 		opts.data = view;
@@ -161,7 +161,9 @@ static void start_work(struct item *item, int status)
 	const struct dgr_inbox_opts *opts = &item->shard->inbox->opts;
 
 	item->stage = STAGE_WORK;
+	item->starting = true;
 	status = obstacle(item) ?: status ?: opts->start(&item->view, opts->arg);
+	item->starting = false;
 	if (!item->run) {
 		tell_outcome(item, NULL, status);
 		shard_send_ended(item);
@@ -315,13 +317,14 @@ void key_continue(struct item *item)
 		start_work(item, item->step_error);
 		return;
 	}
-	if (item->retry) {
-		int err = pursue_retry(item);
 
-		if (!err)
-			return;
-		item->stage = STAGE_NONE;
+	int err = 0;
+
+	if (item->retry && !(err = pursue_retry(item)))
+		return;
+	/* From here on, dgr_item_retry() refuses. */
+	item->stage = STAGE_NONE;
+	if (err)
 		tell_outcome(item, NULL, err);
-	}
 	retire(item);
 }

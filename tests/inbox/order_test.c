@@ -294,6 +294,53 @@ static void test_misuse_is_refused(void **state)
 	desk_free(desk);
 }
 
+struct latecomer {
+	struct dgr_graph *graph;
+	int runs_refused, retries_refused;
+};
+
+static int decline(struct dgr_item *item, void *arg)
+{
+	(void)item;
+	(void)arg;
+	return 0;
+}
+
+static void run_in_outcome(struct dgr_item *item, struct dgr_run *run, int status, void *arg)
+{
+	struct latecomer *late = arg;
+
+	(void)run;
+	(void)status;
+	late->runs_refused += dgr_item_run(item, late->graph, NULL) == -EINVAL;
+}
+
+static void run_and_retry_in_release(struct dgr_item *item, void *arg)
+{
+	struct latecomer *late = arg;
+
+	late->runs_refused += dgr_item_run(item, late->graph, NULL) == -EINVAL;
+	late->retries_refused += dgr_item_retry(item, 0) == -ECANCELED;
+}
+
+static void test_a_run_or_retry_that_comes_too_late_is_refused(void **state)
+{
+	struct latecomer late = { .graph = graph_of(1, succeed, NULL) };
+	struct dgr_inbox *inbox;
+
+	assert_ok(dgr_graph_seal(late.graph));
+	assert_ok(dgr_inbox_new(*state,
+				OPTS(inbox, .start = decline, .outcome = run_in_outcome,
+				     .release = run_and_retry_in_release, .arg = &late),
+				&inbox));
+	assert_ok(dgr_inbox_post(inbox, "a", 1, 0, DGR_ITEM_ADD, NULL));
+	assert_ok(dgr_inbox_drain(inbox));
+	assert_int_equal(late.runs_refused, 2);
+	assert_int_equal(late.retries_refused, 1);
+	dgr_inbox_free(inbox);
+	dgr_graph_free(late.graph);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -310,6 +357,7 @@ int main(void)
 		IN_EACH_MODE(test_preparing_may_block_and_fail),
 		IN_EACH_MODE(test_keys_are_bytes_of_bounded_size),
 		EMBEDDED(test_misuse_is_refused),
+		EMBEDDED(test_a_run_or_retry_that_comes_too_late_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
