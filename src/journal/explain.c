@@ -127,10 +127,8 @@ int dgr_journal_note(struct dgr_journal *journal, const char *key, char *buffer,
 		return -EINVAL;
 	pthread_mutex_lock(&journal->writer.lock);
 
-	const struct entry *note = ledger_note(&journal->writer.ledger, key);
-	int length = !note	    ? -ENOMEM
-		     : note->events ? snprintf(buffer, size, "%s", note->events)
-				    : -ENODATA;
+	const char *text = ledger_note_text(&journal->writer.ledger, key);
+	int length = text ? snprintf(buffer, size, "%s", text) : -ENODATA;
 
 	pthread_mutex_unlock(&journal->writer.lock);
 	return length;

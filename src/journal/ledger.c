@@ -5,6 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#define NOTE_NUMBER UINT32_MAX
+
 static char *copy_text(const char *text, size_t size)
 {
 	char *copy = calloc(1, size + 1);
@@ -12,33 +14,70 @@ static char *copy_text(const char *text, size_t size)
 	return copy ? memcpy(copy, text, size) : NULL;
 }
 
+/* What an entry is found by. The name need not end in a NUL. */
+struct key {
+	struct entry *parent;
+	uint32_t number;
+	const char *name;
+	size_t name_size;
+	uint64_t hash;
+};
+
+static struct key key_of(struct entry *parent, uint32_t number, const char *name, size_t name_size)
+{
+	uint64_t seed = (uintptr_t)parent ^ (uint64_t)number << 32;
+
+	return (struct key){ parent, number, name, name_size,
+			     XXH3_64bits_withSeed(name, name_size, seed) };
+}
+
+static struct entry *find(struct ledger *ledger, struct key key)
+{
+	for_each_match(node, &ledger->entries, key.hash) {
+		struct entry *entry = container_of(node, struct entry, node);
+
+		if (entry->parent == key.parent && entry->number == key.number &&
+		    strncmp(entry->name, key.name, key.name_size) == 0 &&
+		    !entry->name[key.name_size])
+			return entry;
+	}
+	return NULL;
+}
+
+static struct entry *new_entry(struct key key)
+{
+	struct entry *entry = calloc(1, sizeof(*entry) + key.name_size + 1);
+
+	if (!entry)
+		return NULL;
+	entry->parent = key.parent;
+	entry->number = key.number;
+	entry->node.hash = key.hash;
+	memcpy(entry->name, key.name, key.name_size);
+	return entry;
+}
+
 struct entry *ledger_entry(struct ledger *ledger, struct entry *parent, uint32_t number,
 			   const char *name, size_t name_size)
 {
-	uint64_t seed = (uintptr_t)parent ^ (uint64_t)number << 32;
-	uint64_t hash = XXH3_64bits_withSeed(name, name_size, seed);
-	struct entry *entry;
+	struct key key = key_of(parent, number, name, name_size);
+	struct entry *entry = find(ledger, key);
 
-	for_each_match(node, &ledger->entries, hash) {
-		entry = container_of(node, struct entry, node);
-		if (entry->parent == parent && entry->number == number &&
-		    strncmp(entry->name, name, name_size) == 0 && !entry->name[name_size])
-			return entry;
-	}
-	entry = calloc(1, sizeof(*entry) + name_size + 1);
-	if (!entry)
-		return NULL;
-	entry->parent = parent;
-	entry->number = number;
-	entry->node.hash = hash;
-	memcpy(entry->name, name, name_size);
-	hash_add(&ledger->entries, &entry->node);
+	if (!entry && (entry = new_entry(key)))
+		hash_add(&ledger->entries, &entry->node);
 	return entry;
 }
 
 struct entry *ledger_note(struct ledger *ledger, const char *key)
 {
-	return ledger_entry(ledger, NULL, UINT32_MAX, key, strlen(key));
+	return ledger_entry(ledger, NULL, NOTE_NUMBER, key, strlen(key));
+}
+
+const char *ledger_note_text(struct ledger *ledger, const char *key)
+{
+	const struct entry *note = find(ledger, key_of(NULL, NOTE_NUMBER, key, strlen(key)));
+
+	return note ? note->events : NULL;
 }
 
 int ledger_assign_id(struct ledger *ledger, struct entry *entry)

@@ -55,6 +55,8 @@ struct entry *ledger_entry(struct ledger *ledger, struct entry *parent, uint32_t
 /* Likewise for a caller's note: a top-level entry with a number that no action can have. Its text,
  * with the NUL, stands in the place of events. */
 struct entry *ledger_note(struct ledger *ledger, const char *key);
+/* The text of the note under @key, or NULL. It adds no entry. */
+const char *ledger_note_text(struct ledger *ledger, const char *key);
 /* Gives @entry, whose parent has an id, the next one. */
 int ledger_assign_id(struct ledger *ledger, struct entry *entry);
 /* The entry with @id, or NULL. */

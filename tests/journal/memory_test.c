@@ -95,9 +95,28 @@ static void test_each_allocation_may_fail(void **state)
 	}
 }
 
+static void test_reading_a_missing_note_takes_no_memory(void **state)
+{
+	char *path = journal_path_new();
+	struct dgr_journal *journal = open_journal(path, NULL);
+
+	(void)state;
+	countdown = 1;
+
+	int length = dgr_journal_note(journal, "missing", NULL, 0);
+
+	assert_int_equal(atomic_exchange(&countdown, 0), 1);
+	assert_int_equal(length, -ENODATA);
+	dgr_journal_free(journal);
+	journal_path_free(path);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { EMBEDDED(test_each_allocation_may_fail) };
+	const struct CMUnitTest tests[] = {
+		EMBEDDED(test_each_allocation_may_fail),
+		GUARDED(test_reading_a_missing_note_takes_no_memory),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
