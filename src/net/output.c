@@ -85,15 +85,22 @@ static void await_room(struct output *output, struct io *io, bool is_half_closed
 	io_submit(io, &output->op);
 }
 
-/* With nothing in flight: returns whether there is something to send. If not, the output ends. */
+/* With nothing in flight: complete the chunks that need no send. Returns whether any are left. */
+static bool has_data(struct output *output, struct io *io)
+{
+	if (unlikely(output->stream->write_error))
+		output_fail(output, io);
+	else if (!list_empty(&output->chunks) && unlikely(!chunk_at(output->chunks.next)->size))
+		output_advance(output, io, 0);
+	return !list_empty(&output->chunks);
+}
+
+/* The same; but if none are, the output leaves its stream, and unlock() frees it. */
 static bool goes_on(struct output *output, struct io *io)
 {
 	struct dgr_net_stream *stream = output->stream;
 
-	if (unlikely(stream->write_error))
-		output_fail(output, io);
-	output_advance(output, io, 0);
-	if (!list_empty(&output->chunks))
+	if (has_data(output, io))
 		return true;
 	stream->output = NULL;
 	if (unlikely(stream->closed | stream->shut_down))
@@ -182,7 +189,7 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 	bool is_full =
 		note_result(output, io, flags & IORING_CQE_F_NOTIF ? output->result : result);
 
-	if (unlikely(is_full) && !stream->write_error && !list_empty(&output->chunks)) {
+	if (unlikely(is_full) && has_data(output, io)) {
 		if (stream->closed)
 			output_abort(output, -ECONNABORTED);
 		else
@@ -222,12 +229,16 @@ struct output *stream_output(struct dgr_net_stream *stream, struct io *io)
 	return stream->output = output;
 }
 
-/* An output that does not wait for the peer goes on until it would, and then ends the connection.
- */
 void stream_close_output(struct dgr_net_stream *stream)
 {
-	if (!stream->output)
+	struct output *output = stream->output;
+
+	/* It goes on until it would have to wait for the peer, and then ends the connection. */
+	if (output && !output->waits)
+		return;
+	/* A poll outlasts an interrupted writer. A reset then would drop what was sent earlier. */
+	if (output && !list_empty(&output->chunks))
+		output_abort(output, -ECONNABORTED);
+	else
 		shutdown(stream->fd, SHUT_RDWR);
-	else if (stream->output->waits)
-		output_abort(stream->output, -ECONNABORTED);
 }

@@ -167,7 +167,6 @@ static void start(struct dgr_task *task)
 	struct reader *reader = task_state(task, struct reader);
 	struct dgr_net_stream *stream = reader->stream;
 
-	stream_ref(stream);
 	lock_acquire(&stream->lock);
 	if (unlikely(stream->reader)) {
 		task_wake(task, -EBUSY, task_worker(task));
@@ -194,6 +193,12 @@ static void interrupt(struct dgr_task *task)
 	lock_release(&stream->lock);
 }
 
+static bool drop(struct dgr_task *task)
+{
+	stream_unref(task_state(task, struct reader)->stream);
+	return true;
+}
+
 static int64_t finish(struct dgr_task *task, int64_t result)
 {
 	const struct reader *reader = task_state(task, struct reader);
@@ -204,7 +209,7 @@ static int64_t finish(struct dgr_task *task, int64_t result)
 		result = fill_head(stream, task_io(task), reader->least);
 		lock_release(&stream->lock);
 	}
-	stream_unref(stream);
+	drop(task);
 	return result;
 }
 
@@ -212,6 +217,7 @@ int64_t dgr_task_receive(struct dgr_task *task, struct dgr_net_stream *stream, s
 {
 	static const struct wait_ops ops = { .start = start,
 					     .interrupt = interrupt,
+					     .drop = drop,
 					     .finish = finish,
 					     .label = LABEL_OF_FD("stream receive", struct reader,
 								  stream, struct dgr_net_stream,
@@ -220,6 +226,7 @@ int64_t dgr_task_receive(struct dgr_task *task, struct dgr_net_stream *stream, s
 	if (!stream || stream->engine != task->run->engine || !least ||
 	    !task_begin_wait(task, &ops))
 		return -EINVAL;
+	stream_ref(stream);
 	*task_state(task, struct reader) = (struct reader){ .stream = stream, .least = least };
 	return DGR_PENDING;
 }

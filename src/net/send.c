@@ -64,7 +64,6 @@ static void start(struct dgr_task *task)
 	struct writer *writer = task_state(task, struct writer);
 	int err;
 
-	stream_ref(writer->stream);
 	lock_acquire(&writer->stream->lock);
 	if (!queue_writer(task, writer, &err))
 		task_wake(task, err, task_worker(task));
@@ -91,12 +90,16 @@ static void interrupt(struct dgr_task *task)
 	lock_release(&stream->lock);
 }
 
+static bool drop(struct dgr_task *task)
+{
+	stream_unref(task_state(task, struct writer)->stream);
+	return true;
+}
+
 static int64_t finish(struct dgr_task *task, int64_t result)
 {
-	const struct writer *writer = task_state(task, struct writer);
-
-	stream_unref(writer->stream);
-	return result ?: (int64_t)writer->size;
+	drop(task);
+	return result ?: (int64_t)task_state(task, struct writer)->size;
 }
 
 int64_t dgr_task_send(struct dgr_task *task, struct dgr_net_stream *stream, const void *data,
@@ -104,6 +107,7 @@ int64_t dgr_task_send(struct dgr_task *task, struct dgr_net_stream *stream, cons
 {
 	static const struct wait_ops ops = { .start = start,
 					     .interrupt = interrupt,
+					     .drop = drop,
 					     .finish = finish,
 					     .label = LABEL_OF_FD("stream send", struct writer,
 								  stream, struct dgr_net_stream,
@@ -112,6 +116,7 @@ int64_t dgr_task_send(struct dgr_task *task, struct dgr_net_stream *stream, cons
 	if (!stream || stream->engine != task->run->engine || (!data && size) || size > INT64_MAX ||
 	    !task_begin_wait(task, &ops))
 		return -EINVAL;
+	stream_ref(stream);
 	*task_state(task, struct writer) =
 		(struct writer){ { .data = data, .size = size }, stream, size };
 	return DGR_PENDING;

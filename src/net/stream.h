@@ -5,8 +5,8 @@
  * tasks that wait for them may be anywhere. So the lock guards all but `head`, and nobody cancels
  * an operation from afar: shutdown(2) ends both, on whichever workers they are.
  *
- * The caller, each operation and each waiting task hold a reference. The last closes the socket, so
- * no entry can name a descriptor that has been reused.
+ * The owner has a reference, and so has each operation, and each task from its call to receive or
+ * send. The last closes the socket, so no operation can name a descriptor that has been reused.
  */
 #ifndef NET_STREAM_H
 #define NET_STREAM_H

@@ -285,6 +285,108 @@ static void test_closing_on_a_peer_that_never_reads(void **state)
 	link_free(&link);
 }
 
+/* Returns how many bytes of noise() have gone, once a send has timed out for lack of room. */
+static size_t fill_socket(const struct link *link)
+{
+	struct link own_end = { .peer = dgr_stream_fd(link->stream) };
+
+	for (size_t sent = 0, more;; sent++) {
+		while ((more = peer_offer(&own_end, noise() + sent, OVERFULL - sent)))
+			sent += more;
+
+		struct stream_call call = { link->stream, noise() + sent, 1,
+					    .timeout_ns = 5 * DGR_MS };
+
+		call_start(link->executor, &call);
+		if (call_finish(&call) == -ETIMEDOUT)
+			return sent;
+	}
+}
+
+static void test_closing_with_nothing_queued_loses_nothing_that_was_sent(void **state)
+{
+	struct link link = link_new(*state, AF_INET, NULL);
+	size_t sent = fill_socket(&link);
+
+	dgr_stream_close(link.stream);
+	pump_until(*state, !counters_of(*state).in_flight);
+	peer_expect(&link, noise(), sent);
+	link_free(&link);
+}
+
+struct canceled_flush {
+	struct dgr_net_stream *stream;
+	struct dgr_run *sender;
+};
+
+static int64_t cancel_and_flush(struct dgr_task *task, void *arg)
+{
+	const struct canceled_flush *flush = arg;
+
+	dgr_run_cancel(flush->sender);
+	return dgr_task_send(task, flush->stream, NULL, 0);
+}
+
+/* The socket stays full. The cancel may find the message queued, in flight, or awaiting room. */
+static void test_a_flush_does_not_wait_for_a_canceled_message(void **state)
+{
+	for (int steps = 0; steps < 6; steps++) {
+		struct link link = link_new(*state, AF_UNIX, NULL);
+		struct link own_end = { .peer = dgr_stream_fd(link.stream) };
+		struct canceled_flush flush = { .stream = link.stream };
+
+		while (peer_offer(&own_end, noise(), OVERFULL))
+			;
+		flush.sender = start_action(*state, send_a_byte, link.stream);
+		for (int i = 0; i < steps; i++)
+			dgr_executor_step(*state, 1);
+		assert_ok(run_action(*state, cancel_and_flush, &flush));
+		assert_int_equal(finish_run(flush.sender), -ECANCELED);
+		link_free(&link);
+	}
+}
+
+static int64_t send_and_free(struct dgr_task *task, void *stream)
+{
+	int64_t result = dgr_task_send(task, stream, "x", 1);
+
+	dgr_stream_free(stream);
+	return result;
+}
+
+static int64_t receive_and_free(struct dgr_task *task, void *stream)
+{
+	int64_t result = dgr_task_receive(task, stream, 1);
+
+	dgr_stream_free(stream);
+	return result;
+}
+
+static int64_t send_and_give_up(struct dgr_task *task, void *stream)
+{
+	return send_and_free(task, stream) == DGR_PENDING ? -EIO : 0;
+}
+
+static int64_t receive_and_give_up(struct dgr_task *task, void *stream)
+{
+	return receive_and_free(task, stream) == DGR_PENDING ? -EIO : 0;
+}
+
+/* The teardown finds any socket that is left open. */
+static void test_a_stream_may_be_freed_before_the_callback_that_waits_returns(void **state)
+{
+	dgr_action_fn *const fns[] = { send_and_free, receive_and_free, send_and_give_up,
+				       receive_and_give_up };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fns); i++) {
+		struct link link = link_new(*state, AF_UNIX, NULL);
+
+		assert_int_equal(run_action(*state, fns[i], link.stream),
+				 i < 2 ? -ECONNABORTED : -EIO);
+		close(link.peer);
+	}
+}
+
 static void test_a_peer_that_goes_fails_every_writer(void **state)
 {
 	for (int family = AF_UNIX; family <= AF_INET; family++) {
@@ -318,6 +420,9 @@ int main(void)
 		IN_EACH_MODE(test_a_shutdown_follows_what_is_queued),
 		IN_EACH_MODE(test_closing_sends_what_needs_no_waiting),
 		IN_EACH_MODE(test_closing_on_a_peer_that_never_reads),
+		IN_EACH_MODE(test_closing_with_nothing_queued_loses_nothing_that_was_sent),
+		EMBEDDED(test_a_flush_does_not_wait_for_a_canceled_message),
+		IN_EACH_MODE(test_a_stream_may_be_freed_before_the_callback_that_waits_returns),
 		IN_EACH_MODE(test_a_peer_that_goes_fails_every_writer),
 	};
 
