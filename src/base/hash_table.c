@@ -5,7 +5,7 @@
 #define MIN_BUCKETS 512
 #define PREFETCH_BUCKETS 32
 
-static void link_node(struct hash_table *table, struct hash_node *node)
+static void link_node(struct hash_node *node, void *table)
 {
 	struct hash_node **bucket = hash_bucket(table, node->hash);
 
@@ -13,11 +13,16 @@ static void link_node(struct hash_table *table, struct hash_node *node)
 	*bucket = node;
 }
 
-/* For a walk over the buckets. Nodes lie anywhere, so their cache misses are made to overlap. */
-static struct hash_node *first_in(struct hash_table *table, size_t index)
+void hash_for_each(struct hash_table *table, hash_visit_fn *fn, void *arg)
 {
-	__builtin_prefetch(*hash_bucket(table, index + PREFETCH_BUCKETS));
-	return *hash_bucket(table, index);
+	for (size_t i = 0; i <= table->mask; i++) {
+		/* Nodes lie anywhere in memory, so let their cache misses overlap. */
+		__builtin_prefetch(*hash_bucket(table, i + PREFETCH_BUCKETS));
+		for (struct hash_node *node = *hash_bucket(table, i), *next; node; node = next) {
+			next = node->next;
+			fn(node, arg);
+		}
+	}
 }
 
 static void resize(struct hash_table *table, size_t size)
@@ -28,18 +33,13 @@ static void resize(struct hash_table *table, size_t size)
 	if (!buckets)
 		return;
 	*table = (struct hash_table){ .buckets = buckets, .mask = size - 1, .count = old.count };
-	for (size_t i = 0; i <= old.mask; i++) {
-		for (struct hash_node *node = first_in(&old, i), *next; node; node = next) {
-			next = node->next;
-			link_node(table, node);
-		}
-	}
+	hash_for_each(&old, link_node, table);
 	hash_fini(&old);
 }
 
 void hash_add(struct hash_table *table, struct hash_node *node)
 {
-	link_node(table, node);
+	link_node(node, table);
 	if (++table->count > table->mask / 2)
 		resize(table, MAX((table->mask + 1) * 2, MIN_BUCKETS));
 }
@@ -53,16 +53,6 @@ void hash_remove(struct hash_table *table, struct hash_node *node)
 	*link = node->next;
 	if (--table->count < table->mask / 16 && table->mask >= MIN_BUCKETS)
 		resize(table, (table->mask + 1) / 2);
-}
-
-void hash_for_each(struct hash_table *table, void (*fn)(struct hash_node *node))
-{
-	for (size_t i = 0; i <= table->mask; i++) {
-		for (struct hash_node *node = first_in(table, i), *next; node; node = next) {
-			next = node->next;
-			fn(node);
-		}
-	}
 }
 
 void hash_fini(struct hash_table *table)

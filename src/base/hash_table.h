@@ -30,11 +30,13 @@ static inline struct hash_node **hash_bucket(struct hash_table *table, uint64_t 
 	     (node) = (node)->next)                                                                \
 		if ((node)->hash == (wanted))
 
+typedef void hash_visit_fn(struct hash_node *node, void *arg);
+
 /* The caller has set @node's hash. */
 void hash_add(struct hash_table *table, struct hash_node *node);
 void hash_remove(struct hash_table *table, struct hash_node *node);
 /* @fn may free its node, if hash_fini() comes next. */
-void hash_for_each(struct hash_table *table, void (*fn)(struct hash_node *node));
+void hash_for_each(struct hash_table *table, hash_visit_fn *fn, void *arg);
 void hash_fini(struct hash_table *table);
 
 #endif

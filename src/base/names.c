@@ -3,6 +3,11 @@
  *
  * A slot's low bits, as many as index the table, hold a number plus one. The rest hold bits of the
  * name's hash, so that a search passes other names without fetching their text.
+ *
+ * This is not base/hash_table.h, whose nodes must not move. There each name would be an allocation
+ * of its own, with a node of 16 bytes and at least 16 bytes of buckets, in a table of 4 KiB or
+ * more. Here a name has 8 to 32 bytes of slots, and the few events or pools of a small graph
+ * have 64.
  */
 #include "base/names.h"
 #include <string.h>

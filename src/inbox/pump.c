@@ -56,8 +56,9 @@ static void handle(struct shard *shard, struct item *item)
 		key_admit(item);
 }
 
-static void interrupt(struct hash_node *node)
+static void interrupt(struct hash_node *node, void *arg)
 {
+	(void)arg;
 	item_interrupt(container_of(node, struct item, node));
 }
 
@@ -69,7 +70,7 @@ static bool work(struct shard *shard, enum phase phase)
 
 	if (phase == PHASE_STOPPING && !shard->stopped) {
 		shard->stopped = true;
-		hash_for_each(&shard->table, interrupt);
+		hash_for_each(&shard->table, interrupt, NULL);
 	}
 	while (ended)
 		key_continue(item_pop(&ended));

@@ -121,10 +121,11 @@ int ledger_set_identity(struct ledger *ledger, const char *identity, size_t size
 	return 0;
 }
 
-static void free_entry(struct hash_node *node)
+static void free_entry(struct hash_node *node, void *arg)
 {
 	struct entry *entry = container_of(node, struct entry, node);
 
+	(void)arg;
 	free(entry->events);
 	free(entry);
 }
@@ -134,12 +135,12 @@ void ledger_drop_if_unfiled(struct ledger *ledger, struct entry *entry)
 	if (!entry || entry->id)
 		return;
 	hash_remove(&ledger->entries, &entry->node);
-	free_entry(&entry->node);
+	free_entry(&entry->node, NULL);
 }
 
 void ledger_clear(struct ledger *ledger)
 {
-	hash_for_each(&ledger->entries, free_entry);
+	hash_for_each(&ledger->entries, free_entry, NULL);
 	hash_fini(&ledger->entries);
 	free(ledger->filed.items);
 	free(ledger->identity);
