@@ -37,11 +37,16 @@ static void resize(struct hash_table *table, size_t size)
 	hash_fini(&old);
 }
 
+void hash_reserve(struct hash_table *table, size_t count)
+{
+	if (count > table->mask / 2)
+		resize(table, MAX((size_t)4 << log2_of(count), MIN_BUCKETS));
+}
+
 void hash_add(struct hash_table *table, struct hash_node *node)
 {
 	link_node(node, table);
-	if (++table->count > table->mask / 2)
-		resize(table, MAX((table->mask + 1) * 2, MIN_BUCKETS));
+	hash_reserve(table, ++table->count);
 }
 
 void hash_remove(struct hash_table *table, struct hash_node *node)

@@ -32,6 +32,8 @@ static inline struct hash_node **hash_bucket(struct hash_table *table, uint64_t 
 
 typedef void hash_visit_fn(struct hash_node *node, void *arg);
 
+/* Grow now, if that is needed to hold @count nodes in all. */
+void hash_reserve(struct hash_table *table, size_t count);
 /* The caller has set @node's hash. */
 void hash_add(struct hash_table *table, struct hash_node *node);
 void hash_remove(struct hash_table *table, struct hash_node *node);

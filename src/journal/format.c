@@ -181,12 +181,7 @@ static int read_new_entry(struct ledger *ledger, const struct entry_body *body, 
 
 	if (body->parent && !parent)
 		return -EBADMSG;
-
-	struct entry *entry = ledger_entry(ledger, parent, body->number, name, name_size);
-
-	if (!entry)
-		return -ENOMEM;
-	return entry->id ? -EBADMSG : ledger_assign_id(ledger, entry);
+	return ledger_load(ledger, parent, body->number, name, name_size);
 }
 
 static int read_entry(struct cursor *in, const struct record_header *header, struct ledger *ledger)
@@ -334,8 +329,13 @@ int format_read(const char *data, size_t size, struct ledger *ledger, struct fil
 		return -EBADMSG;
 	*good = sizeof(*header);
 	err = read_batches(data, size, header->salt, ledger, good);
-
+	if (err)
+		return err;
+	if (!ledger_index(ledger)) {
+		*good = sizeof(*header);
+		return -EBADMSG;
+	}
 	for (size_t i = ledger->filed.count; i-- > 0;)
 		entry_report(ledger->filed.items[i]);
-	return err;
+	return 0;
 }

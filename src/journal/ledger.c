@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #define NOTE_NUMBER UINT32_MAX
+#define PREFETCH_ENTRIES 16
 
 static char *copy_text(const char *text, size_t size)
 {
@@ -92,6 +93,36 @@ int ledger_assign_id(struct ledger *ledger, struct entry *entry)
 	return 0;
 }
 
+int ledger_load(struct ledger *ledger, struct entry *parent, uint32_t number, const char *name,
+		size_t name_size)
+{
+	struct entry *entry = new_entry(key_of(parent, number, name, name_size));
+	int err = entry ? ledger_assign_id(ledger, entry) : -ENOMEM;
+
+	if (err)
+		free(entry);
+	return err;
+}
+
+bool ledger_index(struct ledger *ledger)
+{
+	struct entry **filed = ledger->filed.items;
+
+	hash_reserve(&ledger->entries, ledger->filed.count);
+	for (size_t i = 0; i < ledger->filed.count; i++) {
+		struct entry *entry = filed[i];
+
+		if (i + PREFETCH_ENTRIES < ledger->filed.count)
+			__builtin_prefetch(hash_bucket(&ledger->entries,
+						       filed[i + PREFETCH_ENTRIES]->node.hash));
+		if (find(ledger, (struct key){ entry->parent, entry->number, entry->name,
+					       strlen(entry->name), entry->node.hash }))
+			return false;
+		hash_add(&ledger->entries, &entry->node);
+	}
+	return true;
+}
+
 struct entry *ledger_by_id(const struct ledger *ledger, uint32_t id)
 {
 	return id > 0 && id <= ledger->filed.count ? ledger->filed.items[id - 1] : NULL;
@@ -121,13 +152,19 @@ int ledger_set_identity(struct ledger *ledger, const char *identity, size_t size
 	return 0;
 }
 
-static void free_entry(struct hash_node *node, void *arg)
+static void free_entry(struct entry *entry)
+{
+	free(entry->events);
+	free(entry);
+}
+
+static void free_if_unfiled(struct hash_node *node, void *arg)
 {
 	struct entry *entry = container_of(node, struct entry, node);
 
 	(void)arg;
-	free(entry->events);
-	free(entry);
+	if (!entry->id)
+		free_entry(entry);
 }
 
 void ledger_drop_if_unfiled(struct ledger *ledger, struct entry *entry)
@@ -135,12 +172,16 @@ void ledger_drop_if_unfiled(struct ledger *ledger, struct entry *entry)
 	if (!entry || entry->id)
 		return;
 	hash_remove(&ledger->entries, &entry->node);
-	free_entry(&entry->node, NULL);
+	free_entry(entry);
 }
 
 void ledger_clear(struct ledger *ledger)
 {
-	hash_for_each(&ledger->entries, free_entry, NULL);
+	/* The order of ids is about that of memory, so it is far quicker than the table's. */
+	if (ledger->entries.count > ledger->filed.count)
+		hash_for_each(&ledger->entries, free_if_unfiled, NULL);
+	for (size_t i = 0; i < ledger->filed.count; i++)
+		free_entry(ledger->filed.items[i]);
 	hash_fini(&ledger->entries);
 	free(ledger->filed.items);
 	free(ledger->identity);

@@ -59,6 +59,14 @@ struct entry *ledger_note(struct ledger *ledger, const char *key);
 const char *ledger_note_text(struct ledger *ledger, const char *key);
 /* Gives @entry, whose parent has an id, the next one. */
 int ledger_assign_id(struct ledger *ledger, struct entry *entry);
+/*
+ * For the reader of a file: add a blank entry with the next id. Until ledger_index() it can only be
+ * found by that, since indexing all entries at once lets their cache misses overlap.
+ */
+int ledger_load(struct ledger *ledger, struct entry *parent, uint32_t number, const char *name,
+		size_t name_size);
+/* Returns false if two entries have the same parent, number and name. */
+bool ledger_index(struct ledger *ledger);
 /* The entry with @id, or NULL. */
 struct entry *ledger_by_id(const struct ledger *ledger, uint32_t id);
 int ledger_set_events(struct ledger *ledger, struct entry *entry, const char *events, size_t size);

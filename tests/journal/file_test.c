@@ -180,6 +180,25 @@ static void test_a_tail_with_holes_is_torn(void **state)
 	journal_path_free(path);
 }
 
+static void test_two_entries_of_one_name_are_refused(void **state)
+{
+	struct ledger ledger = { 0 };
+	struct file_header header;
+	struct bytes file = { 0 };
+	char *path = journal_path_new();
+
+	(void)state;
+	assert_ok(ledger_set_identity(&ledger, "", 0));
+	assert_ok(ledger_load(&ledger, NULL, 0, "twin", 4));
+	assert_ok(ledger_load(&ledger, NULL, 0, "twin", 4));
+	format_header(&header, 1, 0);
+	assert_ok(format_snapshot(&file, &ledger, &header));
+	assert_refused(path, file.items, file.count, -EBADMSG, "damaged");
+	ledger_clear(&ledger);
+	free(file.items);
+	journal_path_free(path);
+}
+
 static void test_other_files_are_refused(void **state)
 {
 	static const char zeros[4096],
@@ -385,6 +404,7 @@ int main(void)
 		EMBEDDED(test_a_flipped_byte_before_the_tail_is_refused),
 		EMBEDDED(test_missing_and_zeroed_bytes_are_refused),
 		EMBEDDED(test_a_tail_with_holes_is_torn),
+		GUARDED(test_two_entries_of_one_name_are_refused),
 		EMBEDDED(test_other_files_are_refused),
 		EMBEDDED(test_another_identity_is_refused_until_the_run_is_done),
 		EMBEDDED(test_a_second_writer_is_refused),
