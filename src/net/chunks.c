@@ -4,18 +4,34 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* An empty chunk with room for @size bytes of copies, or NULL. */
+static struct chunk *chunk_new(struct output *output, size_t size)
+{
+	struct chunk *chunk = &output->small;
+
+	if (!chunk->data && size <= sizeof(output->small_bytes)) {
+		*chunk = (struct chunk){ .data = output->small_bytes,
+					 .room = sizeof(output->small_bytes) };
+		return chunk;
+	}
+
+	/* Each is as large as all before it, so many small messages make few chunks. */
+	size_t room = MAX(size, MIN(output->copied, IO_BUFFER_SIZE));
+
+	if (room > PTRDIFF_MAX / 2 || !(chunk = malloc(sizeof(*chunk) + room)))
+		return NULL;
+	*chunk = (struct chunk){ .data = (char *)(chunk + 1), .room = room };
+	return chunk;
+}
+
 bool output_copy(struct output *output, struct list *next, const void *data, size_t size)
 {
 	struct chunk *chunk = chunk_at(next->prev);
 
 	/* A send in flight reads none of the room that is filled here. */
 	if (next->prev == &output->chunks || chunk->room < size) {
-		/* Each is as large as all before it, so many small messages make few chunks. */
-		size_t room = MAX(size, MIN(output->copied, IO_BUFFER_SIZE));
-
-		if (room > PTRDIFF_MAX / 2 || !(chunk = malloc(sizeof(*chunk) + room)))
+		if (!(chunk = chunk_new(output, size)))
 			return false;
-		*chunk = (struct chunk){ .data = (char *)(chunk + 1), .room = room };
 		list_append(next, &chunk->link);
 	}
 	memcpy((char *)chunk->data + chunk->size, data, size);
@@ -36,7 +52,8 @@ static void complete(struct output *output, struct io *io, struct chunk *chunk, 
 		task_wake(task, result, io ? worker_of(io) : NULL);
 	} else {
 		output->copied -= chunk->size;
-		free(chunk);
+		if (chunk != &output->small)
+			free(chunk);
 	}
 }
 

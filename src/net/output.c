@@ -113,14 +113,14 @@ static void unlock(struct output *output, struct io *io)
 	struct dgr_net_stream *stream = output->stream;
 	bool ended = stream->output != output;
 
-	lock_release(&stream->lock);
+	stream_unlock_or_destroy(stream);
 	if (!ended)
 		return;
 	if (unlikely(output->epoll_fd >= 0))
 		close(output->epoll_fd);
-	io_buffer_free(io, output->vector);
+	if (output->vector)
+		io_buffer_free(io, output->vector);
 	free(output);
-	stream_unref(stream);
 }
 
 static void submit(struct io *io, struct io_deferred *deferred)
@@ -221,7 +221,7 @@ struct output *stream_output(struct dgr_net_stream *stream, struct io *io)
 	output->waits = false;
 	output->epoll_fd = -1;
 	output->vector = NULL;
-	stream_ref(stream);
+	output->small.data = NULL;
 	if (likely(io))
 		io_defer(io, &output->deferred);
 	else

@@ -12,7 +12,7 @@ struct chunk {
 	const char *data; /* what is left to send */
 	size_t size;
 	size_t room;	       /* for more copies, behind that */
-	struct dgr_task *task; /* NULL for copies: they follow the chunk in its allocation */
+	struct dgr_task *task; /* NULL for copies, which lie right behind the chunk */
 	bool begun;	       /* part of it has gone */
 	bool in_flight;	       /* the kernel may be reading it */
 	bool interrupted;      /* meanwhile, so it is withdrawn when that send ends */
@@ -30,6 +30,9 @@ struct output {
 	int epoll_fd;  /* or -1: see await_room() */
 	struct msghdr message;
 	struct io_buffer *vector; /* holds the message's iovecs, or NULL */
+	/* For the first copies that fit, to save an allocation. Its data is NULL until then. */
+	struct chunk small;
+	char small_bytes[448];
 };
 
 /* In all of these, @io is the calling worker's, or NULL on any other thread. */

@@ -109,12 +109,7 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 		stream->receiving = wants_more(stream) && submit(stream, io);
 	else if (!wants_more(stream))
 		io_cancel(io, op);
-
-	bool ended = !stream->receiving;
-
-	lock_release(&stream->lock);
-	if (ended)
-		stream_unref(stream);
+	stream_unlock_or_destroy(stream);
 }
 
 void stream_close_input(struct dgr_net_stream *stream)
@@ -175,9 +170,8 @@ static void start(struct dgr_task *task)
 		stream->reader = reader;
 		if (reader_is_served(stream))
 			wake_reader(stream, 0, task_worker(task));
-		if (!stream->receiving && wants_more(stream) &&
-		    (stream->receiving = submit(stream, task_io(task))))
-			stream_ref(stream);
+		if (!stream->receiving && wants_more(stream))
+			stream->receiving = submit(stream, task_io(task));
 	}
 	lock_release(&stream->lock);
 }

@@ -50,10 +50,16 @@ struct dgr_net_stream *stream_new(struct engine *engine, int fd, const struct dg
 
 void stream_unref(struct dgr_net_stream *stream)
 {
-	/* Acquire and release: the last to let go frees it after all that the others did. */
-	if (fetch(sub, &stream->refs, 1, acq_rel) > 1)
+	/* Acquire and release: the last to let go sees all that the others did. */
+	if (likely(fetch(sub, &stream->refs, 1, acq_rel) > 1))
 		return;
+	lock_acquire(&stream->lock);
+	stream->unreferenced = true;
+	stream_unlock_or_destroy(stream);
+}
 
+void stream_destroy(struct dgr_net_stream *stream)
+{
 	struct io *io = stream_current_io(stream);
 
 	wait_list_remove(&stream->engine->streams, &stream->link);

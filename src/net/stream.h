@@ -5,8 +5,9 @@
  * tasks that wait for them may be anywhere. So the lock guards all but `head`, and nobody cancels
  * an operation from afar: shutdown(2) ends both, on whichever workers they are.
  *
- * The owner has a reference, and so has each operation, and each task from its call to receive or
- * send. The last closes the socket, so no operation can name a descriptor that has been reused.
+ * The owner has a reference, and so has each task from its call to receive or send. The stream and
+ * its socket last until those are gone and neither operation is in flight, so no operation can name
+ * a descriptor that has been reused.
  */
 #ifndef NET_STREAM_H
 #define NET_STREAM_H
@@ -37,6 +38,7 @@ struct dgr_net_stream {
 	int16_t read_error, write_error;
 	bool receiving; /* the operation is in flight */
 	bool shut_down, closed;
+	bool unreferenced; /* refs has reached 0 */
 };
 
 /* stream.c */
@@ -45,6 +47,7 @@ int stream_import_opts(struct dgr_stream_opts *opts, const struct dgr_stream_opt
 struct dgr_net_stream *stream_new(struct engine *engine, int fd,
 				  const struct dgr_stream_opts *opts);
 void stream_unref(struct dgr_net_stream *stream);
+void stream_destroy(struct dgr_net_stream *stream);
 /* Whether @fd is a SOCK_STREAM socket that listens, or that does not: 0 or an error. */
 int socket_check(int fd, bool listens);
 /* Set TCP_NODELAY, if @fd has that. Accepted sockets inherit it. */
@@ -61,6 +64,16 @@ static inline void stream_ref(struct dgr_net_stream *stream)
 {
 	/* Relaxed: the caller has a reference already. */
 	fetch(add, &stream->refs, 1, relaxed);
+}
+
+/* Release the lock after a section that may have ended the last use of the stream. */
+static inline void stream_unlock_or_destroy(struct dgr_net_stream *stream)
+{
+	bool is_unused = stream->unreferenced && !stream->receiving && !stream->output;
+
+	lock_release(&stream->lock);
+	if (unlikely(is_unused))
+		stream_destroy(stream);
 }
 
 /* Of the buffers behind the head, of which there must be one. */
