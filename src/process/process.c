@@ -13,7 +13,7 @@
 #define LONGEST_PAUSE_NS (512 * DGR_MS)
 #define TERMINAL_FLAGS (DGR_PROCESS_NO_TERMINAL | DGR_PROCESS_FOREGROUND)
 
-/* It lasts until the attempt ends, as do the copies of the strings that its options point to. */
+/* It is from dgr_task_alloc(), as are the copies of what its options point to. */
 struct process {
 	struct dgr_process_opts opts;
 	struct ticket ticket;
@@ -96,14 +96,32 @@ static void explain(const struct dgr_process_opts *opts, const struct dgr_exit *
 			  "exit status lost: the host reaps every child, or ignores SIGCHLD");
 }
 
-static int64_t report(const struct process *process, int64_t result)
+/* One attempt may run any number of processes, so their memory cannot wait for its end. */
+static void process_free(struct dgr_task *task, struct process *process)
 {
-	const struct dgr_exit *exit = &process->watch.exit;
+	dgr_task_free(task, (void *)process->opts.argv);
+	dgr_task_free(task, (void *)process->opts.env);
+	dgr_task_free(task, (void *)process->opts.dir);
+	dgr_task_free(task, (void *)process->opts.inherit);
+	dgr_task_free(task, process);
+}
+
+static bool drop(struct dgr_task *task)
+{
+	process_free(task, process_of(task));
+	return true;
+}
+
+static int64_t report_and_free(struct dgr_task *task, int64_t result)
+{
+	struct process *process = process_of(task);
+	struct dgr_exit exit = process->watch.exit;
 
 	if (process->opts.exit)
-		*process->opts.exit = *exit;
-	explain(&process->opts, exit, (int)result);
-	return result || exit->code == 0 ? result : DGR_PROCESS_FAILED;
+		*process->opts.exit = exit;
+	explain(&process->opts, &exit, (int)result);
+	process_free(task, process);
+	return result || exit.code == 0 ? result : DGR_PROCESS_FAILED;
 }
 
 static void start_watching(struct dgr_task *task)
@@ -119,7 +137,7 @@ static void notice(struct dgr_task *task)
 static int64_t finish_watching(struct dgr_task *task, int64_t result)
 {
 	process_queue_leave(queue_of(task), &process_of(task)->ticket);
-	return report(process_of(task), result);
+	return report_and_free(task, result);
 }
 
 static int64_t finish_pausing(struct dgr_task *task, int64_t result);
@@ -153,10 +171,10 @@ static int64_t finish_starting(struct dgr_task *task, int64_t result)
 	}
 	if (result == -ECANCELED)
 		process_of(task)->watch.exit.failed_step = DGR_SPAWN_NONE;
-	return report(process_of(task), result);
+	return report_and_free(task, result);
 }
 
-static const struct wait_ops starting = { start, interrupt, .finish = finish_starting,
+static const struct wait_ops starting = { start, interrupt, .drop = drop, .finish = finish_starting,
 					  .label = { "start of process",
 						     .object = { TO_PROGRAM } } };
 
@@ -194,23 +212,23 @@ static bool keep_list(struct dgr_task *task, const char *const **list)
 	return true;
 }
 
-static bool keep_strings(struct dgr_task *task, struct dgr_process_opts *opts)
+/* NULL if @size is 0, or there is no memory. */
+static void *copy_bytes(struct dgr_task *task, const void *bytes, size_t size)
 {
-	const char *const *dir = (const char *const[]){ opts->dir, NULL };
+	void *copy = size ? dgr_task_alloc(task, size) : NULL;
 
-	if (!keep_list(task, &opts->argv) || !keep_list(task, &opts->env) || !keep_list(task, &dir))
-		return false;
-	opts->dir = *dir;
-	return true;
+	return copy ? memcpy(copy, bytes, size) : NULL;
 }
 
-static bool keep_inherited(struct dgr_task *task, struct dgr_process_opts *opts)
+/* Make @opts point to copies. Returns false if there is no memory. */
+static bool keep_options(struct dgr_task *task, struct dgr_process_opts *opts)
 {
-	size_t size = opts->inherit_count * sizeof(*opts->inherit);
-	int *copy = size ? dgr_task_alloc(task, size) : NULL;
+	size_t dir_size = opts->dir ? strlen(opts->dir) + 1 : 0;
 
-	opts->inherit = copy ? memcpy(copy, opts->inherit, size) : NULL;
-	return copy || !size;
+	opts->dir = copy_bytes(task, opts->dir, dir_size);
+	opts->inherit = copy_bytes(task, opts->inherit, opts->inherit_count * sizeof(int));
+	return (opts->dir || !dir_size) && (opts->inherit || !opts->inherit_count) &&
+	       keep_list(task, &opts->argv) && keep_list(task, &opts->env);
 }
 
 static bool is_valid(const struct dgr_process_opts *opts)
@@ -252,7 +270,7 @@ int64_t dgr_task_process(struct dgr_task *task, const struct dgr_process_opts *c
 
 	struct process *process = dgr_task_alloc(task, sizeof(*process));
 
-	if (!process || !keep_strings(task, &opts) || !keep_inherited(task, &opts))
+	if (!process || !keep_options(task, &opts))
 		return -ENOMEM;
 	if (!task_begin_wait(task, &starting))
 		return -EINVAL;

@@ -127,10 +127,44 @@ static void test_ten_million_subtasks_take_flat_memory(void **state)
 	}
 }
 
+/* The program is missing, so that each start is quick. */
+static int64_t restart(struct dgr_task *task, int64_t result, void *arg)
+{
+	static char variable[100000];
+	struct loop *loop = arg;
+
+	if (result != -ENOENT)
+		return -EBADE;
+	if (loop->spawned == loop->total / 10)
+		loop->early_kib = resident_kib();
+	if (loop->spawned++ == loop->total)
+		return loop->late_kib = resident_kib();
+	memset(variable, '=', sizeof(variable) - 1);
+	dgr_task_then(task, restart, loop);
+	return dgr_task_process(task, OPTS(process, .argv = (const char *[]){ "/no/such", NULL },
+					   .env = (const char *[]){ variable, NULL }));
+}
+
+static int64_t supervise(struct dgr_task *task, void *loop)
+{
+	return restart(task, -ENOENT, loop);
+}
+
+static void test_restarting_a_process_takes_flat_memory(void **state)
+{
+	struct loop loop = { .total = 100 };
+
+	if (CHECKED)
+		skip();
+	assert_true(run_action(*state, supervise, &loop) > 0);
+	assert_in_range(loop.late_kib, 1, loop.early_kib + 1024);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_EACH_MODE(test_memory_is_aligned_zeroed_and_owned),
+		WITH_ONE_WORKER(test_restarting_a_process_takes_flat_memory),
 		WITH_TWO_WORKERS(test_ten_million_subtasks_take_flat_memory),
 	};
 
