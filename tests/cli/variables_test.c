@@ -31,6 +31,13 @@ static const struct cli_case cases[] = {
 	  "params: {V: }\nactions: {a: {run: note $V}}",
 	  .script = "dagring check plan.yaml; " RUN "|| note $?; " RUN "V=x", .log = "2 x",
 	  .shows = { "'V' has no default" } },
+	{ "also if the first action has a value of its own",
+	  "params: {V: }\nactions: {a: {run: note $V, env: {V: own}}, b: {run: note b$V}}", REFUSED,
+	  .shows = { "'V' has no default" } },
+	{ "or waits for an output of that name",
+	  "params: {V: }\nactions: {a: {require: x}, b: {run: note b$V}, x: {plan: "
+	  "sub/nested.yaml}}",
+	  "actions: {a: {run: echo own, output: V}}", REFUSED, .shows = { "'V' has no default" } },
 	{ "a nested plan's parameters are given by its includer, or the command line",
 	  "actions: {x: {plan: sub/nested.yaml, env: {V: x}}, y: {plan: sub/nested.yaml, require: "
 	  "x}}",

@@ -119,7 +119,9 @@ static void check_family(const struct plan *plan, const struct step *parent, boo
 
 		if (has_params)
 			check_params(file, variables);
-		has_params = false;
+		/* One step stands for the rest, unless its "env" or an output may give the value.
+		 */
+		has_params = has_params && (action->env || file->producer_count);
 		for (size_t l = 0; l < list_size(lines); l++)
 			check_line_source(plan, step, list_item(lines, l), variables, to_run);
 		if (lone)
