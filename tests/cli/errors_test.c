@@ -130,6 +130,13 @@ static const struct cli_case cases[] = {
 		    "for i in $(seq 40); do echo \"x-$i: &a$i [*a$((i-1)), *a$((i-1))]\"; done "
 		    ">>plan.yaml\n" RUN,
 	  REFUSED, .shows = { "aliases expand" } },
+	{ "aliases may nest maps far deeper than they can be written",
+	  .script = "in=$(printf '{k: %.0s' $(seq 60)); out=$(printf '}%.0s' $(seq 60))\n"
+		    "printf 'secrets: KEY\\nactions:\\nx-0: &a0 text\\n' >plan.yaml\n"
+		    "for i in $(seq 200); do echo \"x-$i: &a$i $in*a$((i-1))$out\"; done "
+		    ">>plan.yaml\n"
+		    "ulimit -s 256; dagring check plan.yaml",
+	  .shows = { "The plan is valid" } },
 	{ "the limit on actions",
 	  .script = "echo 'actions: {a: {}}' >0\n"
 		    "for i in $(seq 40); do echo \"actions: {a: {plan: $((i-1)), for_each: [x, "

@@ -20,13 +20,14 @@ bool read_params(const struct pair *pair, void *out)
 	return read_env(pair, out);
 }
 
-/* The recursion is bounded by MAX_DOCUMENT_DEPTH. */
-static void hide_values(GHashTable *names, const struct node *map)
+/* Goes @levels deep. Only aliases nest deeper, and what they name is visited where it is written.
+ */
+static void hide_values(GHashTable *names, const struct node *map, int levels)
 {
-	for (size_t i = 0; map->type == NODE_MAP && i < map->count; i++) {
+	for (size_t i = 0; levels && map->type == NODE_MAP && i < map->count; i++) {
 		const struct node *value = node_value(map, i);
 
-		hide_values(names, value);
+		hide_values(names, value, levels - 1);
 		if (value->type == NODE_SCALAR && !node_is_null(value) &&
 		    g_hash_table_contains(names, node_key(map, i)->text))
 			secrets_add(value->text);
@@ -50,7 +51,7 @@ void params_find_secrets(struct plan *plan, const struct node *root)
 		}
 	}
 	if (g_hash_table_size(plan->secrets))
-		hide_values(plan->secrets, root);
+		hide_values(plan->secrets, root, MAX_DOCUMENT_DEPTH);
 }
 
 static void claim(const struct source *source, GHashTable *claimed, const struct node *name)
