@@ -99,6 +99,23 @@ static char *name_selection(const GPtrArray *named)
 	return g_string_free(lines, false);
 }
 
+/* Whether @path is that of a top-level action which is selected whole, or of one of its items. */
+static bool is_selected_whole(const struct step *root, const char *path)
+{
+	for (size_t i = 0; i < root->family.count; i++) {
+		const struct step *step = &root->family.children[i];
+
+		if (!step->role || step->named_items || !g_str_has_prefix(path, step->label))
+			continue;
+
+		char next = path[strlen(step->label)];
+
+		if (!next || (next == '/' && step_is_parent(step)))
+			return true;
+	}
+	return false;
+}
+
 /* Whether this run does all that the unfinished one set out to do. */
 static bool covers(const struct resume *resume, const struct step *root)
 {
@@ -110,19 +127,10 @@ static bool covers(const struct resume *resume, const struct step *root)
 		return true;
 	if (!earlier || !*earlier)
 		return false;
-	for (char *name = strtok_r(earlier, "\n", &rest); name;
-	     name = strtok_r(NULL, "\n", &rest)) {
-		g_autofree char *parent = g_strndup(name, strcspn(name, "/"));
-		const struct action *action =
-			g_hash_table_lookup(resume->plan->root->names, parent);
-		const struct step *step =
-			action ? &root->family.children[action - resume->plan->root->actions]
-			       : NULL;
-
+	for (char *name = strtok_r(earlier, "\n", &rest); name; name = strtok_r(NULL, "\n", &rest))
 		if (!g_strv_contains((const char *const *)asked, name) &&
-		    !(step && step->role && !step->named_items))
+		    !is_selected_whole(root, name))
 			return false;
-	}
 	return true;
 }
 
