@@ -73,7 +73,8 @@ static void load_programs(struct session *session)
 	const struct target *target = &session->target;
 	bool by_shortcut = target->thread == target->pid && shortcut_is_offered();
 
-	session->bpf = kernel_load(&session->options, target_clock_offset_ns(target), by_shortcut);
+	session->bpf =
+		kernel_load(&session->options, clock_offset_ns_of(target->thread), by_shortcut);
 	session->probes = (struct probes){ .target = target,
 					   .bpf = session->bpf,
 					   .by_shortcut = by_shortcut };

@@ -53,17 +53,17 @@ void target_open(struct target *target, pid_t pid)
 		err(EXIT_FAILURE, "cannot watch process %d", pid);
 }
 
-static FILE *open_proc(const struct target *target, const char *name)
+static FILE *open_proc(pid_t thread, const char *name)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", target->thread, name);
+	snprintf(path, sizeof(path), "/proc/%d/%s", thread, name);
 	return fopen(path, "re");
 }
 
-int64_t target_clock_offset_ns(const struct target *target)
+int64_t clock_offset_ns_of(pid_t thread)
 {
-	FILE *offsets = open_proc(target, "timens_offsets");
+	FILE *offsets = open_proc(thread, "timens_offsets");
 	int64_t seconds = 0, ns = 0;
 
 	if (!offsets)
@@ -76,7 +76,7 @@ int64_t target_clock_offset_ns(const struct target *target)
 
 void target_visit_mappings(const struct target *target, mapping_fn *fn, void *arg)
 {
-	FILE *maps = open_proc(target, "maps");
+	FILE *maps = open_proc(target->thread, "maps");
 	char *line = NULL;
 	size_t size;
 

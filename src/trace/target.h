@@ -23,8 +23,8 @@ typedef void mapping_fn(const struct mapping *mapping, void *arg);
 
 void target_open(struct target *target, pid_t pid);
 
-/* The target's monotonic clock minus the kernel's. */
-int64_t target_clock_offset_ns(const struct target *target);
+/* A thread's monotonic clock minus the kernel's: not 0 in a time namespace. */
+int64_t clock_offset_ns_of(pid_t thread);
 
 /* Bring target->thread up to date. */
 void target_find_thread(struct target *target);

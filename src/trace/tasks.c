@@ -71,7 +71,8 @@ void tasks_init(struct tasks *tasks, const struct target *target, const struct o
 	*tasks = (struct tasks){ .target = target };
 	if (peek_init(&search.peek, target->thread))
 		allocated(NULL);
-	search.now_ns = clock_coarse() + (uint64_t)target_clock_offset_ns(target);
+	search.now_ns = clock_coarse() + (uint64_t)(clock_offset_ns_of(target->thread) -
+						    clock_offset_ns_of(getpid()));
 	target_visit_mappings(target, try_mapping, &search);
 	peek_fini(&search.peek);
 	tasks->trouble = explain(search.error);

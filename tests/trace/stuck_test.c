@@ -194,6 +194,22 @@ static void test_across_namespaces_and_with_no_main_thread(void **state)
 	}
 }
 
+/* The subject's clock is a day ahead of the kernel's, and so is the tracer's. */
+static void test_from_within_a_time_namespace(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t began_ns = monotonic_ns();
+
+	require_rights();
+	start_subject(rig, WORDS("unshare", "-T", "--monotonic=86400", SUBJECTS "subject"));
+	play(rig, "hangs");
+	start_other_tracer(rig, WORDS("unshare", "-T", "--monotonic=86400", TRACER, "-p",
+				      rig->subject_id, "--stuck", "50ms", "--json"));
+	assert_int_equal(finish_tracer(rig, 0), 0);
+	assert_in_range(number(stuck_at(rig, "wedge/fast"), "oldest_ns"), 100 * DGR_MS,
+			monotonic_ns() - began_ns + 20 * DGR_MS);
+}
+
 static void test_what_cannot_be_listed_is_explained(void **state)
 {
 	struct rig *rig = *state;
@@ -218,6 +234,7 @@ int main(void)
 		RIGGED(test_no_hang_is_missed_among_runs_that_come_and_go),
 		RIGGED(test_the_live_table_and_the_metrics_show_a_hang_first),
 		RIGGED(test_across_namespaces_and_with_no_main_thread),
+		RIGGED(test_from_within_a_time_namespace),
 		RIGGED(test_what_cannot_be_listed_is_explained),
 	};
 
