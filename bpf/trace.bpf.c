@@ -101,13 +101,21 @@ static __always_inline void note_backend(__u64 choice)
 		backends[choice] = true;
 }
 
-/* The loader has read from the probe's note which register holds it, and made that the cookie. */
+/*
+ * The loader has read from the probe's note which register holds it, and made its index the cookie.
+ * The verifier allows only constant offsets here, and the assembly keeps the compiler from merging
+ * the loads. This is much quicker than bpf_probe_read_kernel().
+ */
 static __always_inline __u64 first_argument(struct pt_regs *registers)
 {
-	__u64 value = 0;
+	__u64 index = bpf_get_attach_cookie(registers), value = 0;
 
-	bpf_probe_read_kernel(&value, sizeof(value),
-			      (void *)registers + (__u8)bpf_get_attach_cookie(registers));
+#pragma unroll
+	for (int i = REGISTERS - 1; i >= 0; i--)
+		if (index == i)
+			asm volatile("%0 = *(u64 *)(%1 + %2)"
+				     : "=r"(value)
+				     : "r"(registers), "i"(i * sizeof(value)));
 	return value;
 }
 

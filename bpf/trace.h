@@ -5,6 +5,13 @@
 #include "base/backend.h"
 #include "base/probe_record.h"
 
+/* How many general registers struct pt_regs begins with. */
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#define REGISTERS 15
+#else
+#define REGISTERS 31
+#endif
+
 /* An action's time from ready to end. The parts after the first add up to it. */
 enum part {
 	PART_TOTAL,

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/probe_record.h"
 #include "memory.h"
+#include "trace.h"
 
 /* A note's addresses. The provider, the name and the arguments follow, as strings. */
 struct note {
@@ -37,7 +37,6 @@ static void name_register(char name[static 16], unsigned int index)
 
 	snprintf(name, 16, "8@%%%s", names[index]);
 }
-#define REGISTERS 15
 
 /* Whether the kernel would rewrite a long nop at @offset into a system call, to spare a trap. */
 static bool is_quick_site(Elf *elf, uint64_t offset)
@@ -55,7 +54,6 @@ static void name_register(char name[static 16], unsigned int index)
 {
 	snprintf(name, 16, "8@x%u", index);
 }
-#define REGISTERS 31
 
 static bool is_quick_site(Elf *elf, uint64_t offset)
 {
@@ -73,7 +71,7 @@ static uint64_t first_register(const char *arguments)
 	for (unsigned int i = 0; i < REGISTERS; i++) {
 		name_register(name, i);
 		if (strlen(name) == length && !strncmp(name, arguments, length))
-			return i * sizeof(uint64_t);
+			return i;
 	}
 	errx(EXIT_FAILURE, "a dagring probe keeps its first argument in no register that is known");
 }

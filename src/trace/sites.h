@@ -13,7 +13,7 @@ enum probe { PROBE_WORKER, PROBE_RUN, PROBE_ACTION, PROBES };
 struct sites {
 	uint64_t offsets[MOST_SITES];	 /* in the file */
 	uint64_t semaphores[MOST_SITES]; /* likewise */
-	uint64_t registers[MOST_SITES];	 /* where in struct pt_regs the first argument is */
+	uint64_t registers[MOST_SITES];	 /* the first argument's index in struct pt_regs */
 	uint32_t count;
 };
 
