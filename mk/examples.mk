@@ -22,6 +22,9 @@ $(EXAMPLES) $(BAD_DISK): $(STATIC)
 examples: $(EXAMPLES)
 test-programs: $(EXAMPLES) $(BAD_DISK)
 
+$(addprefix $(BUILD)/tests/examples/,proxy_test proxy_service_test): \
+	$(call objects,tests/examples/proxy_rig.c)
+
 # The programs in the docs are built as the library was, since they link its objects.
 $(BUILD)/obj/tests/examples/docs_test.o: OWN_FLAGS += -DCOMPILER='"$(firstword $(CC))"' \
 	-DLINK_COMMAND='"$(LINK)"'
