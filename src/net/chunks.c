@@ -1,4 +1,4 @@
-/* The list of what a stream has to send. A message leaves it whole, or the connection is reset. */
+/* The list of what a stream has to send. A message is never cut short without a reset. */
 #include "net/output.h"
 #include "task/wait.h"
 #include <stdlib.h>

@@ -16,7 +16,7 @@ void dgr_stream_close(struct dgr_net_stream *stream)
 {
 	if (stream_check(stream))
 		return;
-	/* A task that this wakes may free the stream. */
+	/* A task that this wakes may free the stream, so close it under a reference of our own. */
 	stream_ref(stream);
 	dgr_stream_free(stream);
 }

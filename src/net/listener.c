@@ -1,7 +1,7 @@
 /*
  * Accepting connections, each for a subtask. The task stays in one wait throughout, so all that the
- * listener does happens on that wait's worker, in update(). Other workers only count their
- * connections off, and notify the task if it has asked to hear of that.
+ * listener does happens on that wait's worker, in update(). Other workers only subtract a
+ * connection from `open` when it ends, and notify the task if it has asked to hear of that.
  */
 #include "base/clock.h"
 #include "base/memory.h"
@@ -14,7 +14,7 @@
 #define RETRY_NS (50 * DGR_MS)
 /*
  * A multishot accept takes the whole backlog before a cancel can reach it. So this near the limit,
- * connections are accepted one at a time. Those of a burst that still pass it are held, unserved.
+ * connections are accepted one at a time. Those of a burst that still pass it wait unserved.
  */
 #define NEAR_LIMIT 128
 /* In `open`: the task is to be notified when a connection ends. */
@@ -28,10 +28,10 @@ struct listener {
 	struct subtask_detail *detail;
 	struct dgr_stream_opts stream_opts;
 	uint64_t limit;
-	_Atomic uint64_t open;
+	_Atomic uint64_t open; /* connections that have a subtask */
 
-	ARRAY(int) held; /* accepted sockets; those from first_held on have no subtask yet */
-	size_t first_held;
+	ARRAY(int) accepted; /* sockets; those from first_unserved on have no subtask yet */
+	size_t first_unserved;
 	struct timer retry;
 	uint64_t retry_ns; /* nothing is tried before this, unless it is 0 */
 	int fd, error;
@@ -58,12 +58,16 @@ static void release(void *owner, void *stream)
 	struct dgr_task *task = listener->task;
 
 	dgr_stream_free(stream);
-	/* Release: pairs with count_open(). The listener may now go, but the task outlives us. */
+	/* Release: pairs with count_open(). The listener may then be freed at once, but its
+	 * task lasts until this subtask has ended. */
 	if (fetch(sub, &listener->open, 1, release) & AWAITED)
 		task_notify(task, NULL);
 }
 
-/* With @awaits, any end that this does not count notifies the task. */
+/*
+ * With @awaits, each connection that ends after this count notifies the task; without, none does.
+ * Acquire: pairs with release().
+ */
 static uint64_t count_open(struct listener *listener, bool awaits)
 {
 	return (awaits ? fetch(or, &listener->open, AWAITED, acquire)
@@ -113,20 +117,21 @@ static bool hand_over(struct listener *listener, int fd)
 	return false;
 }
 
-static void serve_held(struct listener *listener)
+static void serve_accepted(struct listener *listener)
 {
 	const struct dgr_task *task = listener->task;
+	/* After a shutdown or dgr_task_timeout(), those already accepted are still served. */
 	bool is_canceled = task_interrupt(task) && !task->attempt.cut_off;
 
-	for (; listener->first_held < listener->held.count; listener->first_held++) {
-		int fd = listener->held.items[listener->first_held];
+	for (; listener->first_unserved < listener->accepted.count; listener->first_unserved++) {
+		int fd = listener->accepted.items[listener->first_unserved];
 
 		if (is_canceled)
 			close(fd);
 		else if (count_open(listener, true) >= listener->limit || !hand_over(listener, fd))
 			return;
 	}
-	listener->first_held = listener->held.count = 0;
+	listener->first_unserved = listener->accepted.count = 0;
 }
 
 static void update(struct listener *listener)
@@ -138,31 +143,34 @@ static void update(struct listener *listener)
 		return;
 	if (listener->retry_ns && clock_now() >= listener->retry_ns)
 		end_back_off(listener);
-	serve_held(listener);
+	serve_accepted(listener);
 
 	bool stops = listener->error || task_interrupt(task);
 	uint64_t open = count_open(listener, true);
-	bool accepts =
-		!stops && !listener->retry_ns && !listener->held.count && open < listener->limit;
-	bool is_far = accepts && listener->limit - open > NEAR_LIMIT;
+	bool accepts = !stops && !listener->retry_ns && !listener->accepted.count &&
+		       open < listener->limit;
+	bool multishot = accepts && listener->limit - open > NEAR_LIMIT;
 
 	if (accepts)
 		count_open(listener, false);
-	if (listener->accepting && (!accepts || (sqe->ioprio && !is_far))) {
+	if (listener->accepting && (!accepts || (sqe->ioprio && !multishot))) {
 		io_cancel(task_io(task), &listener->op);
 	} else if (!listener->accepting && accepts) {
 		io_uring_prep_accept(sqe, listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-		sqe->ioprio = is_far ? IORING_ACCEPT_MULTISHOT : 0;
+		sqe->ioprio = multishot ? IORING_ACCEPT_MULTISHOT : 0;
 		listener->accepting = true;
 		io_submit(task_io(task), &listener->op);
-	} else if (stops && !listener->accepting && !open && !listener->held.count) {
+	} else if (stops && !listener->accepting && !open && !listener->accepted.count) {
 		end_back_off(listener);
 		listener->ended = true;
 		task_wake(task, task_interrupt(task) ?: listener->error, task_worker(task));
 	}
 }
 
-/* The socket or the ring will never accept again. Other errors are a connection's, or a lack. */
+/*
+ * Whether accepting can never succeed again; -EEXIST is from a ring that is unusable. Others
+ * concern one connection, or a shortage of descriptors or memory.
+ */
 static bool is_fatal(int error)
 {
 	return error == -EBADF || error == -EINVAL || error == -ENOTSOCK || error == -EEXIST;
@@ -174,8 +182,8 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 
 	(void)io;
 	listener->accepting = flags & IORING_CQE_F_MORE;
-	if (result >= 0 && array_reserve(&listener->held, 1)) {
-		*array_push(&listener->held) = result;
+	if (result >= 0 && array_reserve(&listener->accepted, 1)) {
+		*array_push(&listener->accepted) = result;
 	} else if (is_fatal(result)) {
 		listener->error = result;
 	} else if (result != -ECANCELED && result != -EINTR && result != -ECONNABORTED) {
@@ -193,7 +201,7 @@ static void notice(struct dgr_task *task)
 
 static void start(struct dgr_task *task)
 {
-	/* The first connection goes to another worker, so that it cannot keep this one from us. */
+	/* The first connection goes to another worker, so that it does not delay accepting. */
 	listener_of(task)->last_worker = task_worker(task)->index;
 	notice(task);
 }
@@ -202,7 +210,7 @@ static bool drop(struct dgr_task *task)
 {
 	struct listener *listener = listener_of(task);
 
-	free(listener->held.items);
+	free(listener->accepted.items);
 	free(listener->detail);
 	free(listener);
 	return true;

@@ -1,6 +1,6 @@
 /*
- * Sending a stream's chunks. The entry is filled in only when its worker flushes, so one send takes
- * all that was queued in that round, and the next all that was queued meanwhile.
+ * Sending a stream's chunks. The send is prepared only when its worker flushes its I/O, so it takes
+ * all that has been queued by then. The next takes all that was queued while it was in flight.
  *
  * A send never waits for room: a poll does. So the kernel has a task's memory only for a moment,
  * and an interrupted task needs no cancel to get it back. A zero-copy send is the exception.
@@ -11,7 +11,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* An entry's length has 32 bits, and the kernel moves less than 2 GiB at a time anyway. */
+/* An operation's length has 32 bits, and the kernel moves less than 2 GiB at a time anyway. */
 #define MOST_AT_ONCE (1U << 30)
 #define MOST_GATHERED MIN(IO_BUFFER_SIZE / sizeof(struct iovec), UIO_MAXIOV)
 
@@ -132,7 +132,7 @@ static void submit(struct io *io, struct io_deferred *deferred)
 	if (goes_on(output, io))
 		send_chunks(output, io);
 	unlock(output, io);
-	/* A flush may come right before a callback, and this may have woken tasks. */
+	/* A long callback may follow this flush, so let other workers steal any task it woke. */
 	if (unlikely(worker_ready(worker_of(io)) != ready))
 		worker_share(worker_of(io));
 }
@@ -163,7 +163,7 @@ static bool note_result(struct output *output, struct io *io, int result)
 		return result == POLLRDHUP;
 	if (likely(result >= 0) || result == -EINTR || result == -EAGAIN)
 		return result == -EAGAIN;
-	/* The socket or the back end cannot, or no more memory may be locked. */
+	/* Fall back to copying if zero-copy is unsupported, or no more memory may be locked. */
 	if (opcode == IORING_OP_SEND_ZC &&
 	    (result == -EOPNOTSUPP || result == -EINVAL || result == -ENOMEM || result == -ENOBUFS))
 		stream->zero_copy_size = 0;
@@ -179,6 +179,7 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 	struct output *output = container_of(op, struct output, op);
 	struct dgr_net_stream *stream = output->stream;
 
+	/* A zero-copy send completes twice: with its result, and when the memory is free again. */
 	if (unlikely(flags & IORING_CQE_F_MORE)) {
 		output->result = result;
 		return;

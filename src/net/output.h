@@ -15,17 +15,17 @@ struct chunk {
 	struct dgr_task *task; /* NULL for copies, which lie right behind the chunk */
 	bool begun;	       /* part of it has gone */
 	bool in_flight;	       /* the kernel may be reading it */
-	bool interrupted;      /* meanwhile, so it is withdrawn when that send ends */
+	bool interrupted;      /* while in flight: it is withdrawn when that send ends */
 };
 
 struct output {
 	struct io_op op;
 	struct io_deferred deferred;
-	struct job job; /* takes it to a worker, for a writer that is not one */
+	struct job job; /* hands it to a worker, if the first writer was on another thread */
 	struct dgr_net_stream *stream;
 	struct list chunks;
 	size_t copied; /* the bytes in chunks that have no task */
-	bool waits;    /* the operation lasts until the peer reads */
+	bool waits;    /* on the peer: the operation is a poll for room, or a zero-copy send */
 	int result;    /* of a zero-copy send, until the kernel lets go of the memory */
 	int epoll_fd;  /* or -1: see await_room() */
 	struct msghdr message;
@@ -42,7 +42,7 @@ struct output {
 bool output_copy(struct output *output, struct list *next, const void *data, size_t size);
 /* Take @sent bytes off the front, and complete the chunks that have none left. */
 void output_advance(struct output *output, struct io *io, size_t sent);
-/* End the wait of a chunk that is not in flight. */
+/* End the wait of a task's chunk that is not in flight. If part has gone, the rest is copied. */
 void output_withdraw(struct output *output, struct io *io, struct chunk *chunk);
 /* Reset the connection, so that the peer cannot take what it got for the whole. */
 void output_abort(struct output *output, int error);
@@ -50,7 +50,7 @@ void output_abort(struct output *output, int error);
 void output_fail(struct output *output, struct io *io);
 
 /* output.c */
-/* The stream's output, which a worker is going to send; or NULL if there is no memory. */
+/* The stream's output. One that is new is scheduled for sending. NULL if there is no memory. */
 struct output *stream_output(struct dgr_net_stream *stream, struct io *io);
 
 /* The first error is kept. */

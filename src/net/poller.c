@@ -13,7 +13,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define TIMER (-1)
+#define TIMER (-1) /* stands for its descriptor in an event */
 #define MOST_EVENTS 64
 /* These have the same values for epoll. */
 #define KNOWN_EVENTS (POLLIN | POLLPRI | POLLOUT | POLLERR | POLLHUP | POLLRDHUP)

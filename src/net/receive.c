@@ -1,10 +1,10 @@
 /*
- * A stream's input. One multishot receive stays in flight until enough waits for the reader. It is
- * submitted again by the worker on which the reader next waits.
+ * A stream's input. One multishot receive stays in flight until buffer_limit bytes are queued and
+ * no reader is waiting. It is submitted again by the worker on which the reader next waits.
  *
  * The reader looks at the provided buffer itself. Bytes are copied only to fill up a buffer that is
- * still queued, so that a trickle takes few, and to join buffers when the reader needs more than
- * the first has.
+ * still queued, so that small pieces share one, and to join buffers when the reader needs more
+ * than the first has.
  */
 #include "net/stream.h"
 #include "task/wait.h"
@@ -58,7 +58,7 @@ static void note_result(struct dgr_net_stream *stream, struct io *io, int result
 	if (result > 0 || result == -ENOBUFS || result == -ECANCELED || result == -EINTR ||
 	    result == -EAGAIN || stream->read_error)
 		return;
-	if (result == -EINVAL && stream->receive.sqe.file_index)
+	if (result == -EINVAL && stream->receive.sqe.file_index) /* see submit() */
 		io->buffers->lacks_byte_limit = true;
 	else if (result)
 		stream->read_error = (int16_t)result;
@@ -85,7 +85,7 @@ static bool submit(struct dgr_net_stream *stream, struct io *io)
 		.fd = stream->fd,
 		.buf_group = IO_BUFFER_GROUP,
 		/* Newer kernels call this optlen, and end the receive after so many bytes. Older
-		 * ones refuse it, and go on filling buffers until our cancel reaches them. */
+		 * ones refuse it, and without it fill buffers until our cancel reaches them. */
 		.file_index = io->buffers->lacks_byte_limit ? 0 : stream->buffer_limit,
 	};
 	io_submit(io, &stream->receive);

@@ -2,8 +2,8 @@
  * A stream: a socket, what has come from it, and what is queued for it.
  *
  * At most one receive and one send are in flight, each on the worker that submitted it, while the
- * tasks that wait for them may be anywhere. So the lock guards all but `head`, and nobody cancels
- * an operation from afar: shutdown(2) ends both, on whichever workers they are.
+ * tasks that wait for them may be anywhere. So the lock guards all but `head`, which only the
+ * reader uses. No worker cancels another's operation: shutdown(2) ends both, wherever they are.
  *
  * The owner has a reference, and so has each task from its call to receive or send. The stream and
  * its socket last until those are gone and neither operation is in flight, so no operation can name
@@ -19,13 +19,13 @@
 /* In read_error: the peer has ended its side. */
 #define STREAM_END 1
 
-/* An idle connection costs this and a task, so all that sending needs is in `output`. */
+/* Every idle connection costs this, so the state of sending is allocated apart, in `output`. */
 struct dgr_net_stream {
 	struct io_op receive;
 	struct engine *engine;
 	struct list link; /* among the engine's streams */
 
-	struct io_buffer *head;	  /* what the reader sees; never empty, and the reader's alone */
+	struct io_buffer *head;	  /* what the reader sees, or NULL; never an empty buffer */
 	struct io_buffer *newest; /* of a circular list of the buffers behind that */
 	size_t queued;		  /* the bytes in that list */
 	struct reader *reader;	  /* the task that waits to receive */

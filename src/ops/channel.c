@@ -11,7 +11,7 @@
 #include <string.h>
 
 struct dgr_channel {
-	char name[DGR_MAX_CHANNEL_NAME + 1]; /* first, as its address stands for an empty one */
+	char name[DGR_MAX_CHANNEL_NAME + 1]; /* first: a list of tasks shows its address if empty */
 	struct lock lock;
 	bool closed;
 	struct list senders, receivers;
@@ -71,7 +71,7 @@ int dgr_channel_set_name(struct dgr_channel *channel, const char *name)
 	return 0;
 }
 
-/* Relaxed: the caller has the use of a reference already. */
+/* Relaxed: the owner's reference keeps the channel during this call. */
 static struct dgr_channel *ref(struct dgr_channel *channel)
 {
 	fetch(add, &channel->refs, 1, relaxed);
@@ -227,6 +227,7 @@ void dgr_channel_free(struct dgr_channel *channel)
 
 static int64_t block(struct waiter *waiter, uint64_t deadline_ns)
 {
+	/* Acquire: pairs with wake(). */
 	while (!load(&waiter->served, acquire)) {
 		int err = clock_now() >= deadline_ns
 				  ? -ETIMEDOUT
@@ -315,7 +316,7 @@ static int64_t finish(struct dgr_task *task, int64_t result)
 
 		result += MAX(more, 0);
 	}
-	unref(waiter->channel);
+	drop(task);
 	return result;
 }
 

@@ -9,8 +9,8 @@
 struct child {
 	struct claim claim;
 	struct dgr_run *run; /* NULL if it could not be started */
-	int64_t status;
-	bool lent_permits;
+	int64_t status;	     /* the run's, while the task claims its permits again */
+	bool lent_permits;   /* the task gave up its pool permits, for the child's actions to use */
 };
 
 static struct child *child_of(struct dgr_task *task)
@@ -18,6 +18,7 @@ static struct child *child_of(struct dgr_task *task)
 	return task_state(task, struct child);
 }
 
+/* Store @run where dgr_task_child_run() finds it, in place of any earlier one. */
 static int adopt(struct dgr_task *task, struct dgr_run *run)
 {
 	if (task->subtask) {
@@ -73,6 +74,7 @@ static void pass_stop_on(struct dgr_task *task)
 		run_notify(child_of(task)->run, task_worker(task));
 }
 
+/* Relaxed: the run has finished, and its wake of the task published the states. */
 static bool changed_anything(const struct dgr_run *run)
 {
 	for (uint32_t action = 0; action < graph_actions(run->graph); action++)
@@ -99,11 +101,12 @@ static int64_t finish(struct dgr_task *task, int64_t status)
 						.label = LABEL_OF_CLAIM };
 	struct child *child = child_of(task);
 
+	/* Whether the action changed anything is decided by the child, not by this attempt. */
 	task->changed |= status < 0 || changed_anything(child->run);
 	task->attempt.unchanged = true;
 	if (!child->lent_permits || !task->attempt.then)
 		return status;
-	/* The children have had the permits, and the continuation needs them back. */
+	/* The continuation runs under the action's permits, so claim them again. */
 	child->status = status;
 	task->attempt.wait = &regain;
 	return DGR_PENDING;

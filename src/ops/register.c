@@ -1,12 +1,12 @@
 /*
- * Changing a registered file or buffer on every worker. A ring obeys only its own, so the change is
- * mailed from one worker to the next. All changes go the same way round, and mail keeps its order,
- * so every worker sees them in one order.
+ * Changing a registered file or buffer on every worker. Only a ring's own worker may change it, so
+ * the change is mailed from one worker to the next. All changes visit the workers in one order, and
+ * a mailbox is first in, first out, so every worker sees them in the same order.
  */
 #include "sched/wake.h"
 #include "task/wait.h"
 
-struct tour {
+struct change {
 	struct job job;
 	struct io_resource resource;
 	int error;
@@ -15,34 +15,34 @@ struct tour {
 static void visit(struct worker *worker, struct job *job, uint32_t arg)
 {
 	struct dgr_task *task = task_of_state(job);
-	struct tour *tour = task_state(task, struct tour);
+	struct change *change = task_state(task, struct change);
 	struct io *io = &worker->io;
 	uint32_t next = worker->index + 1;
 
 	(void)arg;
-	/* What was started before the change means the old one. */
+	/* Operations that were queued before the change must use the slot's old contents. */
 	if (io->unsent)
 		io_flush(io);
-	tour->resource.is_last = next == worker->sched->count;
+	change->resource.is_last = next == worker->sched->count;
 
-	int err = io->backend->set_resource(io, &tour->resource);
+	int err = io->backend->set_resource(io, &change->resource);
 
-	/* Some workers have the new one and some may have lost the old, so all empty the slot. */
-	if (err && !tour->error) {
-		tour->error = err;
-		tour->resource.fd = -1;
-		tour->resource.buffer = (struct iovec){ 0 };
+	/* The workers now differ in what the slot has, so begin again and empty it on all. */
+	if (err && !change->error) {
+		change->error = err;
+		change->resource.fd = -1;
+		change->resource.buffer = (struct iovec){ 0 };
 		next = 0;
 	}
 	if (next < worker->sched->count)
 		worker_post(worker->sched->workers[next], job);
 	else
-		task_wake(task, tour->error, worker);
+		task_wake(task, change->error, worker);
 }
 
 static void start(struct dgr_task *task)
 {
-	worker_post(task_worker(task)->sched->workers[0], &task_state(task, struct tour)->job);
+	worker_post(task_worker(task)->sched->workers[0], &task_state(task, struct change)->job);
 }
 
 static int64_t begin(struct dgr_task *task, struct io_resource resource)
@@ -51,7 +51,8 @@ static int64_t begin(struct dgr_task *task, struct io_resource resource)
 
 	if (!task_begin_wait(task, &ops))
 		return -EINVAL;
-	*task_state(task, struct tour) = (struct tour){ .job.run = visit, .resource = resource };
+	*task_state(task, struct change) =
+		(struct change){ .job.run = visit, .resource = resource };
 	return DGR_PENDING;
 }
 

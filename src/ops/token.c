@@ -9,7 +9,7 @@
 
 struct cell {
 	_Atomic uint64_t serial;
-	struct runner *home;
+	struct runner *home; /* the worker to whose free list it returns */
 	union {
 		struct dgr_task *task;
 		struct stack_node link;
@@ -18,7 +18,7 @@ struct cell {
 
 struct token_block {
 	struct token_block *older;
-	struct cell cells[170];
+	struct cell cells[170]; /* to fill 4 KiB */
 };
 
 void token_cache_fini(struct token_cache *cache)
@@ -56,7 +56,7 @@ static struct cell *take_cell(struct runner *runner)
 	return cell;
 }
 
-/* The token's serial is 0 if it was stale from the start. */
+/* The token's serial is 0 if it has no cell: the task was interrupted, or there was no memory. */
 static struct dgr_token *token_of(struct dgr_task *task)
 {
 	return task_state(task, struct dgr_token);
@@ -73,6 +73,7 @@ static int64_t return_cell(struct dgr_task *task, int64_t result)
 	return result;
 }
 
+/* Returns whether the caller has won the right to complete the wait. */
 static bool redeem(struct dgr_token token)
 {
 	/* Acquire: pairs with the release in dgr_task_token(), which publishes the task. */
@@ -83,10 +84,12 @@ static bool redeem(struct dgr_token token)
 
 static bool drop(struct dgr_task *task)
 {
-	if (token_of(task)->serial && !redeem(*token_of(task)))
+	if (!token_of(task)->serial)
+		return true;
+	/* Its holder is waking the task, which therefore has to wait. */
+	if (!redeem(*token_of(task)))
 		return false;
-	if (token_of(task)->serial)
-		return_cell(task, 0);
+	return_cell(task, 0);
 	return true;
 }
 
@@ -113,6 +116,7 @@ struct dgr_token dgr_task_token(struct dgr_task *task)
 	struct cell *cell = take_cell(task->runner);
 
 	if (cell) {
+		/* Relaxed: nobody changes an even serial. Release: pairs with redeem(). */
 		token = (struct dgr_token){ cell, load(&cell->serial, relaxed) + 1 };
 		cell->task = task;
 		store(&cell->serial, token.serial, release);

@@ -1,5 +1,5 @@
 /*
- * Waiting for a process. The task queues for its turn (queue.c), starts the process on the
+ * Waiting for a process. The task queues to be admitted (queue.c), starts the process on the
  * blocking pool (spawn.c), and then watches over it on its own worker (watch.c).
  */
 #include "base/error.h"
@@ -25,7 +25,7 @@ struct process_wait {
 	struct process *process;
 };
 
-/* Steps of routes for the waits' labels. */
+/* How a list of tasks finds a member of the process from the task: see base/wait_label.h. */
 #define TO_PROCESS(member) STEP_TO(struct process_wait, process), STEP_TO(struct process, member)
 #define TO_PROGRAM TO_PROCESS(opts.argv), STEP_START, STEP_START
 

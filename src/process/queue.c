@@ -69,18 +69,18 @@ void process_queue_enter(struct process_queue *queue, struct ticket *ticket)
 
 static void handle_shortage(struct process_queue *queue, struct ticket *ticket, int error)
 {
-	bool stale = ticket->releases != queue->releases;
+	bool freed_meanwhile = ticket->releases != queue->releases;
 	bool alone = queue->counts[TICKET_STARTING] + queue->counts[TICKET_RUNNING] == 1;
 
-	if (ticket->withdrawn || (alone && !stale)) {
+	if (ticket->withdrawn || (alone && !freed_meanwhile)) {
 		refuse(queue, ticket, ticket->withdrawn ? -ECANCELED : error);
 		return;
 	}
 	move(queue, ticket, TICKET_WAITING);
 	list_append(queue->waiting.next, &ticket->link); /* to the front */
 	queue->releases++;
-	/* If something was given back during this try, the next may succeed. It goes alone. */
-	queue->window = stale;
+	/* If resources were freed during this try, the next may succeed: allow one at once. */
+	queue->window = freed_meanwhile ? 1 : 0;
 }
 
 void process_queue_settle(struct process_queue *queue, struct ticket *ticket, int result)

@@ -29,9 +29,9 @@ void process_queue_init(struct process_queue *queue, struct blocking_pool *block
 
 /* Entering leads to exactly one task_wake(), of 0 if the process has started or else an error. */
 void process_queue_enter(struct process_queue *queue, struct ticket *ticket);
-/* A try gave @result. Post that, or have the job run again when there may be room. */
+/* A try gave @result. Wake the task with that, or run the job again when there may be room. */
 void process_queue_settle(struct process_queue *queue, struct ticket *ticket, int result);
-/* Allow no more tries. Unless one is under way or has been posted, post -ECANCELED. */
+/* Allow no more tries. Unless one is under way or has woken the task, wake it with -ECANCELED. */
 void process_queue_withdraw(struct process_queue *queue, struct ticket *ticket);
 /* A process that had started is reaped, and its descriptors are closed. */
 void process_queue_leave(struct process_queue *queue, struct ticket *ticket);

@@ -178,7 +178,8 @@ IN_CHILD static void reset_signals(void)
 
 	for (int signal = 1; signal < _NSIG; signal++)
 		syscall(SYS_rt_sigaction, signal, zeroes, NULL, KERNEL_SIGSET_SIZE);
-	/* Drop what was meant for the host's group: nobody would undo a stop from its terminal. */
+	/* Drop pending signals, which were sent to the host's group before we left it. After a
+	 * Ctrl-Z, the shell would continue only that group, and we would stay stopped. */
 	while (syscall(SYS_rt_sigtimedwait, all, NULL, zeroes, KERNEL_SIGSET_SIZE) > 0)
 		continue;
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeroes, NULL, KERNEL_SIGSET_SIZE);
@@ -323,6 +324,7 @@ int spawn(const struct command *command, struct spawned *child, enum dgr_spawn_s
 	return err;
 }
 
+/* The lifeline's owner is the group, and reads as 0 once that is empty. */
 bool spawned_has_members(const struct spawned *child)
 {
 	struct f_owner_ex owner;
@@ -330,7 +332,7 @@ bool spawned_has_members(const struct spawned *child)
 	return fcntl(child->lifeline[0], F_GETOWN_EX, &owner) == 0 && owner.pid != 0;
 }
 
-/* In doubt, it has not. */
+/* Whether @pid is a zombie or is gone. False if that cannot be found out. */
 static bool has_exited(pid_t pid)
 {
 	struct pollfd process = { .fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };

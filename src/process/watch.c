@@ -17,7 +17,7 @@
 
 #define EXIT_POLLER OUTPUT_STREAMS
 #define PIECE_SIZE (16U << 10)
-#define READ_PER_TURN (64U << 10)
+#define READ_PER_POLL (64U << 10)
 #define WIDE_PIPE_SIZE (1 << 20)
 /* The kernel gives no notice when a group becomes empty. */
 #define CHECK_EVERY_NS (10 * DGR_MS)
@@ -126,7 +126,7 @@ static void end_polling(struct watch *watch)
 			continue;
 		if (i != EXIT_POLLER && ioctl(watch->child.output[i], FIONREAD, &unread) == 0)
 			read_output(watch, i, (size_t)unread);
-		watch->pollers[i].held = true;
+		watch->pollers[i].left_open = true;
 		io_cancel(io, &watch->pollers[i].op);
 	}
 }
@@ -147,14 +147,14 @@ static bool linger(struct watch *watch)
 static void hand_over_pipes(struct watch *watch)
 {
 	for (int i = 0; watch->opts->leftover && i < OUTPUT_STREAMS; i++) {
-		if (watch->pollers[i].held) {
+		if (watch->pollers[i].left_open) {
 			watch->opts->leftover[i] = watch->child.output[i];
 			watch->child.output[i] = -1;
 		}
 	}
 }
 
-/* This may wake the task, which frees the watch. */
+/* End the watch if nothing is left to wait for. That wakes the task, which frees the watch. */
 static void advance(struct watch *watch)
 {
 	if (!watch->over) {
@@ -202,7 +202,7 @@ static void handle_events(struct poller *poller, int events)
 		/* Even without POLLIN: the kernel looks for bytes before it looks for writers. */
 		read_output(watch, index, SIZE_MAX);
 	} else {
-		if (read_output(watch, index, READ_PER_TURN))
+		if (read_output(watch, index, READ_PER_POLL))
 			widen_pipe(poller, watch->child.output[index]);
 		poll_again(poller);
 	}
@@ -244,6 +244,7 @@ static void interrupt(struct watch *watch)
 	/* A process that had already exited has won the race, and keeps its result. */
 	if (watch->reaped && !watch->sent)
 		return;
+	/* Only an abort stops cleanups too, and it allows no grace. */
 	stop_group(watch, task_stop(watch->task) & STOP_CLEANUPS ? SIGKILL : SIGTERM, -ECANCELED);
 }
 

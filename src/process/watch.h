@@ -10,7 +10,7 @@ struct poller {
 	struct watch *watch;
 	bool in_flight;
 	bool widened;
-	bool held; /* a descendant still had its pipe open at the end */
+	bool left_open; /* the pipe had not reported its end, so a descendant may have it */
 };
 
 /* Its owner sets the first four members, and zeroes the rest. */
@@ -27,12 +27,13 @@ struct watch {
 	uint64_t linger_end_ns; /* or 0 before the exit */
 	int error;		/* why the exit does not decide the result, or 0 */
 	int sent;		/* the last signal that the group was sent, or 0 */
-	bool reaped, over;
+	bool reaped;
+	bool over; /* only the completions of canceled polls are left to wait for */
 };
 
 /* Leads to one task_wake(), of 0 or an error, once the child is reaped and closed. */
 void watch_begin(struct watch *watch);
-/* The task has news: it may have been interrupted or aborted, or the timer may have fired. */
+/* The task was notified: it may have been interrupted or aborted, or the timer may have fired. */
 void watch_notice(struct watch *watch);
 
 static inline struct dgr_capture *capture_of(const struct dgr_process_opts *opts, int stream)
