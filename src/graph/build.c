@@ -74,10 +74,13 @@ bool graph_reserve_nodes(struct dgr_graph *graph, size_t extra)
 
 int column_set(struct column *column, uint32_t index, uint32_t value)
 {
-	if (index >= column->count && !array_reserve(column, index + 1 - column->count))
-		return -ENOMEM;
-	while (column->count <= index)
-		*array_push(column) = 0;
+	if (index >= column->count) {
+		if (!array_reserve(column, index + 1 - column->count))
+			return -ENOMEM;
+		while (column->count < index)
+			*array_push(column) = 0;
+		column->count++;
+	}
 	column->items[index] = value;
 	return 0;
 }
@@ -165,8 +168,11 @@ static int push_action(struct dgr_graph *graph, dgr_action_fn *fn, void *arg)
 	return (int)graph->nodes.count - 1;
 }
 
-/* Out of line, here and for links, so that the usual case needs no stack frame. */
-static __attribute__((noinline)) int
+/*
+ * Out of line, like check_and_push_link(), so that an action with no name needs no stack frame.
+ * Flattened, because calling the helpers would add a tenth to the cost of a named one.
+ */
+static __attribute__((noinline, flatten)) int
 check_and_push_action(struct dgr_graph *graph, const char *name, dgr_action_fn *fn, void *arg)
 {
 	uint32_t reference;
