@@ -145,8 +145,6 @@ DGR_API int dgr_inbox_terminate(struct dgr_inbox *inbox, const void *key, size_t
  * dgr_inbox_end_recovery() - Replay the held items that are still needed, ahead of new ones.
  *
  * It does not wait; a key's items wait for its resume item. Outside recovery it does nothing.
- *
- * Return: 0, or -ENOMEM, after which the replay is incomplete until the call is repeated.
  */
 DGR_API int dgr_inbox_end_recovery(struct dgr_inbox *inbox);
 

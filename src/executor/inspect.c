@@ -1,4 +1,5 @@
 /* The public calls that look into an executor. */
+#include "base/error.h"
 #include "executor/executor.h"
 #include "inspect/metrics.h"
 #include "inspect/walk.h"
@@ -51,18 +52,12 @@ static int write_task(const struct dgr_task_info *info, void *file)
 	return written < 0 ? -(errno ?: EIO) : 0;
 }
 
-/* The caller has cleared errno. A write that failed earlier may have left nothing to flush. */
-static int flush(FILE *file)
-{
-	return fflush(file) || ferror(file) ? -(errno ?: EIO) : 0;
-}
-
 int dgr_executor_write_tasks(struct dgr_executor *executor, FILE *file)
 {
 	int err = file ? dgr_executor_walk_tasks(executor, write_task, file) : -EINVAL;
 
 	errno = 0;
-	return err ?: flush(file);
+	return err ?: error_flush(file);
 }
 
 int dgr_executor_write_metrics(struct dgr_executor *executor, FILE *file)
@@ -74,7 +69,7 @@ int dgr_executor_write_metrics(struct dgr_executor *executor, FILE *file)
 	if (!err && !(err = metrics_write(executor->engine, file))) {
 		census_merge(&census, SAME_ACTION);
 		census_write_metrics(&census, file);
-		err = flush(file);
+		err = error_flush(file);
 	}
 	census_fini(&census);
 	return err;

@@ -189,6 +189,24 @@ static inline uint32_t graph_first_barrier(const struct dgr_graph *graph)
 	return graph_event_node(graph, names_count(&graph->events));
 }
 
+static inline const char *graph_event_name(const struct dgr_graph *graph, uint32_t node)
+{
+	return names_get(&graph->events, node - graph_actions(graph));
+}
+
+/* Whether @node is an event that dgr_run_signal() may signal. */
+static inline bool graph_is_external(const struct dgr_graph *graph, uint32_t node)
+{
+	return node >= graph_actions(graph) &&
+	       column_get(&graph->external_of, node - graph_actions(graph));
+}
+
+static inline int compare_uint32(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* The node at @place in a graph's `order`, which may be NULL. */
 static inline uint32_t node_at(const uint32_t *order, uint32_t place)
 {
 	return order ? order[place] : place;

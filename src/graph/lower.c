@@ -15,12 +15,6 @@ static int lower_events(struct dgr_graph *graph)
 	return 0;
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-	return (*(const uint32_t *)a > *(const uint32_t *)b) -
-	       (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
 /* No action from this id on is in a wave. */
 static uint32_t end_of_waves(const struct dgr_graph *graph)
 {
@@ -45,7 +39,7 @@ static int collect_wave_numbers(struct dgr_graph *graph)
 
 	uint32_t *numbers = graph->wave_numbers.items;
 
-	qsort(numbers, graph->wave_numbers.count, sizeof(*numbers), compare_numbers);
+	qsort(numbers, graph->wave_numbers.count, sizeof(*numbers), compare_uint32);
 	for (size_t i = 0; i < graph->wave_numbers.count; i++)
 		if (!distinct || numbers[i] != numbers[distinct - 1])
 			numbers[distinct++] = numbers[i];
@@ -68,7 +62,7 @@ static int lower_waves(struct dgr_graph *graph)
 
 		uint32_t wave = graph_wave(graph, action) - 1;
 		const uint32_t *found =
-			bsearch(&wave, numbers, barriers + 1, sizeof(wave), compare_numbers);
+			bsearch(&wave, numbers, barriers + 1, sizeof(wave), compare_uint32);
 		uint32_t above = graph_first_barrier(graph) + (uint32_t)(found - numbers);
 
 		if (found > numbers)

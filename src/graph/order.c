@@ -13,10 +13,8 @@ static uint32_t sort(const struct dgr_graph *graph, uint32_t *order, uint32_t *w
 	/* Here and below, a branch would be unpredictable. The spare slot takes the excess. */
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		/* An outside signal is in the pending count, but comes along no edge. */
-		bool external = node >= graph_actions(graph) &&
-				column_get(&graph->external_of, node - graph_actions(graph));
-
-		waiting[node] = (graph->pending[node] & PENDING_COUNT) - external;
+		waiting[node] =
+			(graph->pending[node] & PENDING_COUNT) - graph_is_external(graph, node);
 		order[count] = node;
 		count += !waiting[node];
 	}
@@ -60,7 +58,7 @@ static void print_node(const struct dgr_graph *graph, uint32_t node, FILE *file)
 	if (node >= barrier)
 		fprintf(file, "(end of wave %u)", graph->wave_numbers.items[node - barrier]);
 	else if (node >= graph_actions(graph))
-		fprintf(file, "(event %s)", names_get(&graph->events, node - graph_actions(graph)));
+		fprintf(file, "(event %s)", graph_event_name(graph, node));
 	else
 		fputs(graph_label(graph, node, &room), file);
 }

@@ -1,8 +1,5 @@
 /* Sealing: check a graph and lay it out for running. A graph pays only for the steps it needs. */
 #include "graph/graph.h"
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 /* Sort the links by the node that they leave, keeping their order, and count what each awaits. */
 static int lay_out_edges(struct dgr_graph *graph)
@@ -36,12 +33,6 @@ static int lay_out_edges(struct dgr_graph *graph)
 	return 0;
 }
 
-static int compare_edges(const void *a, const void *b)
-{
-	return (*(const uint32_t *)a > *(const uint32_t *)b) -
-	       (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
 /* So that an emit can search them. Their kind is the last, and so they come after all others. */
 static int sort_optional_events(struct dgr_graph *graph)
 {
@@ -50,7 +41,7 @@ static int sort_optional_events(struct dgr_graph *graph)
 		if (graph_traits(graph, action)->may_emit)
 			qsort(graph->edges + graph->spans[action].first,
 			      graph->spans[action].end - graph->spans[action].first,
-			      sizeof(*graph->edges), compare_edges);
+			      sizeof(*graph->edges), compare_uint32);
 	return 0;
 }
 
@@ -141,9 +132,7 @@ static int compare_uses(const void *left, const void *right)
 {
 	const struct pool_use *a = left, *b = right;
 
-	if (a->action != b->action)
-		return a->action < b->action ? -1 : 1;
-	return (a->pool > b->pool) - (a->pool < b->pool);
+	return COMPARE(a->action, b->action) ?: COMPARE(a->pool, b->pool);
 }
 
 static int lay_out_pools(struct dgr_graph *graph)

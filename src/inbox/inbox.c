@@ -27,6 +27,13 @@ static void advance(struct dgr_inbox *inbox, enum phase to)
 		;
 }
 
+static void advance_and_wake(struct dgr_inbox *inbox, enum phase to)
+{
+	advance(inbox, to);
+	for (uint32_t i = 0; i < inbox->shard_count; i++)
+		shard_wake(&inbox->shards[i]);
+}
+
 static void life_done(struct dgr_run *run, int status, void *data)
 {
 	struct dgr_inbox *inbox = data;
@@ -45,13 +52,10 @@ static int64_t shut_down(struct dgr_task *task, void *arg)
 	struct dgr_inbox *inbox = dgr_task_data(task);
 
 	(void)arg;
-	if (inbox_phase(inbox) == PHASE_RECOVERING) {
+	if (inbox_phase(inbox) == PHASE_RECOVERING)
 		dgr_run_cancel(dgr_task_run(task));
-		return 0;
-	}
-	advance(inbox, PHASE_DRAINING);
-	for (uint32_t i = 0; i < inbox->shard_count; i++)
-		shard_wake(&inbox->shards[i]);
+	else
+		advance_and_wake(inbox, PHASE_DRAINING);
 	return 0;
 }
 
@@ -263,13 +267,9 @@ static int enter_phase(struct dgr_inbox *inbox, enum phase phase)
 {
 	int err = check(inbox, NULL, 0, PHASE_STOPPING);
 
-	if (err)
-		return err;
-	advance(inbox, phase);
-	for (uint32_t i = 0; i < inbox->shard_count; i++)
-		err = err ?: shard_wake(&inbox->shards[i]);
-	/* An inbox that stops goes through every phase. */
-	return err == -ESHUTDOWN ? 0 : err;
+	if (!err)
+		advance_and_wake(inbox, phase);
+	return err;
 }
 
 int dgr_inbox_end_recovery(struct dgr_inbox *inbox)

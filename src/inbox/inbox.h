@@ -129,7 +129,7 @@ void shard_init(struct shard *shard, struct dgr_inbox *inbox);
 /* mailbox.c */
 int shard_send(struct shard *shard, struct item *item);
 void shard_send_ended(struct item *item);
-int shard_wake(struct shard *shard);
+void shard_wake(struct shard *shard);
 void shard_wake_here(struct shard *shard);
 
 /* key.c */

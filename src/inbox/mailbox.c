@@ -50,15 +50,13 @@ int shard_send(struct shard *shard, struct item *item)
 	return err;
 }
 
-/* Have the shard notice a new phase. */
-int shard_wake(struct shard *shard)
+/* Have the shard notice a new phase. If the inbox is stopping, life_done() wakes it instead. */
+void shard_wake(struct shard *shard)
 {
 	pthread_mutex_lock(&shard->lock);
-
-	int err = shard->resting ? wake(shard, NULL) : 0;
-
+	if (shard->resting)
+		wake(shard, NULL);
 	pthread_mutex_unlock(&shard->lock);
-	return err;
 }
 
 /* As shard_wake(), on a worker, where the executor is there in any phase. */

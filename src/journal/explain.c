@@ -60,11 +60,8 @@ int dgr_journal_explain(const struct dgr_run *run, int action, char *buffer, siz
 	if (!journal_state(run))
 		return -ENODATA;
 
-	struct writer *writer = &journal_of(run)->writer;
-	const struct scope_node *node = &journal_state(run)->scope.nodes[action];
-
-	pthread_mutex_lock(&writer->lock);
-
+	struct writer *writer = lock_writer(run);
+	const struct scope_node *node = &scope_of(run)->nodes[action];
 	int verdict = node->judged ? node->verdict : -ENODATA;
 
 	if (verdict >= 0)
@@ -80,10 +77,9 @@ int dgr_journal_invalidate(const struct dgr_run *run, int action)
 	if (!journal_state(run))
 		return -ENODATA;
 
-	struct writer *writer = &journal_of(run)->writer;
+	struct writer *writer = lock_writer(run);
 
-	pthread_mutex_lock(&writer->lock);
-	journal_state(run)->scope.nodes[action].overruled = true;
+	scope_of(run)->nodes[action].overruled = true;
 	pthread_mutex_unlock(&writer->lock);
 	return 0;
 }
@@ -108,15 +104,12 @@ int dgr_journal_set_note(const struct dgr_run *run, const char *key, const char 
 	if (!journal_state(run))
 		return -ENODATA;
 
-	struct writer *writer = &journal_of(run)->writer;
-	struct scope *scope = &journal_state(run)->scope;
-
-	pthread_mutex_lock(&writer->lock);
-
+	struct writer *writer = lock_writer(run);
+	struct scope *scope = scope_of(run);
 	int err = scope->batch ? record_note(scope, key, text) : 0;
 
 	/* A success must not be written without the note that goes with it. */
-	writer->error = writer->error ?: err;
+	writer_keep_error(writer, err);
 	pthread_mutex_unlock(&writer->lock);
 	return err;
 }

@@ -7,26 +7,6 @@
 #include "task/wait.h"
 #include <string.h>
 
-static struct writer *lock_writer(const struct dgr_run *run)
-{
-	struct writer *writer = &journal_of(run)->writer;
-
-	pthread_mutex_lock(&writer->lock);
-	return writer;
-}
-
-static struct scope *scope_of(const struct dgr_run *run)
-{
-	return &journal_state(run)->scope;
-}
-
-/* Once the ledger has a change that no record has, nothing more may be written. */
-static void note_error(struct writer *writer, int err)
-{
-	if (err < 0 && !writer->error)
-		writer->error = err;
-}
-
 static void begin_run(struct dgr_journal *journal, struct dgr_run *run)
 {
 	struct writer *writer = &journal->writer;
@@ -35,9 +15,9 @@ static void begin_run(struct dgr_journal *journal, struct dgr_run *run)
 		run->flags |= DGR_RUN_RESUME;
 	} else if (!(run->flags & DGR_RUN_DRY)) {
 		journal->begun = writer->batches + 1;
-		note_error(writer, ledger_set_identity(&writer->ledger, journal->identity,
-						       strlen(journal->identity)));
-		note_error(writer, format_add_run(&writer->gathering, &writer->ledger));
+		writer_keep_error(writer, ledger_set_identity(&writer->ledger, journal->identity,
+							      strlen(journal->identity)));
+		writer_keep_error(writer, format_add_run(&writer->gathering, &writer->ledger));
 	}
 }
 
@@ -124,7 +104,7 @@ static bool commit_and_unlock(struct writer *writer, struct dgr_task *task, int 
 	struct commit *commit = task_state(task, struct commit);
 
 	*commit = (struct commit){ .done = wake_task, .cleanup = cleanup };
-	note_error(writer, recorded);
+	writer_keep_error(writer, recorded);
 
 	bool waits = recorded && writer_commit(writer, task_io(task), commit);
 
@@ -161,7 +141,7 @@ static int list_emitted(const struct dgr_task *task, struct bytes *names)
 		if (!run_emitted(task->run)[edge - graph->edges])
 			continue;
 
-		const char *name = names_get(&graph->events, edge_to(*edge) - graph_actions(graph));
+		const char *name = graph_event_name(graph, edge_to(*edge));
 
 		if (bytes_put(names, name, strlen(name) + 1))
 			return -ENOMEM;
@@ -205,7 +185,7 @@ static void end_run(struct dgr_journal *journal, const struct dgr_run *run, int 
 		ledger_clear(ledger);
 	else
 		ledger->run_ended = ++ledger->clock;
-	note_error(&journal->writer, format_add_run(&journal->writer.gathering, ledger));
+	writer_keep_error(&journal->writer, format_add_run(&journal->writer.gathering, ledger));
 }
 
 static void queue_conclusion(struct commit *commit, struct io *io)

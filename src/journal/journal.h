@@ -39,6 +39,19 @@ static inline struct journal_state *journal_state(const struct dgr_run *run)
 	return run->detail ? run->detail->journal_data : NULL;
 }
 
+static inline struct scope *scope_of(const struct dgr_run *run)
+{
+	return &journal_state(run)->scope;
+}
+
+static inline struct writer *lock_writer(const struct dgr_run *run)
+{
+	struct writer *writer = &journal_of(run)->writer;
+
+	pthread_mutex_lock(&writer->lock);
+	return writer;
+}
+
 /* Take a journal for a run with @run_flags. The run gives it up, unless it fails to start. */
 int journal_claim(struct dgr_journal *journal, uint64_t run_flags);
 void journal_unclaim(struct dgr_journal *journal);

@@ -112,8 +112,7 @@ static enum step end_batch(struct writer *writer, int err)
 {
 	if (!err)
 		writer->batches++;
-	else if (!writer->error)
-		writer->error = err;
+	writer_keep_error(writer, err);
 	return STEP_NONE;
 }
 

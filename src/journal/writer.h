@@ -48,6 +48,16 @@ struct writer {
 };
 
 /*
+ * Keep the first error, if @err is one. That ends all writing: the ledger may now have a change
+ * that no record has.
+ */
+static inline void writer_keep_error(struct writer *writer, int err)
+{
+	if (err < 0 && !writer->error)
+		writer->error = err;
+}
+
+/*
  * Wait until all that has been gathered is durable, or cannot be. Returns false if that is so
  * already; @commit's error and voided are then set, and its callback is not called.
  */

@@ -8,7 +8,7 @@ static int compare_orders(const void *left, const void *right)
 {
 	const struct pool *a = left, *b = right;
 
-	return (a->order > b->order) - (a->order < b->order);
+	return COMPARE(a->order, b->order);
 }
 
 int permits_new(struct pool_set set, const struct permits *outer, struct permits **out)

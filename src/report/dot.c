@@ -4,6 +4,7 @@
  * Users' text appears only in labels: nodes are named by number. Child graphs are frames side by
  * side, each tied to its parent, since Graphviz cannot nest as deep as they can.
  */
+#include "base/error.h"
 #include "report/label.h"
 #include "report/report.h"
 #include <string.h>
@@ -42,7 +43,7 @@ static void write_name(const struct drawing *drawing, uint32_t node)
 	struct label_room room;
 
 	if (node >= graph_actions(graph))
-		label_write(drawing->file, names_get(&graph->events, node - graph_actions(graph)));
+		label_write(drawing->file, graph_event_name(graph, node));
 	else
 		label_write(drawing->file, graph_label(graph, node, &room));
 }
@@ -133,7 +134,7 @@ static void draw_action(const struct drawing *drawing, uint32_t action)
 static void draw_event(const struct drawing *drawing, uint32_t node)
 {
 	write_name(drawing, node);
-	if (column_get(&drawing->graph->external_of, node - graph_actions(drawing->graph)))
+	if (graph_is_external(drawing->graph, node))
 		fputs("\\nexternal", drawing->file);
 	if (drawing->scope && node_state(drawing->scope->run, node) != DGR_STATE_SUCCEEDED)
 		fputs("\\nnot signalled", drawing->file);
@@ -265,9 +266,7 @@ static int draw(const struct dgr_graph *graph, const struct dgr_report *report, 
 	}
 	free(drawing.notes);
 	fputs("}\n", file);
-	if (fflush(file) || ferror(file))
-		return errno ? -errno : -EIO;
-	return 0;
+	return error_flush(file);
 }
 
 int dgr_graph_write_dot(const struct dgr_graph *graph, FILE *file)
