@@ -2,8 +2,8 @@
  * Blocks of one size, kept for reuse by any thread: SPARE_BYTES of them, or two if they are larger.
  * Zeroed, it is empty.
  *
- * Nobody sleeps on its lock, since malloc() and free() will do as well. So it also works in a child
- * that was forked while another thread had the lock.
+ * A thread that cannot get the lock by spinning uses malloc() or free(), and never sleeps on it. So
+ * the list also works in a child that was forked while another thread had the lock.
  */
 #ifndef BASE_FREE_LIST_H
 #define BASE_FREE_LIST_H

@@ -1,4 +1,4 @@
-/* A table grows when it is half full, and shrinks when it is a sixteenth full. */
+/* The intrusive hash table. It grows when half full, and shrinks when a sixteenth full. */
 #include "base/hash_table.h"
 #include <stdlib.h>
 

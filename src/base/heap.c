@@ -70,7 +70,7 @@ void heap_remove(struct heap *heap, struct heap_node *node)
 		heap->top = heir;
 		return;
 	}
-	/* The heir takes the node's place among its siblings. */
+	/* The heir, the root of the node's melded children, takes its place among its siblings. */
 	if (heir) {
 		heir->prev = node->prev;
 		heir->next = node->next;

@@ -17,7 +17,10 @@ struct heap {
 	heap_before_fn *before;
 };
 
-/* @near, if not NULL, is in the heap. The closer that @node follows it, the less work is left. */
+/*
+ * @near is NULL, or a node in the heap that is likely to come just before @node. If @node does not
+ * come before it, @node becomes its child, which saves sorting them later.
+ */
 void heap_add_near(struct heap *heap, struct heap_node *node, struct heap_node *near);
 void heap_remove(struct heap *heap, struct heap_node *node);
 

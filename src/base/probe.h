@@ -13,8 +13,9 @@
 #define STAP_SDT_ARG_CONSTRAINT nr
 
 /*
- * The kernel counts in the first two bytes of each. Being wider, and not volatile, lets a test of
- * one join others in a single instruction. It is still read afresh after any callback.
+ * The kernel counts the attached tracers in the first two bytes of each semaphore. They are ints,
+ * and not volatile, so that the compiler can OR one with other flags straight from memory. It must
+ * still read them again after any callback.
  */
 extern __attribute__((visibility("hidden"))) unsigned int dagring_action_semaphore,
 	dagring_run_semaphore, dagring_worker_semaphore;

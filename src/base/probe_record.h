@@ -43,7 +43,7 @@ struct probe_io {
 	__u32 operations;
 };
 
-/* Older records end before their backend. This tells it from whatever lies there. */
+/* An older library's records end before `backend`. This tells that field from stray bytes. */
 #define PROBE_BACKEND_MARK 0x6b6361626e676400ULL
 
 /* Instants are from the traced process's CLOCK_MONOTONIC. */

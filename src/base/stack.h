@@ -35,7 +35,7 @@ static inline bool stack_push(struct stack *stack, struct stack_node *node)
 	return true;
 }
 
-/* Returns false if it is not empty. Relaxed, here and below: the caller has a lock for these. */
+/* Returns false if it is not empty. Relaxed, as in stack_open(): a caller's lock orders them. */
 static inline bool stack_close(struct stack *stack)
 {
 	struct stack_node *empty = NULL;

@@ -159,7 +159,7 @@ int dgr_executor_counters(const struct dgr_executor *executor, struct dgr_counte
 	for (uint32_t i = 0; i < engine->sched.count; i++) {
 		const struct runner *runner = engine_runner(engine, i);
 
-		/* Acquire: so that runs_started, read below, is never less. */
+		/* Acquire: pairs with run_conclude(), so runs_started is never less. */
 		sum.runs_finished += load(&runner->runs_ended, acquire);
 		sum.actions += load(&runner->actions, relaxed);
 		sum.steals += load(&runner->worker.steals, relaxed);

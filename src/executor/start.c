@@ -63,7 +63,7 @@ int executor_start_kept(struct dgr_executor *executor, const struct dgr_graph *g
 
 	if (err)
 		return err;
-	/* Nobody else has it yet. */
+	/* One reference for the run itself, and one for @out. No other thread has it yet. */
 	atomic_init(&run->refs, 2);
 	err = launch(run, opts, NULL);
 	if (err)

@@ -1,4 +1,4 @@
-/* A graph's life, its actions and its edges. Building only appends; sealing does the thinking. */
+/* A graph's life, its actions and its edges. Building only appends; seal.c checks the whole. */
 #include "graph/graph.h"
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,7 +24,7 @@ int dgr_graph_new(struct dgr_graph **out)
 
 void dgr_graph_free(struct dgr_graph *graph)
 {
-	/* Acquire and release: the last to let go sees all that the others did to the graph. */
+	/* Acquire and release: whoever drops the last reference sees all the others' writes. */
 	if (!graph || fetch(sub, &graph->refs, 1, acq_rel) > 1)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(graph->spare); i++)
@@ -314,7 +314,7 @@ int dgr_graph_set_external(struct dgr_graph *graph, const char *name)
 
 	if (err)
 		return err;
-	/* Room comes first, since an event cannot be taken back. */
+	/* Allocate first: once the event has been added, it cannot be removed if that fails. */
 	if (!array_reserve(&graph->externals, 1) ||
 	    column_set(&graph->external_of, names_count(&graph->events), 0))
 		return -ENOMEM;
@@ -380,7 +380,7 @@ const char *dgr_action_name(const struct dgr_graph *graph, int action)
 	return graph_text(graph, column_get(&graph->name_of, (uint32_t)action));
 }
 
-/* Not by snprintf(), which would take a tenth of what a probe may cost. */
+/* Not by snprintf(), which is slow for something that a probe does for each action. */
 const char *label_of_id(uint32_t action, struct label_room *room)
 {
 	char *start = room->text + sizeof(room->text);

@@ -26,7 +26,7 @@ enum edge_kind {
 	EDGE_KINDS,
 };
 
-/* An edge is its kind above the node that it leads to, so a plain require is just that node. */
+/* An edge's top bits are its kind and the rest its end node, so a require is just that node. */
 #define EDGE_KIND_SHIFT 29
 
 static inline uint32_t edge_make(enum edge_kind kind, uint32_t to)
@@ -44,10 +44,10 @@ static inline uint32_t edge_to(uint32_t edge)
 	return edge & ((1U << EDGE_KIND_SHIFT) - 1);
 }
 
-/* A node's pending count: how many edges have yet to arrive, under flags. */
+/* A node's pending count. The low bits count the edges that it awaits; the rest are flags. */
 #define PENDING_COUNT 0x00ffffffU
 #define PENDING_NO_CHANGE (1U << 24) /* no on-change target has changed yet */
-/* An on-failure clause holds once both of these are gone. A target that fails takes both. */
+/* An on-failure clause is met once both of these are clear. A target that fails clears both. */
 #define PENDING_NO_SHORTFALL (1U << 25) /* no target has failed, or been blocked or canceled */
 #define PENDING_NO_EFFECT (1U << 31)	/* no target has failed, or changed something */
 #define PENDING_NO_FAILURE (PENDING_NO_SHORTFALL | PENDING_NO_EFFECT)
@@ -57,12 +57,12 @@ static inline uint32_t edge_to(uint32_t edge)
 #define PENDING_BLOCKED (1U << 28)
 #define PENDING_SKIPPED (1U << 29)
 #define PENDING_CANCELED (1U << 30)
-/* What has failed was not blocked, so the bit is free to say that the budget has paid for it. */
+/* A failure was counted against max_failures. A failed action is not blocked, so reuse that. */
 #define PENDING_CHARGED PENDING_BLOCKED
 /* With none of these, an action that is ready is simply called. */
 #define PENDING_SPECIAL (~(PENDING_COUNT | PENDING_CLEANUP))
 
-_Static_assert(DGR_MAX_GRAPH_SIZE < PENDING_COUNT, "every edge is counted, and an outside signal");
+_Static_assert(DGR_MAX_GRAPH_SIZE < PENDING_COUNT, "room for every edge, and one external signal");
 
 struct node {
 	dgr_action_fn *fn;
@@ -88,7 +88,7 @@ struct pool_use {
 	uint32_t pool; /* its number in the graph's pools */
 };
 
-/* What few actions have. Zeroed, it changes nothing. */
+/* An action's options. Few actions have any, so they are in a side table. Zero is the default. */
 struct traits {
 	uint64_t timeout_ns;
 	uint64_t cost_ns;
@@ -101,7 +101,7 @@ struct traits {
 	bool journaled, resume_only, may_emit, cleanup, allow_failure;
 };
 
-/* One number per action, as far as the last action that has one. */
+/* A number for each action or event. Those past `count` have 0. */
 struct column {
 	uint32_t *items;
 	size_t count, capacity;
@@ -113,7 +113,7 @@ static inline uint32_t column_get(const struct column *column, uint32_t index)
 }
 
 struct dgr_graph {
-	ARRAY(struct node) nodes; /* its count is of actions; sealing adds the rest behind them */
+	ARRAY(struct node) nodes; /* counts only actions; sealing puts the other nodes after them */
 	union span *spans;	  /* by node */
 	bool sealed;
 
@@ -122,10 +122,11 @@ struct dgr_graph {
 	uint32_t *edges;
 	uint32_t *pending; /* as each run begins with them */
 	uint32_t *roots;
-	uint32_t *order; /* topological; or NULL, if every node is an action and the ids will do */
+	uint32_t *order; /* topological; NULL if all nodes are actions, and their ids are such an
+			    order */
 	uint64_t *tails; /* the costliest path after each node; NULL without pools or costs */
 	uint64_t default_cost_ns;
-	uint32_t *pool_numbers;	      /* each action's, with none twice */
+	uint32_t *pool_numbers;	      /* the pools of each action in turn, with no repeats */
 	ARRAY(uint32_t) wave_numbers; /* ascending; barrier i follows wave_numbers[i] */
 	bool has_timeouts;
 	bool forks; /* two actions may be ready at once */
@@ -141,7 +142,7 @@ struct dgr_graph {
 	uint64_t name_hash; /* 0 if it has no name */
 	uint32_t goal;
 	uint32_t batch_size;
-	uint32_t max_failures; /* if it has a budget */
+	uint32_t max_failures; /* if has_budget */
 	bool stop_on_error, has_budget;
 	ARRAY(char) text;
 	struct column name_of;	 /* an offset into text, plus one */
@@ -156,7 +157,7 @@ struct dgr_graph {
 	bool has_optional_events;
 
 	char *error; /* why sealing refused */
-	int refusal;
+	int refusal; /* what it returned */
 	ARRAY(int) cycle;
 
 	/* All that changes once the graph is sealed. */
@@ -279,6 +280,7 @@ static inline int graph_check_open(const struct dgr_graph *graph, int action)
 /* As array_reserve(), for nodes and their spans. */
 bool graph_reserve_nodes(struct dgr_graph *graph, size_t extra);
 int column_set(struct column *column, uint32_t index, uint32_t value);
+/* Copy @text into the graph. @reference is for graph_text(). */
 int graph_store_text(struct dgr_graph *graph, const char *text, uint32_t *reference);
 
 /* Room for the label of an action that has no name. */
@@ -288,10 +290,10 @@ struct label_room {
 
 /* "#" and the id, written in @room. */
 const char *label_of_id(uint32_t action, struct label_room *room);
-/* What an action is called: its name, or else that. */
+/* What an action is called: its name, or else label_of_id(). */
 const char *graph_label(const struct dgr_graph *graph, uint32_t action, struct label_room *room);
 
-/* An action's traits, to be changed. */
+/* An action's traits, which are added if it has none. The pointer lasts until the next call. */
 int graph_edit_traits(struct dgr_graph *graph, int action, struct traits **traits);
 
 /* Note why the graph is refused, and return @code. */
@@ -304,6 +306,7 @@ int graph_lower(struct dgr_graph *graph);
 /* order.c */
 /* Every node, each before its successors, for the caller to free; or -ELOOP. */
 int graph_order(const struct dgr_graph *graph, uint32_t **order);
+/* After that -ELOOP: refuse the graph, naming one of its cycles. */
 int graph_find_cycle(struct dgr_graph *graph);
 
 #endif

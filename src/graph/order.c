@@ -5,14 +5,19 @@
 /* A sentence names this many nodes of a cycle, and then its length. */
 #define CYCLE_NODES_SHOWN 64
 
-/* Put nodes in @order as far as can be. Those left out are still @waiting. Returns the count. */
+/*
+ * Kahn's algorithm. Returns how many nodes it put in @order. Those in or after a cycle are left
+ * out, and have a count above 0 in @waiting.
+ *
+ * A branch on whether a node is ready would be unpredictable. So each is written to the next slot,
+ * which it keeps only if it is ready, and @order needs one spare slot.
+ */
 static uint32_t sort(const struct dgr_graph *graph, uint32_t *order, uint32_t *waiting)
 {
 	uint32_t count = 0;
 
-	/* Here and below, a branch would be unpredictable. The spare slot takes the excess. */
 	for (uint32_t node = 0; node < graph->node_count; node++) {
-		/* An outside signal is in the pending count, but comes along no edge. */
+		/* An external signal is in the pending count, but comes along no edge. */
 		waiting[node] =
 			(graph->pending[node] & PENDING_COUNT) - graph_is_external(graph, node);
 		order[count] = node;
@@ -63,7 +68,7 @@ static void print_node(const struct dgr_graph *graph, uint32_t node, FILE *file)
 		fputs(graph_label(graph, node, &room), file);
 }
 
-/* Refuse the graph for the cycle that @next leads round from @start. */
+/* Refuse the graph for the cycle through @start. @next has the successor of each of its nodes. */
 static int describe_cycle(struct dgr_graph *graph, const uint32_t *next, uint32_t start)
 {
 	char *path = NULL;
@@ -105,7 +110,7 @@ int graph_find_cycle(struct dgr_graph *graph)
 		return -ENOMEM;
 	sort(graph, before, waiting);
 
-	/* Every node left waiting waits for another such node, so going back must come round. */
+	/* Every node left waiting waits for another such node, so following those finds a cycle. */
 	for (uint32_t from = 0; from < graph->node_count; from++) {
 		if (!waiting[from])
 			continue;

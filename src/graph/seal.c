@@ -33,7 +33,7 @@ static int lay_out_edges(struct dgr_graph *graph)
 	return 0;
 }
 
-/* So that an emit can search them. Their kind is the last, and so they come after all others. */
+/* Sort the edges of each action that may emit, so that dgr_task_emit() can do a binary search. */
 static int sort_optional_events(struct dgr_graph *graph)
 {
 	for (uint32_t action = 0; graph->has_optional_events && action < graph_actions(graph);
@@ -87,7 +87,10 @@ static int check_journaled_names(struct dgr_graph *graph)
 	return err;
 }
 
-/* Flag the conditions, and let what requires a failure's handler be one too. */
+/*
+ * Flag the actions that have on-change or on-failure clauses. The latter are failure handlers, and
+ * so is whatever requires a handler.
+ */
 static void mark_clauses(struct dgr_graph *graph, const uint32_t *order)
 {
 	for (uint32_t i = 0; i < graph->node_count; i++) {
@@ -110,7 +113,7 @@ static void mark_clauses(struct dgr_graph *graph, const uint32_t *order)
 	}
 }
 
-/* After mark_clauses(), for which only handlers may have PENDING_CLEANUP. */
+/* This must follow mark_clauses(), which takes any action with PENDING_CLEANUP for a handler. */
 static void mark_traits(struct dgr_graph *graph)
 {
 	if (graph->goal != NO_NODE)
@@ -242,7 +245,7 @@ static void drop_scaffolding(struct dgr_graph *graph)
 			shrink(graph->nodes.items, graph->node_count * sizeof(struct node));
 		graph->spans = shrink(graph->spans, graph->node_count * sizeof(union span));
 	}
-	/* Building looks for the seal only when it finds no room. */
+	/* Adding an action or link checks `sealed` only if its array is full: make it seem so. */
 	graph->nodes.capacity = graph->links.capacity = 0;
 }
 

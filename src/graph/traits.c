@@ -1,4 +1,4 @@
-/* What may be said of an action beyond its callback and edges. It lives in side tables. */
+/* Setting an action's options: all but its callback and edges. They are kept in side tables. */
 #include "base/opts.h"
 #include "graph/graph.h"
 #include <math.h>

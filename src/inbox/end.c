@@ -1,4 +1,4 @@
-/* The end of an inbox: its last shard closes, and its last user lets go. */
+/* The end of an inbox: its last shard closes, and its last reference is dropped. */
 #include "inbox/inbox.h"
 
 void inbox_destroy(struct dgr_inbox *inbox)

@@ -46,7 +46,10 @@ static void life_done(struct dgr_run *run, int status, void *data)
 	inbox_unref(inbox);
 }
 
-/* Draining would end a recovery, as if all that it should list had been listed. */
+/*
+ * The executor is shutting down, so drain. An inbox in recovery stops instead: draining would
+ * replay the held items, although the caller may not have declared every key yet.
+ */
 static int64_t shut_down(struct dgr_task *task, void *arg)
 {
 	struct dgr_inbox *inbox = dgr_task_data(task);
@@ -70,7 +73,7 @@ static int add_action(struct dgr_graph *graph, const char *name, dgr_action_fn *
 	return dgr_graph_set_external(graph, event) ?: dgr_graph_want(graph, action, event);
 }
 
-/* Make a sealed graph of such an action, and with @drains, of shut_down() too. */
+/* Make a sealed graph with one action, as add_action() does. With @drains, add shut_down() too. */
 static int graph_of(const char *name, dgr_action_fn *fn, const char *event, bool drains,
 		    struct dgr_graph **out)
 {
@@ -156,7 +159,7 @@ void dgr_inbox_free(struct dgr_inbox *inbox)
 
 /*
  * Take room for one item. The shards' counts are only read when the inbox seems full, so posters
- * and workers rarely share a line. Relaxed: counts publish nothing, and a stale limit is lower.
+ * and workers rarely share a cache line. Relaxed: counts publish nothing; a stale limit is lower.
  */
 static bool reserve(struct dgr_inbox *inbox)
 {
@@ -204,7 +207,7 @@ static int send_item(struct dgr_inbox *inbox, enum request request, const struct
 	return err;
 }
 
-/* Check a call that the inbox takes up to the phase @last. */
+/* Check the arguments of a call that is allowed in every phase up to and including @last. */
 static int check(const struct dgr_inbox *inbox, const void *key, size_t key_size, enum phase last)
 {
 	if (!inbox || (!key && key_size))

@@ -3,7 +3,7 @@
  *
  * Keys are spread over shards. All that happens to a key is a message to its shard, and one thread
  * at a time, in a job called the shard's pump, acts on the messages in batches. So the state of a
- *key needs no lock and stays in one core's cache, and runs are started from a worker.
+ * key needs no lock and stays in one core's cache, and runs are started from a worker.
  *
  * A key has no record of its own. Its current item stands for it in the shard's table and holds the
  * items that wait, so nothing is allocated after a post and nothing is left when the key is idle.
@@ -29,8 +29,9 @@
 enum request {
 	REQUEST_POST,
 	REQUEST_RECOVER,
-	REQUEST_TERMINATE, /* the caller's callbacks never see this one, */
-	REQUEST_CANCEL,	   /* nor this */
+	/* The caller's callbacks never see these two. */
+	REQUEST_TERMINATE,
+	REQUEST_CANCEL,
 };
 
 /* What a current item's run is for. */
@@ -40,17 +41,22 @@ enum stage { STAGE_NONE, STAGE_PREPARE, STAGE_WORK, STAGE_DELAY };
 struct item {
 	union {
 		struct stack_node mail; /* in a mailbox */
-		struct item
-			*next; /* the same link, in a backlog or a circular list of waiting items */
+		struct item *next;	/* in a backlog, or a circular list of waiting items */
 	};
 	struct hash_node node;
 	struct dgr_item view;
 	struct shard *shard;
 	uint8_t request;
-	bool early;   /* posted before recovery ended */
-	bool covered; /* needless if its key's resume item succeeds; that item: it covers one */
-	bool deleted; /* a declaration whose key is deleted by a held item that is to be replayed */
-	bool settled; /* a declaration that has been released, and is kept for the replay */
+
+	/* For recovery. A declaration is a REQUEST_RECOVER or a REQUEST_TERMINATE. */
+	bool early; /* it was sent before recovery ended */
+	/*
+	 * Of a held item: it is dropped if its key's declaration succeeds. Of a declaration: such
+	 * an item has been found.
+	 */
+	bool covered;
+	bool deleted; /* of a declaration: a held delete of its key is to be replayed */
+	bool settled; /* of a declaration: it is over, and stays in the table for the replay */
 
 	/* Of a key's current item. */
 	struct item *waiting; /* the last that waits, whose next is the first; or NULL */
@@ -71,7 +77,7 @@ struct item {
 /* It only moves forward. */
 enum phase { PHASE_RECOVERING, PHASE_OPEN, PHASE_DRAINING, PHASE_STOPPING };
 
-/* Messages in a turn: enough to spread its cost, and few enough that their runs stay cached. */
+/* Messages in one call of a pump: enough to spread its cost, while their runs stay cached. */
 #define BATCH 64
 
 /* Posters, workers and the pump each write to their own cache lines. */
@@ -83,17 +89,17 @@ struct shard {
 
 	alignas(CACHE_LINE) struct stack ended; /* current items whose runs are gone */
 
-	alignas(CACHE_LINE) _Atomic uint64_t released; /* posted items, ever */
+	alignas(CACHE_LINE) _Atomic uint64_t released; /* how many posted items, in all */
 
 	alignas(CACHE_LINE) struct dgr_inbox *inbox;
 
 	alignas(CACHE_LINE) struct hash_table table;
 	struct item *backlog; /* taken from the intake, oldest first */
 	struct item *held;    /* for the replay, newest first */
-	struct item *settled;
+	struct item *settled; /* declarations that are over, to free after the replay */
 	struct job pump;
 	bool recovering;
-	bool listed;  /* the backlog has the last of the declarations */
+	bool listed;  /* every declaration has been taken from the intake */
 	bool stopped; /* its runs have been canceled */
 };
 
@@ -111,7 +117,7 @@ struct dgr_inbox {
 	atomic_uint refs; /* the caller, the life run, and the open shards together */
 	unsigned char secret[HASH_SECRET_SIZE];
 
-	alignas(CACHE_LINE) _Atomic uint64_t posted; /* ever */
+	alignas(CACHE_LINE) _Atomic uint64_t posted; /* how many items have been accepted */
 	_Atomic uint64_t post_limit; /* the capacity plus the releases, when last counted */
 
 	struct shard shards[];

@@ -64,7 +64,7 @@ static void step_done(struct dgr_run *run, int status, void *context)
 	item->step_error = status ? (int)dgr_run_result(run, 0) : 0;
 }
 
-/* Only now are the orphans gone, and the journal free for the key's next run. */
+/* The key goes on from here, not from work_done(), when orphans may still hold its journal. */
 static void run_released(void *item)
 {
 	shard_send_ended(item);

@@ -43,7 +43,10 @@ static struct item *declaration_of(const struct item *item)
 	return declaration;
 }
 
-/* Return the held items, oldest first. One that is accounted for covers its key's earlier ones. */
+/*
+ * Mark as covered each held item that its key's declaration accounts for, and the key's earlier
+ * ones. Return the held items, oldest first.
+ */
 static struct item *mark_covered(struct shard *shard)
 {
 	struct item *oldest = NULL;
@@ -61,7 +64,10 @@ static struct item *mark_covered(struct shard *shard)
 	return oldest;
 }
 
-/* After a delete that is replayed, a key's versions may begin again. */
+/*
+ * Also mark as covered the items whose versions are below their declaration's. That ends at a
+ * delete that is to be replayed, after which the key's versions may begin again.
+ */
 static void mark_outdated(struct item *oldest)
 {
 	for (struct item *item = oldest; item; item = item->next) {
@@ -93,7 +99,7 @@ void recovery_replay(struct shard *shard)
 		} else if (declaration->settled) {
 			item_give_up(item, DGR_DROPPED);
 		} else {
-			key_queue(declaration, item); /* its fate is decided when that retires */
+			key_queue(declaration, item); /* retire() drops it if that succeeds */
 		}
 	}
 	*tail = NULL;

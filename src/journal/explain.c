@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Room for a path; of a longer one, the inner end is shown. */
+/* Room for a path; a longer one loses its beginning. */
 #define PATH_SIZE 1024
 
 /* Write an action's path, as dgr_run_path() would, at the end of @path. Returns its start. */

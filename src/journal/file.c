@@ -1,4 +1,4 @@
-/* Nothing here changes a file until it has been read whole and accepted. */
+/* Opening a journal's file. Nothing here changes it until it has been read whole and accepted. */
 #include "journal/file.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -47,7 +47,10 @@ static int locate(struct file *file, const char *path)
 	return file->mark_fd < 0 ? -errno : 0;
 }
 
-/* The byte of the folder that stands for the file. Two names may share one, at no real cost. */
+/*
+ * The mark, which file.h explains, is a lock on one byte of the folder, chosen by the file's name.
+ * If two names collide, an opener may get -EBUSY where it would have waited for a dead holder.
+ */
 static struct flock mark_of(const struct file *file, short type)
 {
 	uint32_t hash = 0;

@@ -255,8 +255,8 @@ static bool take_batch_header(struct cursor *in, struct batch_header *header, ui
 }
 
 /*
- * @rest begins with a batch that is not whole. Any of its pages may be missing, in any order, but
- * if another batch was begun after it then it had been durable, and is damaged.
+ * @rest begins with a batch that is not whole. A crash may have lost any of its pages. But a batch
+ * header anywhere after it proves that it was once durable, so then it is damaged and not torn.
  */
 static int check_torn(struct cursor rest, uint64_t salt)
 {

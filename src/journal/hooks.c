@@ -53,8 +53,7 @@ static void attach(struct runner *runner, struct dgr_run *run)
 	int err = open_state(journal_of(run), run);
 
 	pthread_mutex_unlock(&writer->lock);
-	/* Without that state, no action may reach a hook. None has begun, so none needs a cleanup.
-	 */
+	/* The other hooks need that state, so abort. Nothing has started that needs a cleanup. */
 	if (err)
 		run_stop(run, STOP_ABORT, err, &runner->worker);
 }
@@ -72,13 +71,17 @@ static bool admit(struct dgr_task *task)
 		task->run->results[task->action] = entry->facts.result;
 	pthread_mutex_unlock(&writer->lock);
 
-	/* Only the action itself changes these. An event that it no longer declares is dropped. */
+	/*
+	 * No lock: only the action itself changes its events. One that it no longer declares is
+	 * ignored.
+	 */
 	for (size_t at = 0; restored && at < entry->events_size;
 	     at += strlen(entry->events + at) + 1)
 		run_emit(task->run, task->action, entry->events + at);
 	return restored;
 }
 
+/* Cleanup actions may still run after a failed write, unless the journal could not be voided. */
 static void stop_if_unwritten(const struct dgr_task *task, const struct commit *commit)
 {
 	if (commit->error)
@@ -124,7 +127,7 @@ static bool begin(struct dgr_task *task)
 	struct scope *scope = scope_of(task->run);
 	int recorded = scope_start(scope, task->action, task->attempts);
 
-	/* Whatever starts, a crash must leave a run to resume. */
+	/* Even an action with no record waits until the file says that a run is unfinished. */
 	if (!recorded)
 		recorded = writer->batches < journal_of(task->run)->begun;
 	return commit_and_unlock(writer, task, recorded,

@@ -3,7 +3,7 @@
 
 void dgr_journal_free(struct dgr_journal *journal)
 {
-	/* Acquire and release: the last to let go sees all that the other did. */
+	/* Acquire and release: whoever drops the last reference sees the other's writes. */
 	if (!journal || fetch(sub, &journal->refs, 1, acq_rel) > 1)
 		return;
 	file_close(&journal->writer.file);

@@ -13,7 +13,7 @@ struct dgr_journal {
 	char *identity;
 	_Atomic uint32_t refs; /* the caller, and a run */
 	bool claimed;
-	uint64_t begun; /* after this many batches, the file knows of the current run */
+	uint64_t begun; /* once writer.batches reaches this, the run's first record is durable */
 };
 
 /* What a run, or a child run, has in its journal_data. */

@@ -16,12 +16,12 @@ enum outcome { OUTCOME_NONE, OUTCOME_STARTED, OUTCOME_FAILED, OUTCOME_SUCCEEDED,
 
 /* The part of an entry that is stored just as it is. */
 struct facts {
-	uint64_t started; /* the last attempt that others depend on began, */
-	uint64_t ended;	  /* and was last heard of */
-	uint64_t undone;  /* a cleanup action that names it began, */
+	uint64_t started; /* when its last attempt began; only if it is journaled or a cleanup */
+	uint64_t ended;	  /* when that attempt ended, or else began */
+	uint64_t undone;  /* when a cleanup action that has it as a target last began */
 	int64_t result;
 	uint64_t fingerprint[2];
-	uint32_t undone_by; /* and this is its id */
+	uint32_t undone_by; /* that cleanup action's id */
 	uint32_t failures;
 	uint32_t outcome;
 	uint32_t changed; /* some attempt changed something, or may have */
@@ -32,7 +32,7 @@ struct entry {
 	struct facts facts;
 	struct entry *parent;
 	uint64_t inner; /* the latest `ended` of its descendants */
-	uint64_t claim; /* the last scope to take it for one of its actions */
+	uint64_t claim; /* the instant at which a scope last took it, to detect a second use */
 	char *events;	/* the optional events of its success, each ended by a NUL */
 	uint32_t events_size;
 	uint32_t id;	 /* from 1, in order of first appearance in the file; 0 until then */
@@ -45,7 +45,7 @@ struct ledger {
 	ARRAY(struct entry *) filed; /* those in the file, by id - 1; parents come first */
 	size_t filed_bytes;	     /* about what a file with each of them once would take */
 	uint64_t clock;
-	uint64_t run_ended; /* failures from before this are forgiven */
+	uint64_t run_ended; /* earlier failures do not count against a limit on attempts */
 	char *identity;	    /* of the unfinished run; NULL if there is none */
 };
 
@@ -76,7 +76,7 @@ void ledger_drop_if_unfiled(struct ledger *ledger, struct entry *entry);
 /* Forgets all but the clock, and frees all memory. */
 void ledger_clear(struct ledger *ledger);
 
-/* When an action, or any descendant, was last heard of. */
+/* When an action, or any descendant, last began or ended an attempt. */
 static inline uint64_t entry_last_ran(const struct entry *entry)
 {
 	return MAX(entry->inner, entry->facts.ended);

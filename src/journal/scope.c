@@ -21,13 +21,13 @@ static bool outdates_dependents(const struct scope *scope, uint32_t action)
 	return is_journaled(scope, action) || scope_is_cleanup(scope, action);
 }
 
-/* The end of a batch only paces what follows, so that need not repeat for what came before. */
+/* Batches only pace the work: an action that runs again does not outdate later batches. */
 static bool passes_stamps(const struct scope *scope, uint32_t node)
 {
 	return !scope->graph->batch_size || node < graph_first_barrier(scope->graph);
 }
 
-/* An action goes by its name, unless it has none or another has taken it; then by its id too. */
+/* Find an action's entry by its name; by its id too, if it has none or another has the same. */
 static int claim_entry(struct scope *scope, uint32_t action, uint64_t claim)
 {
 	const char *given = dgr_action_name(scope->graph, (int)action), *name = given ? given : "";
@@ -48,6 +48,7 @@ static int claim_entry(struct scope *scope, uint32_t action, uint64_t claim)
 	return 0;
 }
 
+/* Journaled actions go first, so that they get the entries of their names. */
 static int claim_entries(struct scope *scope)
 {
 	uint64_t claim = ++scope->ledger->clock;
@@ -104,7 +105,7 @@ static int stamp_targets(struct scope *scope)
 			raise_stamp(&node->stamp, last_cleanup(scope, to));
 		}
 	}
-	/* That stamp was for its emitters. An event takes its own from them. */
+	/* So far, an event's stamp has only carried the stamps of cleanups to its emitters. */
 	for (uint32_t event = graph_actions(graph); event < graph_first_barrier(graph); event++)
 		scope->nodes[event].stamp.at = 0;
 	return 0;
@@ -285,7 +286,7 @@ bool scope_changed_earlier(const struct scope *scope, uint32_t action)
 	       facts->outcome == OUTCOME_FAILED;
 }
 
-/* Record an action's entry, with news of it at @now. */
+/* Record an action's entry, after an attempt has begun or ended at @now. */
 static int record(struct scope *scope, uint32_t action, uint64_t now)
 {
 	struct entry *entry = scope->nodes[action].entry;
@@ -387,7 +388,7 @@ int scope_end(struct scope *scope, uint32_t action, int64_t result, bool changed
 		entry->facts.result = result;
 		entry->facts.changed |= changed;
 		err = ledger_set_events(scope->ledger, entry, events->items, events->count);
-	} else if (result != -ECANCELED) { /* which is remembered as a crash would be */
+	} else if (result != -ECANCELED) { /* a cancel leaves OUTCOME_STARTED, as a crash does */
 		entry->facts.outcome = OUTCOME_FAILED;
 		entry->facts.failures++;
 	}

@@ -17,7 +17,7 @@
 struct stamp {
 	uint64_t at;
 	const struct entry *by; /* NULL for a cleanup action that could not be recorded */
-	bool undone;		/* by a cleanup action that names it */
+	bool undone; /* `by` is a cleanup action that undid it, and not a prerequisite that ran */
 };
 
 struct scope_node {
@@ -66,9 +66,9 @@ static inline bool scope_is_cleanup(const struct scope *scope, uint32_t node)
 	return node < graph_actions(scope->graph) && scope->graph->pending[node] & PENDING_CLEANUP;
 }
 
-/* Decide on an action whose clauses hold. */
+/* Decide on an action whose clauses are met. */
 enum dgr_verdict scope_judge(struct scope *scope, uint32_t action);
-/* What the attempts of earlier runs leave to an action that runs again. */
+/* For an action that runs again: the failed attempts and the change that it carries over. */
 uint32_t scope_earlier_failures(const struct scope *scope, uint32_t action);
 bool scope_changed_earlier(const struct scope *scope, uint32_t action);
 

@@ -1,5 +1,5 @@
 /*
- * The writer, as a machine whose every step is one operation, or one whole write.
+ * The writer, as a state machine whose every step is one operation, or one whole write.
  *
  * A batch is usually appended. When the file is mostly history, a snapshot of the ledger goes into
  * a new file instead, which is renamed over the old. Until that rename any failure falls back to
@@ -30,7 +30,7 @@ enum step {
 
 static void step_done(struct io *io, struct io_op *op, int result, uint32_t flags);
 
-/* Durably, and never on the worker's own time. */
+/* RWF_DSYNC makes the write durable, and IOSQE_ASYNC keeps it off the worker's thread. */
 static void prepare_write(struct writer *writer, int fd, void *data, size_t size, uint64_t offset)
 {
 	writer->write = (struct io_transfer){ data, size, 0, (int64_t)offset, fd, IORING_OP_WRITE };
@@ -116,7 +116,7 @@ static enum step end_batch(struct writer *writer, int err)
 	return STEP_NONE;
 }
 
-/* A round costs far less than a sync, so take another while the last one added to the batch. */
+/* A no-op costs far less than a sync, so submit another if the batch grew during the last. */
 static enum step gather_on(struct writer *writer)
 {
 	if (writer->gathering.count > writer->gathered && ++writer->rounds < MOST_GATHER_ROUNDS) {
@@ -154,7 +154,7 @@ static enum step next_step(struct writer *writer, int result)
 		return STEP_SYNC_FOLDER;
 	case STEP_SYNC_FOLDER:
 		result = result == -EINVAL ? 0 : result;
-		/* If the old file may yet come back, voiding this one promises nothing. */
+		/* A crash may undo an unsynced rename, so voiding the new file is no use. */
 		writer->void_tried = result < 0;
 		return end_batch(writer, result);
 	default:
@@ -204,15 +204,15 @@ static void settle(const struct writer *writer, struct commit *commit)
  * With nothing in flight: move the commits that have their answer to @answered, and name the step
  * that the rest need. They were gathered newest first, so that @answered is oldest first.
  */
-static enum step turn(struct writer *writer, struct commit **answered)
+static enum step answer_commits(struct writer *writer, struct commit **answered)
 {
 	for (;;) {
-		if (needs_void(writer, writer->flying))
+		if (needs_void(writer, writer->in_flight))
 			return begin_void(writer);
-		while (writer->flying) {
-			struct commit *commit = writer->flying;
+		while (writer->in_flight) {
+			struct commit *commit = writer->in_flight;
 
-			writer->flying = commit->next;
+			writer->in_flight = commit->next;
 			settle(writer, commit);
 			commit->next = *answered;
 			*answered = commit;
@@ -224,7 +224,7 @@ static enum step turn(struct writer *writer, struct commit **answered)
 
 		if (writes && writer->step != STEP_GATHER)
 			return STEP_GATHER;
-		writer->flying = writer->waiting;
+		writer->in_flight = writer->waiting;
 		writer->waiting = NULL;
 		if (writes)
 			return begin_batch(writer);
@@ -253,7 +253,7 @@ static void step_done(struct io *io, struct io_op *op, int result, uint32_t flag
 	pthread_mutex_lock(&writer->lock);
 	enum step step = next_step(writer, result);
 
-	proceed(writer, io, step == STEP_NONE ? turn(writer, &answered) : step);
+	proceed(writer, io, step == STEP_NONE ? answer_commits(writer, &answered) : step);
 	pthread_mutex_unlock(&writer->lock);
 
 	/* Any of these may free itself, and the last may free the writer. */
@@ -270,6 +270,6 @@ bool writer_commit(struct writer *writer, struct io *io, struct commit *commit)
 	commit->next = writer->waiting;
 	writer->waiting = commit;
 	if (!writer->io)
-		proceed(writer, io, turn(writer, &answered));
+		proceed(writer, io, answer_commits(writer, &answered));
 	return !answered;
 }

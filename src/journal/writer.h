@@ -16,7 +16,10 @@ struct commit {
 	struct commit *next;
 	/* Called without the lock, on the worker that owns @io. */
 	void (*done)(struct commit *commit, struct io *io);
-	/* It is for a cleanup action, which may start unrecorded if the journal can be voided. */
+	/*
+	 * It is for a cleanup action. After an error that may start unrecorded, if the journal has
+	 * been voided: its header overwritten to say that no earlier success stands.
+	 */
 	bool cleanup;
 	int error;
 	bool voided;
@@ -31,12 +34,12 @@ struct writer {
 	uint64_t batches; /* made durable so far */
 
 	/* The rest is writer.c's. */
-	struct commit *waiting, *flying; /* for the batch that gathers, and the one in flight */
-	struct io *io;			 /* NULL while idle */
+	struct commit *waiting, *in_flight; /* for the batch that gathers, and the one in flight */
+	struct io *io;			    /* NULL while idle */
 	struct io_op op;
 	unsigned int step;
-	size_t gathered; /* the size of what gathers, at the last look */
-	size_t rounds;	 /* of the worker's, for which it has kept growing */
+	size_t gathered; /* the size of `gathering` when the last STEP_GATHER began */
+	size_t rounds;	 /* how many of those steps in a row have found it larger */
 	struct bytes batch;
 	struct io_transfer write; /* the step's, if it is one */
 	bool void_tried, voided;

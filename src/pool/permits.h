@@ -1,6 +1,7 @@
 /*
  * Inherited permits. A parent keeps its slots while its children run, so a descendant that names
- * one of those pools must not wait for another slot. It takes its turn at the parent's instead.
+ * one of those pools must not wait for another slot. It waits for the parent's slot instead,
+ * which the descendants share as a pool of one: a permit.
  */
 #ifndef POOL_PERMITS_H
 #define POOL_PERMITS_H

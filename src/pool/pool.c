@@ -82,7 +82,7 @@ int pools_find(struct pools *pools, const struct names *names, struct pool **tab
 	return MIN(order, 0);
 }
 
-/* Relaxed, for `free` and `open` throughout this file: it holds the lock. */
+/* `free` and `open` are relaxed throughout this file, because the lock orders them. */
 static int64_t room_of(const struct pool *pool)
 {
 	return load(&pool->free, relaxed);

@@ -35,7 +35,9 @@ struct pools {
 	ARRAY(struct pool *) all;
 	struct heap open; /* pools, by their best claims: what the next grant should try */
 	uint64_t arrivals;
-	/* The latest claim of each rank, by hash. A claim that ties with it is linked in beside it.
+	/*
+	 * The latest waiting claim, by a hash of its pool, age and path. The next with the same
+	 * three comes just after it, so it is the hint for heap_add_near().
 	 */
 	struct claim *recent[1 << RECENT_BITS];
 };
@@ -50,7 +52,8 @@ struct pool_set {
 /* Lower goes first. */
 struct seniority {
 	uint64_t age;	/* how many top-level runs had started before */
-	uint64_t round; /* 0 for a top-level run; otherwise it orders those of one age */
+	uint64_t round; /* orders the runs of one age; 0 for a top-level run, and children that rank
+			   with it */
 };
 
 /* The claimant sets the first six members. */
@@ -93,7 +96,7 @@ struct pool pool_make(uint32_t limit, uint32_t order, uint8_t kind);
 
 /* Take all that @claim wants, but only if no claim waits and @rivals more would fit as well. */
 bool pools_try(struct pools *pools, const struct claim *claim, uint32_t rivals);
-/* Wait in line, or return false if that is too long. pools_grant() must follow. */
+/* Wait in line, or return false if a pool has too many waiters. pools_grant() must follow. */
 bool pools_claim(struct pools *pools, struct claim *claim);
 /* Returns false if the claim has been granted, or withdrawn before. */
 bool pools_withdraw(struct pools *pools, struct claim *claim);

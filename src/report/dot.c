@@ -13,11 +13,12 @@
 
 /* What is gathered about a node from the edges that lead to it. */
 struct notes {
-	uint32_t lacks[LACKS_NAMED];
+	uint32_t lacks[LACKS_NAMED]; /* the first few of the nodes that blocked it */
 	uint32_t lack_count;
 	uint32_t last_from; /* plus one; a node's edges are all seen together */
 	uint8_t kinds;	    /* of the edges from that node, as bits */
-	bool lacks_last, critical;
+	bool lacks_last;    /* that node is counted in lack_count */
+	bool critical;	    /* it is on the critical path */
 };
 
 /* One graph. Without a run, the report and the scope are NULL. */

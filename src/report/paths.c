@@ -11,7 +11,7 @@ bool edge_blocks(const struct dgr_run *run, uint32_t from, uint32_t edge)
 	       node_state(run, edge_to(edge)) == DGR_STATE_BLOCKED;
 }
 
-/* Each failure, in order of declaration, claims all that it blocked and no earlier one did. */
+/* A blocked action's cause is the first failure, in order of declaration, that blocked it. */
 int report_find_causes(struct dgr_report *report, const struct scope *scope)
 {
 	const struct dgr_graph *graph = scope->run->graph;
@@ -55,7 +55,7 @@ static bool was_awaited(const struct dgr_run *run, uint32_t from, uint32_t edge)
 		return true;
 	if (node_state(run, edge_to(edge)) != DGR_STATE_SUCCEEDED)
 		return true;
-	/* Among orphans that result may still be on its way, so any emitter will do. */
+	/* An orphan may still be writing that result, so take any emitter that succeeded. */
 	if (run->status == DGR_ORPHANED)
 		return node_state(run, from) == DGR_STATE_SUCCEEDED;
 	return run->results[edge_to(edge)] == from;

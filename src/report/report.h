@@ -26,7 +26,7 @@ struct dgr_report {
 /* paths.c */
 int report_find_causes(struct dgr_report *report, const struct scope *scope);
 int report_find_critical_path(struct dgr_report *report);
-/* Whether @edge leads to something that is blocked, and from something that it needed in vain. */
+/* Whether @edge leads to a blocked node, from a failed or blocked one that it needed. */
 bool edge_blocks(const struct dgr_run *run, uint32_t from, uint32_t edge);
 
 static inline enum dgr_state node_state(const struct dgr_run *run, uint32_t node)
@@ -34,7 +34,7 @@ static inline enum dgr_state node_state(const struct dgr_run *run, uint32_t node
 	return (enum dgr_state)(run_shown_state(run, node) & STATE_MASK);
 }
 
-/* An orphan's lasts until the end of the run. */
+/* An action that has not ended, an orphan, counts until the end of the run. */
 static inline uint64_t entry_duration(const struct dgr_report *report,
 				      const struct dgr_entry *entry)
 {
