@@ -21,7 +21,7 @@ struct {
 	__type(value, __u32);
 } chains SEC(".maps");
 
-/* There are as many chains as cells, so none comes near this. */
+/* Bounds a loop for the verifier. There are as many chains as cells, so none comes near it. */
 #define LONGEST_CHAIN 32
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
@@ -31,7 +31,7 @@ struct {
 	__type(value, struct row_names);
 } rows SEC(".maps");
 
-/* Each CPU's slowest tasks, in no order. There are two lists, and a podium for each. */
+/* Each CPU's slowest tasks, in no order. There are two lists: see slowest_list. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__type(key, __u32);
@@ -42,8 +42,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 2);
 	__type(key, __u32);
-	__type(value, struct podium);
-} podiums SEC(".maps");
+	__type(value, struct floor);
+} floors SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -52,7 +52,7 @@ struct {
 const volatile __u32 cell_count, slowest_count;
 const volatile bool want_timeline;
 
-__u32 last_cell;    /* the last that was asked for, which may be past the end */
+__u32 last_cell;    /* the index that was handed out last, which may be past the end */
 __u32 slowest_list; /* 0 or 1: the one being filled, while the reader empties the other */
 struct losses losses;
 
@@ -108,8 +108,9 @@ static __always_inline __u32 *chain_of(__u64 key)
 }
 
 /*
- * A chain is broken while a cell joins it, so another thread may make one of its own again. That is
- * harmless: the reader adds up all cells. Return: an index, past the end if there is no room.
+ * Find or make the cell for @key. A new cell heads its chain before its link is set, so another
+ * thread may miss a cell further down, and make a second with that key. That is harmless: the
+ * reader adds up all cells. Return: an index, past the end if there is no room.
  */
 __noinline __u32 cell_seek(const struct probe_record *record, __u64 key, __u32 part, __u32 octave)
 {
@@ -174,7 +175,7 @@ static __always_inline bool tally_part(const struct probe_record *record, __u32 
 	return true;
 }
 
-/* Return: whether there was room. */
+/* Count every part of a sample, or none. Return: whether there was room. */
 static __always_inline bool tally(const struct probe_record *record, const struct sample *sample)
 {
 	__u32 part;
@@ -192,42 +193,42 @@ static __always_inline bool tally(const struct probe_record *record, const struc
 }
 
 struct search {
-	struct podium podium;
+	struct floor floor;
 	__u32 list;
 };
 
+/* A step of bpf_loop(), which finds the quickest task in a list. */
 static long lower_floor(__u32 slot, struct search *search)
 {
 	const struct sample *sample =
 		bpf_map_lookup_elem(&slowest, &(__u32){ SLOWEST_KEY(search->list, slot) });
 
-	if (sample && sample->part_ns[PART_TOTAL] < search->podium.floor_ns) {
-		search->podium.floor_ns = sample->part_ns[PART_TOTAL];
-		search->podium.floor_slot = slot;
+	if (sample && sample->part_ns[PART_TOTAL] < search->floor.ns) {
+		search->floor.ns = sample->part_ns[PART_TOTAL];
+		search->floor.slot = slot;
 	}
 	return 0;
 }
 
 static __always_inline void keep_if_slow(const struct sample *sample)
 {
-	struct search next = { .podium.floor_ns = ~0ULL, .list = slowest_list };
-	struct podium *podium = bpf_map_lookup_elem(&podiums, &next.list);
+	struct search next = { .floor.ns = ~0ULL, .list = slowest_list };
+	struct floor *floor = bpf_map_lookup_elem(&floors, &next.list);
 
-	if (!podium || sample->part_ns[PART_TOTAL] <= podium->floor_ns)
+	if (!floor || sample->part_ns[PART_TOTAL] <= floor->ns)
 		return;
-	if (__sync_lock_test_and_set(&podium->busy, 1)) {
+	if (__sync_lock_test_and_set(&floor->busy, 1)) {
 		__sync_fetch_and_add(&losses.samples, 1);
 		return;
 	}
-	if (sample->part_ns[PART_TOTAL] > podium->floor_ns)
-		bpf_map_update_elem(&slowest,
-				    &(__u32){ SLOWEST_KEY(next.list, podium->floor_slot) }, sample,
-				    BPF_ANY);
+	if (sample->part_ns[PART_TOTAL] > floor->ns)
+		bpf_map_update_elem(&slowest, &(__u32){ SLOWEST_KEY(next.list, floor->slot) },
+				    sample, BPF_ANY);
 	bpf_loop(slowest_count, lower_floor, &next, 0);
-	podium->floor_ns = next.podium.floor_ns;
-	podium->floor_slot = next.podium.floor_slot;
+	floor->ns = next.floor.ns;
+	floor->slot = next.floor.slot;
 	barrier();
-	podium->busy = 0;
+	floor->busy = 0;
 }
 
 static __always_inline void keep(const struct probe_record *record, struct sample *sample)

@@ -1,6 +1,7 @@
 /*
  * The programs behind the library's probes. Each joins the process's record of a task with the
- * kernel's trail of it, into parts that add up exactly to the time from ready to end.
+ * kernel's times for it (trail.bpf.h), into parts that add up exactly to the time from ready to
+ * end.
  */
 #include <asm/ptrace.h>
 #include <linux/bpf.h>
@@ -32,7 +33,10 @@ bool stopped;
 /* Which of enum backend_choice the target's executors have. */
 bool backends[BACKEND_CHOICES];
 
-/* The two sides read their clocks at slightly different moments, so every cut is bounded. */
+/*
+ * Take @wanted_ns out of *@whole_ns, and return what was taken. The process and the kernel read
+ * their clocks at slightly different moments, so @wanted_ns may be negative or exceed the whole.
+ */
 static __always_inline __u64 cut(__u64 *whole_ns, __u64 wanted_ns)
 {
 	__u64 ns = (__s64)wanted_ns < 0 ? 0 : wanted_ns;
@@ -43,7 +47,7 @@ static __always_inline __u64 cut(__u64 *whole_ns, __u64 wanted_ns)
 	return ns;
 }
 
-/* Global, so that the verifier need not follow these branches through the rest. */
+/* Divide a task's time into parts. It is global, so that the verifier checks it only once. */
 __noinline int split(const struct probe_record *record, struct sample *sample)
 {
 	struct trail trail = {};
@@ -54,7 +58,7 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 		return 0;
 	may_have_left = record->spent_ns[PROBE_CALLBACK] > LEAST_ABSENCE_NS;
 	if (may_have_left)
-		worker_meet(record->calling);
+		worker_register(record->calling);
 	if (may_have_left || record->ring_entries)
 		trail_take(record->trail, record->ready_ns, &trail);
 	part_ns = sample->part_ns;
@@ -79,7 +83,8 @@ __noinline int split(const struct probe_record *record, struct sample *sample)
 	ring_ns = record->spent_ns[PROBE_RING];
 	if (record->ring_entries && trail.operations != record->ring_entries) {
 		__sync_fetch_and_add(&losses.unjoined, 1);
-		worker_meet(record->calling); /* in case it was missed for not being known */
+		/* The kernel's events are ignored on a thread that is not registered. */
+		worker_register(record->calling);
 	} else if (record->ring_entries) {
 		part_ns[PART_IO] = cut(&ring_ns, trail.io_ns);
 		/* An entry that waits to be submitted waits for a worker, like a ready task. */
@@ -157,6 +162,6 @@ int on_end(struct pt_regs *registers)
 SEC("uprobe")
 int on_worker(struct pt_regs *registers)
 {
-	worker_meet(first_argument(registers));
+	worker_register(first_argument(registers));
 	return 0;
 }

@@ -85,9 +85,9 @@ struct sample {
 #define SLOWEST_KEY(list, slot) (2 * (slot) + (list))
 
 /* The quickest task in such a list, which is the next to go. Zeroed, it suits an empty list. */
-struct podium {
-	__u64 floor_ns;
-	__u32 floor_slot;
+struct floor {
+	__u64 ns;
+	__u32 slot;
 	__u32 busy; /* a probe's program can be preempted by another on its CPU */
 };
 

@@ -125,7 +125,7 @@ static __always_inline void trail_take(__u64 task, __u64 ready_ns, struct trail 
 	if (!trail || !trail->first_ns)
 		return;
 	trail_catch_up(trail);
-	/* An older trail is that of a task which began before the tracer came, at this address. */
+	/* An older trail is an earlier task's at this address, which ended without a probe. */
 	if (trail->first_ns >= ready_ns)
 		*out = *trail;
 	*trail = (struct trail){};
@@ -150,7 +150,7 @@ static __always_inline void worker_returns(struct worker *worker)
 		trail->blocked_ns += now_ns - worker->left_ns;
 }
 
-static __always_inline void worker_meet(__u64 calling)
+static __always_inline void worker_register(__u64 calling)
 {
 	struct worker *worker = bpf_task_storage_get(&workers, bpf_get_current_task_btf(), NULL,
 						     BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -238,8 +238,7 @@ int BPF_PROG(on_poll_woken, struct io_kiocb *request)
 	return request_woken(request, true);
 }
 
-/* No tracepoint shows other work being queued, but all of it passes one function.
- * The loader names that. */
+/* No tracepoint shows other task work being queued, so the loader names a function to hook. */
 SEC("fentry")
 int BPF_PROG(on_work_queued, struct io_kiocb *request)
 {
@@ -247,8 +246,8 @@ int BPF_PROG(on_work_queued, struct io_kiocb *request)
 }
 
 /*
- * Where that cannot be hooked, this covers timeouts, and only files are left out. Beside any other
- * timer lies something that trail_of() does not know.
+ * Without fentry, this sees timeouts expire, and only file operations are left out. For a timer
+ * that is not io_uring's it reads a meaningless pointer, which matches no request in trail_of().
  */
 SEC("tp_btf/hrtimer_expire_entry")
 int BPF_PROG(on_timer, struct hrtimer *timer)

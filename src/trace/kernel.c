@@ -11,7 +11,7 @@
 
 #include "base/util.h"
 #include "memory.h"
-#include "shortcut.h"
+#include "uprobe_multi.h"
 
 #define MIB (1024 * 1024)
 #define TIMELINE_SIZE (32 * MIB)
@@ -111,7 +111,7 @@ static int load_with(struct trace_bpf *bpf, struct hooks hooks)
 {
 	int error = bpf_program__set_attach_target(bpf->progs.on_submit, 0, hooks.submit);
 
-	/* Only then may it use bpf_copy_from_user(), the quicker way to read the record. */
+	/* Only a sleepable program may use bpf_copy_from_user(), which is the quicker read. */
 	bpf_program__set_flags(bpf->progs.on_end, BPF_F_SLEEPABLE);
 	bpf_program__set_autoload(bpf->progs.on_work_queued, hooks.work_queued != NULL);
 	bpf_program__set_autoload(bpf->progs.on_timer, hooks.work_queued == NULL);
@@ -122,7 +122,7 @@ static int load_with(struct trace_bpf *bpf, struct hooks hooks)
 }
 
 struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offset_ns,
-			      bool by_shortcut)
+			      bool use_uprobe_multi)
 {
 	if (!options->verbose)
 		libbpf_set_print(NULL);
@@ -133,9 +133,9 @@ struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offse
 		configure(bpf, options);
 		bpf->rodata->clock_offset_ns = clock_offset_ns;
 		bpf->rodata->completes_with_entry = hooks.completes_with_entry;
-		if (by_shortcut) {
-			shortcut_prepare(bpf->progs.on_end);
-			shortcut_prepare(bpf->progs.on_worker);
+		if (use_uprobe_multi) {
+			uprobe_multi_prepare(bpf->progs.on_end);
+			uprobe_multi_prepare(bpf->progs.on_worker);
 		}
 		error = load_with(bpf, hooks);
 		if (!error && !hooks.work_queued)
@@ -144,7 +144,7 @@ struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offse
 		if (!error)
 			return bpf;
 		trace_bpf__destroy(bpf);
-		/* Here EACCES is the verifier's objection, and no matter of rights. */
+		/* Here EACCES is the verifier's objection, and not a lack of rights. */
 		if (!hooks.work_queued)
 			kernel_refused("load BPF programs", error == -EACCES ? -EINVAL : error);
 	}

@@ -7,13 +7,13 @@
 #include "trace.skel.h"
 
 /*
- * Load the programs and attach those that follow the kernel; the probes are the target's business.
- * Exits with a sentence on failure. Free the result with trace_bpf__destroy().
+ * Load the programs and attach those that hook the kernel; probes.h attaches the others.
+ * On failure, prints why and exits. Free the result with trace_bpf__destroy().
  */
 struct trace_bpf *kernel_load(const struct options *options, int64_t clock_offset_ns,
-			      bool by_shortcut);
+			      bool use_uprobe_multi);
 
-/* Exit with a sentence on why @what failed with the negative errno @error. */
+/* Print why @what failed with the negative errno @error, and exit. */
 _Noreturn void kernel_refused(const char *what, int error);
 
 #endif

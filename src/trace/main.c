@@ -15,12 +15,12 @@
 #include "memory.h"
 #include "output.h"
 #include "probes.h"
-#include "shortcut.h"
+#include "uprobe_multi.h"
 
 /* The longest sleep: between looks at the timeline's buffer, or for probes while there are none. */
 #define TICK_NS (20 * DGR_MS)
 /* A process that has just been started may not have loaded the library yet. */
-#define PATIENCE_NS DGR_SECOND
+#define LOAD_TIMEOUT_NS DGR_SECOND
 #define RESCAN_NS DGR_SECOND
 
 enum event { EVENT_NONE, EVENT_SIGNAL, EVENT_EXIT };
@@ -71,18 +71,18 @@ static void rescan(struct session *session)
 static void load_programs(struct session *session)
 {
 	const struct target *target = &session->target;
-	bool by_shortcut = target->thread == target->pid && shortcut_is_offered();
+	bool use_uprobe_multi = target->thread == target->pid && uprobe_multi_is_usable();
 
-	session->bpf =
-		kernel_load(&session->options, clock_offset_ns_of(target->thread), by_shortcut);
+	session->bpf = kernel_load(&session->options, clock_offset_ns_of(target->thread),
+				   use_uprobe_multi);
 	session->probes = (struct probes){ .target = target,
 					   .bpf = session->bpf,
-					   .by_shortcut = by_shortcut };
+					   .use_uprobe_multi = use_uprobe_multi };
 }
 
 static void attach(struct session *session)
 {
-	uint64_t deadline_ns = session->options.wait ? DGR_FOREVER : clock_now() + PATIENCE_NS;
+	uint64_t deadline_ns = session->options.wait ? DGR_FOREVER : clock_now() + LOAD_TIMEOUT_NS;
 	pid_t pid = session->target.pid;
 
 	rescan(session);

@@ -16,7 +16,7 @@ struct options {
 	const char *openmetrics;
 	uint32_t slowest;
 	uint32_t memory_mib;
-	bool stuck; /* only list those */
+	bool stuck; /* list the tasks in flight, and attach nothing */
 	bool json;
 	bool wait;
 	bool verbose;

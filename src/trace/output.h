@@ -12,8 +12,7 @@ struct room {
 	size_t columns;
 };
 
-/* Tables for people. Names are shortened so that the main figures fit; lines may still be longer.
- */
+/* Tables for people. Names are shortened so that the main figures fit, but lines may not. */
 void table_print(FILE *out, const struct snapshot *snapshot, const struct options *options,
 		 struct room room);
 

@@ -6,18 +6,18 @@
 #include <unistd.h>
 
 #include "memory.h"
-#include "shortcut.h"
+#include "uprobe_multi.h"
 
 struct mapped_file {
 	struct mapped_file *next;
 	dev_t device;
 	ino_t inode;
-	int shortcuts[PROBES];			    /* descriptors, plus one */
+	int multi_links[PROBES];		    /* descriptors plus one, so that 0 is none */
 	struct bpf_link *links[PROBES][MOST_SITES]; /* or else perf events */
 };
 
-/* Return: NULL if the file has been met before. */
-static struct mapped_file *meet_file(struct probes *probes, int fd)
+/* Return: NULL if the file has been seen before. */
+static struct mapped_file *add_file(struct probes *probes, int fd)
 {
 	struct mapped_file *file;
 	struct stat status;
@@ -41,10 +41,10 @@ static bool attach_probe(const struct probes *probes, struct mapped_file *file, 
 	const struct bpf_program *program =
 		probe == PROBE_WORKER ? probes->bpf->progs.on_worker : probes->bpf->progs.on_end;
 
-	if (probes->by_shortcut) {
-		file->shortcuts[probe] =
-			shortcut_attach(program, probes->target->pid, path, sites) + 1;
-		return file->shortcuts[probe];
+	if (probes->use_uprobe_multi) {
+		file->multi_links[probe] =
+			uprobe_multi_attach(program, probes->target->pid, path, sites) + 1;
+		return file->multi_links[probe];
 	}
 	/* A perf event is one thread's, but fires for all that share its memory. */
 	for (uint32_t i = 0; i < sites->count; i++) {
@@ -74,7 +74,7 @@ static void attach_file(struct probes *probes, struct mapped_file *file, int fd)
 			continue;
 		if (errno == ESRCH)
 			return;
-		if (!probes->by_shortcut && (errno == EPERM || errno == EACCES))
+		if (!probes->use_uprobe_multi && (errno == EPERM || errno == EACCES))
 			errx(EXIT_FAILURE,
 			     "not permitted to attach to the process's probes; before Linux 6.10, "
 			     "or once its main thread has exited, run dagring-trace as root or "
@@ -98,7 +98,7 @@ static void attach_mapping(const struct mapping *mapping, void *arg)
 		return;
 	}
 
-	struct mapped_file *file = meet_file(probes, fd);
+	struct mapped_file *file = add_file(probes, fd);
 
 	if (file)
 		attach_file(probes, file, fd);
@@ -108,7 +108,7 @@ static void attach_mapping(const struct mapping *mapping, void *arg)
 void probes_attach(struct probes *probes)
 {
 	/* Perf events end with their thread. */
-	if (!probes->by_shortcut && probes->thread != probes->target->thread)
+	if (!probes->use_uprobe_multi && probes->thread != probes->target->thread)
 		probes_detach(probes);
 	probes->thread = probes->target->thread;
 	target_visit_mappings(probes->target, attach_mapping, probes);
@@ -119,8 +119,8 @@ void probes_detach(struct probes *probes)
 	for (struct mapped_file *file; (file = probes->files); free(file)) {
 		probes->files = file->next;
 		for (enum probe probe = PROBES; probe--;) {
-			if (file->shortcuts[probe])
-				close(file->shortcuts[probe] - 1);
+			if (file->multi_links[probe])
+				close(file->multi_links[probe] - 1);
 			for (int i = 0; i < MOST_SITES; i++)
 				bpf_link__destroy(file->links[probe][i]);
 		}

@@ -1,4 +1,4 @@
-/* The tracer's hold on the probes in a process. Every function exits with a sentence on failure. */
+/* Attaching to the probes in a process. On failure, each function prints why and exits. */
 #ifndef TRACE_PROBES_H
 #define TRACE_PROBES_H
 
@@ -9,7 +9,7 @@
 struct probes {
 	const struct target *target;
 	struct trace_bpf *bpf;
-	bool by_shortcut;	   /* as the programs were loaded */
+	bool use_uprobe_multi;	   /* as the programs were loaded */
 	pid_t thread;		   /* through which they were attached */
 	struct mapped_file *files; /* all that have been looked into */
 	bool attached;

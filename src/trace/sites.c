@@ -1,4 +1,4 @@
-/* Reads an ELF file's USDT notes, which outlive strip(1). shortcut.c says why not by libbpf. */
+/* Reads an ELF file's USDT notes, which outlive strip(1). uprobe_multi.c says why not by libbpf. */
 #include "sites.h"
 
 #include <errno.h>
@@ -39,7 +39,7 @@ static void name_register(char name[static 16], unsigned int index)
 }
 
 /* Whether the kernel would rewrite a long nop at @offset into a system call, to spare a trap. */
-static bool is_quick_site(Elf *elf, uint64_t offset)
+static bool avoids_trap(Elf *elf, uint64_t offset)
 {
 	const long uprobe_call = 336;
 	const uint64_t long_nop = PROBE_LONG_NOP;
@@ -55,7 +55,7 @@ static void name_register(char name[static 16], unsigned int index)
 	snprintf(name, 16, "8@x%u", index);
 }
 
-static bool is_quick_site(Elf *elf, uint64_t offset)
+static bool avoids_trap(Elf *elf, uint64_t offset)
 {
 	(void)elf;
 	(void)offset;
@@ -82,7 +82,7 @@ static void add_site(struct sites *sites, Elf *elf, const struct note *note, con
 
 	if (sites->count == MOST_SITES)
 		errx(EXIT_FAILURE, "a dagring probe has more than %d sites", MOST_SITES);
-	sites->offsets[sites->count] = offset + is_quick_site(elf, offset + 1);
+	sites->offsets[sites->count] = offset + avoids_trap(elf, offset + 1);
 	sites->semaphores[sites->count] = offset_of(elf, note->semaphore);
 	sites->registers[sites->count++] = first_register(arguments);
 }

@@ -80,7 +80,7 @@ static size_t read_cells(const struct trace_bpf *bpf, struct cell **out)
 	return count;
 }
 
-/* A maximum that has not risen is the top of the last bucket that has, as a percentile is. */
+/* Maxima cannot be subtracted, so the interval's is capped by its highest bucket in use. */
 static void subtract_cell(struct cell *cell, const struct cell *before)
 {
 	uint64_t top_ns = 0;
@@ -96,7 +96,7 @@ static void subtract_cell(struct cell *cell, const struct cell *before)
 		cell->max_ns = top_ns;
 }
 
-/* A cell keeps its index for good. */
+/* A cell never moves, so the same index in both arrays is the same cell. */
 static void subtract_baseline(struct snapshot *snapshot, size_t count, struct baseline *baseline)
 {
 	struct baseline now = { array_new(count, sizeof(struct cell)), count, snapshot->losses,
@@ -157,13 +157,13 @@ static int slowest_first(const void *left, const void *right)
 	return COMPARE(b->part_ns[PART_TOTAL], a->part_ns[PART_TOTAL]);
 }
 
-/* @zeros is for each CPU's value of either map. */
+/* @zeros must be as large as a value of either map, for all CPUs. */
 static void empty_slowest(const struct trace_bpf *bpf, uint32_t list, const void *zeros)
 {
 	for (uint32_t slot = 0; slot < bpf->rodata->slowest_count; slot++)
 		bpf_map_update_elem(bpf_map__fd(bpf->maps.slowest),
 				    &(uint32_t){ SLOWEST_KEY(list, slot) }, zeros, BPF_ANY);
-	bpf_map_update_elem(bpf_map__fd(bpf->maps.podiums), &list, zeros, BPF_ANY);
+	bpf_map_update_elem(bpf_map__fd(bpf->maps.floors), &list, zeros, BPF_ANY);
 }
 
 static void read_slowest(struct snapshot *snapshot, struct trace_bpf *bpf, bool starts_afresh)

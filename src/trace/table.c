@@ -11,7 +11,7 @@
 #define MAX_LABEL_WIDTH 48
 /* Below this many columns, P99.9 makes way for the names. */
 #define NARROW 80
-/* What the figures up to MAX take then. */
+/* The width of the columns from COUNT to MAX, without P99.9. */
 #define MAIN_FIGURES_WIDTH 41
 
 struct page {
@@ -41,7 +41,7 @@ static void make_room_for(struct page *page, const char *label)
 		page->width = (int)width;
 }
 
-/* One that would push figures off the screen loses its beginning. */
+/* A label that would push figures off the screen loses its beginning. */
 static void print_label(const struct page *page, const char *label)
 {
 	int width = page->width;

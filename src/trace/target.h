@@ -1,4 +1,4 @@
-/* The traced process, as /proc shows it. Every function exits with a sentence on failure. */
+/* The traced process, as /proc shows it. On failure, each function prints why and exits. */
 #ifndef TRACE_TARGET_H
 #define TRACE_TARGET_H
 

@@ -9,7 +9,7 @@
 #include "inspect/walk.h"
 #include "memory.h"
 
-/* The kernel makes one mapping of like pages that are neighbours, as several executors' may be. */
+/* Several executors' pages may be adjacent, and the kernel then shows them as one mapping. */
 #define MOST_PAGES 64
 
 struct search {

@@ -33,7 +33,7 @@ static void copy_shared_subject(void)
 }
 
 /* The kernel maps this page for a probe that it enters by a system call. */
-static bool took_the_shortcut(const struct rig *rig)
+static bool has_trampoline(const struct rig *rig)
 {
 	char command[64];
 
@@ -41,7 +41,7 @@ static bool took_the_shortcut(const struct rig *rig)
 	return !system(command);
 }
 
-static bool kernel_has_the_shortcut(void)
+static bool kernel_makes_trampolines(void)
 {
 #ifdef __x86_64__
 	const long uprobe = 336;
@@ -58,7 +58,7 @@ static void attach_in_mid_run(struct rig *rig, const char *subject)
 	play(rig, "midway");
 	trace_scene(rig, "go", WORDS("--json"));
 	assert_planted(rig, "midway", "blocked_ns");
-	assert_int_equal(took_the_shortcut(rig), kernel_has_the_shortcut());
+	assert_int_equal(has_trampoline(rig), kernel_makes_trampolines());
 }
 
 static void test_gcc_probes_attach_in_mid_run(void **state)
@@ -80,7 +80,7 @@ static void test_a_stripped_library_that_was_replaced_on_disk(void **state)
 }
 
 /* With short nops in place of the long ones, any kernel must take the way that older ones do. */
-static void test_sites_that_offer_no_shortcut(void **state)
+static void test_sites_that_need_a_trap(void **state)
 {
 	copy_shared_subject();
 	assert_ok(system(
@@ -88,7 +88,7 @@ static void test_sites_that_offer_no_shortcut(void **state)
 		"\\x90\\x0f\\x1f\\x00\\x0f\\x1f\\x80\\x00\\x00\\x00\\x00/g' libdagring.so.0"));
 	start_subject(*state, WORDS(LOADER, "./subject.so"));
 	assert_traceable(*state);
-	assert_false(took_the_shortcut(*state));
+	assert_false(has_trampoline(*state));
 }
 
 static void test_a_forked_child_runs_and_is_not_counted(void **state)
@@ -317,7 +317,7 @@ int main(void)
 		RIGGED(test_gcc_probes_attach_in_mid_run),
 		RIGGED(test_clang_probes_attach_in_mid_run),
 		RIGGED(test_a_stripped_library_that_was_replaced_on_disk),
-		RIGGED(test_sites_that_offer_no_shortcut),
+		RIGGED(test_sites_that_need_a_trap),
 		RIGGED(test_a_forked_child_runs_and_is_not_counted),
 		RIGGED(test_a_library_that_is_loaded_after_the_tracer_came),
 		RIGGED(test_from_the_host_across_namespaces),

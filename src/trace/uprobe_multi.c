@@ -9,7 +9,7 @@
  * - It attaches to the nop that a note names. Ours is one byte long, as Linux 6.1 refuses a long
  *   one; the long nop that recent kernels probe without a trap comes after it.
  */
-#include "shortcut.h"
+#include "uprobe_multi.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -41,7 +41,7 @@ static int create_link(int program_fd, pid_t pid, const char *path, const struct
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 }
 
-bool shortcut_is_offered(void)
+bool uprobe_multi_is_usable(void)
 {
 	static const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 						    { .code = BPF_JMP | BPF_EXIT } };
@@ -53,8 +53,8 @@ bool shortcut_is_offered(void)
 	if (fd < 0)
 		return false;
 
-	/* A kernel with the link gets as far as refusing a directory. The change that mended the
-	 * filter also made it refuse a negative id before that. */
+	/* A kernel with the link gets as far as refusing a directory. The change that made the
+	 * link's filter match a whole process also made it refuse a negative pid before that. */
 	bool offered = create_link(fd, 0, "/", &one) < 0 && errno == EBADF &&
 		       create_link(fd, -1, "/", &one) < 0 && errno == EINVAL;
 
@@ -62,13 +62,13 @@ bool shortcut_is_offered(void)
 	return offered;
 }
 
-void shortcut_prepare(struct bpf_program *program)
+void uprobe_multi_prepare(struct bpf_program *program)
 {
 	bpf_program__set_expected_attach_type(program, UPROBE_MULTI);
 }
 
-int shortcut_attach(const struct bpf_program *program, pid_t pid, const char *path,
-		    const struct sites *sites)
+int uprobe_multi_attach(const struct bpf_program *program, pid_t pid, const char *path,
+			const struct sites *sites)
 {
 	return create_link(bpf_program__fd(program), pid, path, sites);
 }
