@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define STARS "***"
-/* A shorter line of a value, such as a lone brace, gives nothing away. */
+/* A shorter line of a multi-line secret, such as a lone brace, is not masked on its own. */
 #define SHORTEST_LINE 4
 
 static GPtrArray *secrets;
@@ -51,10 +51,10 @@ static size_t undecided_from(const GString *text)
 	return from;
 }
 
-/* Moves the first @size held bytes to @out. */
+/* Moves the first @size pending bytes to @out, masked. */
 static void release(struct mask *mask, size_t size, GString *out)
 {
-	const char *text = mask->held->str, *end = text + mask->held->len;
+	const char *text = mask->pending->str, *end = text + mask->pending->len;
 	g_autofree size_t *lengths = g_new0(size_t, size); /* of the longest secret at each byte */
 
 	for (size_t i = 0; i < secrets->len; i++) {
@@ -74,7 +74,7 @@ static void release(struct mask *mask, size_t size, GString *out)
 		mask->covered = MAX(mask->covered, at + lengths[at]);
 	}
 	mask->covered -= MIN(mask->covered, size);
-	drop_front(mask->held, size);
+	drop_front(mask->pending, size);
 }
 
 void mask_add(struct mask *mask, const char *bytes, size_t size, GString *out)
@@ -83,16 +83,16 @@ void mask_add(struct mask *mask, const char *bytes, size_t size, GString *out)
 		add_bytes(out, bytes, size);
 		return;
 	}
-	mask->held = mask->held ?: g_string_new(NULL);
-	add_bytes(mask->held, bytes, size);
-	release(mask, undecided_from(mask->held), out);
+	mask->pending = mask->pending ?: g_string_new(NULL);
+	add_bytes(mask->pending, bytes, size);
+	release(mask, undecided_from(mask->pending), out);
 }
 
 void mask_end(struct mask *mask, GString *out)
 {
-	if (mask->held)
-		release(mask, mask->held->len, out);
-	string_clear(&mask->held);
+	if (mask->pending)
+		release(mask, mask->pending->len, out);
+	string_clear(&mask->pending);
 }
 
 char *secrets_masked(const char *text)

@@ -17,8 +17,8 @@ char *secrets_masked(const char *text);
 
 /* Masks a stream that comes in pieces. Start with a zeroed one. */
 struct mask {
-	GString *held;	/* the end of the stream so far, which may begin a secret */
-	size_t covered; /* how much of that is within a secret that has been masked */
+	GString *pending; /* the end of the stream so far, which may begin a secret */
+	size_t covered;	  /* how much of that is within a secret that has been masked */
 };
 
 /* Appends to @out what is known to be safe. */

@@ -291,7 +291,7 @@ static bool check_name(const struct pair *pair)
 {
 	if (!*pair->key->text)
 		return source_error(pair->source, pair->key->at, "an action's name is empty");
-	/* Otherwise "require: null" would silently be no requirement. */
+	/* "require: null" could not refer to an action named null: it requires nothing. */
 	return !node_is_null(pair->key) ||
 	       source_error(pair->source, pair->key->at,
 			    "'%s' means 'no value'; to use it as a name, quote it everywhere",

@@ -10,6 +10,7 @@
 static bool build_file(struct builder *builder, struct step *parent, struct plan_file *file,
 		       const struct selection *selection);
 
+/* Returns @result, a library call's, and keeps the first error for seal_parent() to report. */
 static int check(struct builder *builder, int result)
 {
 	if (result == -ENOMEM)
@@ -119,7 +120,7 @@ static void set_action_keys(struct builder *builder, const struct step *step, bo
 
 	if (action->wave != UNSET)
 		check(builder, dgr_action_set_wave(graph, step->id, action->wave));
-	/* A selection may have taken the clause that makes a handler a cleanup action. */
+	/* "on_failure" makes a cleanup action by itself, but a selection may drop that clause. */
 	if (action->cleanup || action->handler)
 		check(builder, dgr_action_set_cleanup(graph, step->id));
 	if (action->allow_failure)
@@ -342,6 +343,7 @@ static bool build_actions(struct builder *builder, struct step *parent,
 static bool build_file(struct builder *builder, struct step *parent, struct plan_file *file,
 		       const struct selection *selection)
 {
+	/* Build all of it once, to find a cycle among the actions that are left out too. */
 	if (selection && !file->checked) {
 		if (!build_file(builder, parent, file, NULL))
 			return false;

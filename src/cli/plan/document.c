@@ -1,6 +1,6 @@
 /*
- * Builds the tree from libyaml's events. Its own loader would do, but for having no limits and
- * finding anchors by linear search.
+ * Builds the tree from libyaml's events. Its own loader is not used, because that has no limits
+ * and finds anchors by linear search.
  *
  * An anchor is known only once its node is complete, so the tree has no cycles. Every node knows
  * its expanded size, which bounds the work of whoever walks it.

@@ -1,4 +1,4 @@
-/* Only the steps that could lack something have their variables worked out. */
+/* Checks the steps' variables. Working them out is slow, so it is done only where needed. */
 #include "cli/plan/inputs.h"
 
 #include "cli/base/text.h"
@@ -106,16 +106,18 @@ static void check_family(const struct plan *plan, const struct step *parent, boo
 		const struct step *step = &parent->family.children[i];
 		const struct action *action = step->action;
 		const struct node *lines = step->item ? NULL : action->for_each_line;
-		bool lone = !step->item && action->for_each &&
-			    action->for_each->type == NODE_SCALAR && !action->for_each->verbatim;
-		bool asked = partial ||
-			     (to_run && step->role >= ROLE_REQUIRED && step->file->producer_count);
+		bool one_item = !step->item && action->for_each &&
+				action->for_each->type == NODE_SCALAR &&
+				!action->for_each->verbatim;
+		bool in_selection = partial || (to_run && step->role >= ROLE_REQUIRED &&
+						step->file->producer_count);
 
 		if (step->id == UNSET)
 			continue;
 
-		g_autoptr(GHashTable) variables =
-			has_params || lines || lone || asked ? variables_of(plan, step) : NULL;
+		g_autoptr(GHashTable) variables = has_params || lines || one_item || in_selection
+							  ? variables_of(plan, step)
+							  : NULL;
 
 		if (has_params)
 			check_params(file, variables);
@@ -124,11 +126,11 @@ static void check_family(const struct plan *plan, const struct step *parent, boo
 		has_params = has_params && (action->env || file->producer_count);
 		for (size_t l = 0; l < list_size(lines); l++)
 			check_line_source(plan, step, list_item(lines, l), variables, to_run);
-		if (lone)
+		if (one_item)
 			check_item_is_no_variable(step, variables);
-		if (asked)
+		if (in_selection)
 			check_outputs(step, variables);
-		check_family(plan, step, to_run, asked);
+		check_family(plan, step, to_run, in_selection);
 	}
 }
 

@@ -7,7 +7,7 @@
 
 #include "cli/plan/step.h"
 
-/* Checks the steps below @parent. Values from the command line are demanded only @to_run. */
+/* Checks the steps below @parent. Values from the command line are demanded only if @to_run. */
 bool inputs_check(const struct plan *plan, const struct step *parent, bool to_run);
 
 /* Checks that each NAME=value on the command line will be read. */

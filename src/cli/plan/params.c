@@ -1,4 +1,4 @@
-/* A name that is secret in one file is secret in all. */
+/* Parameters and secrets. A name that is secret in one file is secret in all. */
 #include "cli/plan/params.h"
 
 #include "cli/base/secrets.h"
@@ -149,7 +149,7 @@ static void collect_name(const char *name, const char *value, void *names)
 	g_hash_table_add(names, g_strdup(name));
 }
 
-/* A secret need not be set. But if one that is spelt nearly so is, that would be shown. */
+/* A secret need not be set. But if its name is misspelt, the real variable would be shown. */
 bool params_check_secrets(const struct plan *plan)
 {
 	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -63,8 +63,10 @@ static char *first_word(const char *text)
 	return g_strndup(text, strcspn(text, BLANKS));
 }
 
-/* Whether @text begins with a script's path. With no suffix it must be like @first, as ./test is
- * like ./build but ./src is unlike ./lint.sh. */
+/*
+ * Whether @text begins with a script's path. A path with no suffix counts only if @first has none
+ * either: [./build, ./test] is two commands, but in [./lint.sh, ./src] the second is an argument.
+ */
 static bool is_script(const char *text, const char *first)
 {
 	static const char *const suffixes[] = { ".sh", ".bash", ".py", ".pl", ".rb", NULL };

@@ -68,8 +68,8 @@ struct pool {
 	int limit;
 	bool added; /* to the executor */
 
-	/* See pools.h. */
-	struct pool_order *successors;
+	/* For sorting the pools: see pools.h. */
+	struct pool_order *successors; /* those that are taken while this one is held */
 	size_t predecessors;
 };
 

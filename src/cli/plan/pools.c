@@ -52,8 +52,9 @@ void pools_declare(struct plan *plan, const struct source *source, const struct 
 }
 
 /*
- * A pool that a rewritten file declares is added after JOBS_POOL. The commands of a nested plan
- * that held it could then take no job, so such a plan's pool @must_exist already.
+ * A pool that is first declared during the run is added after JOBS_POOL. By the order in pools.h,
+ * the commands of a nested plan that held it could not take a slot of JOBS_POOL. So the pool of
+ * such a plan @must_exist already.
  */
 static void check_use(const struct plan *plan, const struct source *source, const struct node *name,
 		      bool must_exist)

@@ -105,7 +105,7 @@ static void select_cleanups(struct selector *selector)
 	}
 }
 
-/* What was asked for, or is required, loses the condition that would skip it. */
+/* A link's clause in a selection, where a named or required action may lose its condition. */
 static enum clause clause_within(const struct selection *selection, const struct link *link)
 {
 	enum role role = selection->roles[link->action];

@@ -14,7 +14,7 @@ struct scope {
 	unsigned int layer;
 };
 
-/* Returns the variable that has the name now. */
+/* Adds @wanted, unless its name is taken. Returns the variable that has the name. */
 static struct variable *declare(const struct scope *scope, struct variable wanted)
 {
 	struct variable *variable = g_hash_table_lookup(scope->table, wanted.name);

@@ -1,4 +1,4 @@
-/* An event and the end of a wave are nodes, so the graph is no larger than the file. */
+/* Events and the ends of waves are nodes too, so the graph's size is linear in the file's. */
 #include "cli/plan/waits.h"
 
 static void add_wait(GArray *edges, int waiter, int target, enum clause clause)

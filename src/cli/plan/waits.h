@@ -10,7 +10,7 @@ static inline bool wait_is_strict(const struct wait *wait)
 	return wait->clause == REQUIRE || wait->clause == ON_CHANGE;
 }
 
-/* Fills in file->waits and marks the handlers, unless that is done. The links must be sound. */
+/* Fills in file->waits and marks the handlers, once. The links must have been resolved. */
 const struct waits *waits_of(struct plan_file *file, GPtrArray *memory);
 
 #endif

@@ -65,7 +65,7 @@ static void on_output(struct dgr_task *task, enum dgr_stream stream, const char 
 		output_add(context->console, attempt->step->activity->output, bytes, size);
 }
 
-/* Standard error was held back until the secret was known, since "set -x" would show it there. */
+/* Makes the output a secret, and only then shows standard error, where "set -x" may have put it. */
 static void learn_secret(const struct context *context, const struct attempt *attempt)
 {
 	static const char cut[] = "(the rest of its standard error was dropped)\n";
@@ -111,7 +111,7 @@ static int64_t give_up(struct dgr_task *task)
 	return -EINVAL;
 }
 
-/* The kernel and the shell both blame a script whose interpreter is missing. */
+/* If a script's interpreter is missing, the kernel and the shell both say that the script is. */
 static char *explain_absence(const struct context *context, const struct step *step, int64_t result)
 {
 	bool spawned = step->exit.failed_step != DGR_SPAWN_PROGRAM;
@@ -220,7 +220,9 @@ static void capture_more(struct dgr_capture *capture, int fd)
 	}
 }
 
-/* What waits for the command may read the file that its tee writes, or the output that it copies.
+/*
+ * Waits for filters such as tee that have outlived the command. Its dependents may read the file
+ * that a filter writes, or the "output" that passes through one.
  */
 static int64_t await_filters(struct dgr_task *task, int64_t slept, void *arg)
 {

@@ -1,4 +1,4 @@
-/* The reaper is a process apart, since waiting for any child would take the commands' statuses. */
+/* A separate process reaps orphans, since waitpid(-1) would also take the commands' statuses. */
 #include "cli/run/init.h"
 
 #include "cli/run/options.h"

@@ -1,4 +1,4 @@
-/* A named pipe, as make 4.4 uses, needs nothing: its path is in the environment. */
+/* Reads the descriptors from MAKEFLAGS. A named pipe, as in make 4.4, needs only its path there. */
 #include "cli/run/jobserver.h"
 
 #include "cli/base/common.h"
@@ -20,7 +20,7 @@ size_t jobserver_find(int fds[2])
 	g_auto(GStrv) words = g_strsplit(g_getenv("MAKEFLAGS") ?: "", " ", -1);
 	size_t count = 0;
 
-	/* The last one stands. Make names the descriptors even to a recipe that it denies them. */
+	/* The last option counts. Make names the descriptors even where it has closed them. */
 	for (char **word = words; *word; word++) {
 		if (!g_str_has_prefix(*word, "--jobserver-auth=") &&
 		    !g_str_has_prefix(*word, "--jobserver-fds="))

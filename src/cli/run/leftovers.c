@@ -78,7 +78,7 @@ void leftovers_catch_up(struct leftovers *leftovers)
 	}
 }
 
-/* Closes all but the pipes and @file, so that our reader sees its end and no lock stays held. */
+/* Closes all but the pipes and @file, so that our reader gets end of file and no lock is kept. */
 static void keep_only_pipes(const struct leftovers *leftovers, int file)
 {
 	g_autoptr(GList) pipes = g_hash_table_get_keys(leftovers->pipes);

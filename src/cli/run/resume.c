@@ -209,8 +209,9 @@ void resume_close(struct resume *resume)
 }
 
 /*
- * A script may read any parameter or output. The list that items come from is the exception, so
- * that a new line does not make the others repeat, and so are secrets, which are often renewed.
+ * Whether a new value makes the step run again. A script may read any parameter or output, so those
+ * count even if the command does not name them. Two kinds do not: the list that items come from, so
+ * that a new line does not repeat the other items, and secrets, which are often renewed.
  */
 static bool is_input(const struct plan *plan, const struct variable *variable)
 {

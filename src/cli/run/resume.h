@@ -17,7 +17,7 @@ struct resume {
 	char *selection_name; /* to be noted when the run begins, or NULL */
 	bool begun;
 	bool continuing; /* an unfinished run */
-	bool afresh;	 /* the journal stays open for another run, but this one restores nothing */
+	bool afresh;	 /* a selection that has succeeded is asked for again: restore nothing */
 };
 
 /* Opens the journal that @options name, if any. Returns false after complaining. */

@@ -30,7 +30,7 @@
 
 /* After a signal or a timeout, how long a reader that takes nothing may keep us from exiting. */
 #define READER_TIMEOUT_MS 2000
-/* Small, so that output and signals are seen to between commands. */
+/* For dgr_executor_step(). It is small, so that output and signals do not wait long. */
 #define STEP_BUDGET 16
 
 struct session {
@@ -155,8 +155,9 @@ static void take_signals(struct session *session)
 }
 
 /*
- * Commands wait for a slow reader, by way of their pipes, but a signal or a timeout does not.
- * Nor does an interactive command, since nothing is written until it has ended.
+ * While the reader is far behind, the executor is not stepped, so commands block on their pipes. It
+ * must go on after a signal or a timeout, and during an interactive command, since nothing is
+ * written until that has ended.
  */
 static bool must_wait_for_reader(const struct session *session)
 {

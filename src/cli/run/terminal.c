@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Ctrl-Z waits for commands that are being spawned, but one that lacks descriptors never is. */
+/* Bounds Ctrl-Z's wait for commands to be spawned: one may be waiting for descriptors. */
 #define START_TIMEOUT_NS DGR_SECOND
 #define START_POLL_MS 10
 

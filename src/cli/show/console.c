@@ -23,9 +23,11 @@ void console_init(struct console *console, int fd, const struct step *root)
 
 GString *console_lines(struct console *console)
 {
-	/* The cursor is at the view's first character. Not ESC [ J from the first column: at the
-	 * top of the screen, some terminals take that for clearing it, and push the view into
-	 * history. */
+	/*
+	 * The cursor is at the view's first character. Erase down from the second column, and then
+	 * the line. Some terminals take ESC [ J in the top left corner for clearing the screen, and
+	 * push the view into their scrollback.
+	 */
 	if (console->view_shown)
 		g_string_append(console->sink.backlog, "\r \033[J\r\033[K");
 	console->view_shown = false;

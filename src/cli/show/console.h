@@ -37,7 +37,7 @@ struct console {
 	const char *phase; /* NULL, or how the run is being stopped */
 };
 
-/* @console is zero, but for its logs. */
+/* @console must be zeroed, apart from its logs, which may be open. */
 void console_init(struct console *console, int fd, const struct step *root);
 
 /* Gives what is left to the reader, as sink_fini() does. */

@@ -80,7 +80,7 @@ static char *path_of(const struct logs *logs, const struct step *step)
 	return g_strdup_printf("%s/%s.log", logs->folder, name->str);
 }
 
-/* Returns whether the lines are done with. Short of descriptors, they wait for a command to end. */
+/* Returns false to keep the lines for the next flush, if no descriptor is free. */
 static gboolean write_lines(void *step, void *text, void *arg)
 {
 	struct logs *logs = arg;

@@ -13,16 +13,18 @@ bool outcome_was_restored(const struct dgr_record *record);
 /* Whether it failed, and "allow_failure" or the budget of a parent that has ended covers that. */
 bool outcome_is_allowed(const struct dgr_record *record);
 
-/* Appends which of a parent's children failed, with no escaping or masking. */
-void outcome_add_failed_children(GString *out, const struct step *step);
-
 /* An action that was still running counts until the end of the run. */
 uint64_t outcome_duration_ns(const struct dgr_report *report, int index);
 
-/* Appends why an attempt failed, likewise. */
+/* The rest append text that is neither escaped nor masked. */
+
+/* Which of a parent's children failed. */
+void outcome_add_failed_children(GString *out, const struct step *step);
+
+/* Why an attempt failed. */
 void outcome_add_error(GString *out, const struct dgr_record *record);
 
-/* Appends why an entry did not succeed, likewise; nothing if it did. */
+/* Why an entry did not succeed, or nothing if it did. */
 void outcome_add_cause(GString *out, const struct dgr_report *report, int index);
 
 #endif

@@ -64,8 +64,8 @@ static void take_partial(struct console *console, struct output *output, size_t 
 }
 
 /* A line that is too long is printed in parts, which are cut between characters. */
-static void hold_partial(struct console *console, struct output *output, const char *bytes,
-			 size_t size)
+static void add_to_partial(struct console *console, struct output *output, const char *bytes,
+			   size_t size)
 {
 	add_bytes(output->partial, bytes, size);
 	while (output->partial->len > LONGEST_LINE) {
@@ -89,13 +89,13 @@ static void take_masked(struct console *console, struct output *output, const GS
 	for (const char *stop; (stop = memchr(bytes, '\n', (size_t)(end - bytes)));
 	     bytes = stop + 1) {
 		if (output->partial->len) {
-			hold_partial(console, output, bytes, (size_t)(stop - bytes));
+			add_to_partial(console, output, bytes, (size_t)(stop - bytes));
 			take_partial(console, output, output->partial->len);
 		} else {
 			take_line(console, output, bytes, (size_t)(stop - bytes));
 		}
 	}
-	hold_partial(console, output, bytes, (size_t)(end - bytes));
+	add_to_partial(console, output, bytes, (size_t)(end - bytes));
 	/* The live view shows unfinished lines itself. */
 	if (bytes < end && !output->link.data && !console->live &&
 	    console->borrower != output->step) {
@@ -133,7 +133,7 @@ void output_free(struct output *output)
 	string_clear(&output->name);
 	string_clear(&output->partial);
 	string_clear(&output->tail);
-	string_clear(&output->mask.held);
+	string_clear(&output->mask.pending);
 	g_free(output);
 }
 
