@@ -106,14 +106,6 @@ void text_add_output(GString *out, const char *line, size_t size, bool color)
 		g_string_append(out, "\033[0m");
 }
 
-void text_add_painted(GString *out, enum color color, const char *text)
-{
-	if (color == PLAIN)
-		g_string_append(out, text);
-	else
-		g_string_append_printf(out, "\033[%dm%s\033[0m", color, text);
-}
-
 /* Steps over one character, and returns its width. */
 static size_t advance(const char **text)
 {

@@ -24,10 +24,6 @@ void text_add_visible(GString *out, const char *text);
  * @color, and nothing that could move the cursor or change a mode does. */
 void text_add_output(GString *out, const char *line, size_t size, bool color);
 
-enum color { PLAIN = 0, BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
-
-void text_add_painted(GString *out, enum color color, const char *text);
-
 /* How many columns visible text takes. */
 size_t text_width(const char *text);
 

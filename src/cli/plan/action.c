@@ -28,15 +28,13 @@ static bool read_attempts(const struct pair *pair, void *out)
 
 static bool read_factor(const struct pair *pair, void *out)
 {
-	return (pair->value->type == NODE_SCALAR && parse_real(pair->value->text, out) &&
-		*(double *)out >= 1) ||
+	return (parse_real(pair_text(pair), out) && *(double *)out >= 1) ||
 	       pair_expected(pair, "a number from 1");
 }
 
 static bool read_jitter(const struct pair *pair, void *out)
 {
-	return (pair->value->type == NODE_SCALAR && parse_real(pair->value->text, out) &&
-		*(double *)out <= 1) ||
+	return (parse_real(pair_text(pair), out) && *(double *)out <= 1) ||
 	       pair_expected(pair, "a number from 0 to 1");
 }
 
@@ -114,8 +112,8 @@ static bool read_resume(const struct pair *pair, void *out)
 		[RESUME_SKIP] = "skip", [RESUME_RERUN] = "rerun", [RESUME_ONLY] = "only"
 	};
 
-	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < G_N_ELEMENTS(words); i++) {
-		if (strcmp(pair->value->text, words[i]) == 0) {
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+		if (strcmp(pair_text(pair), words[i]) == 0) {
 			*(enum resume_mode *)out = (enum resume_mode)i;
 			return true;
 		}
@@ -219,7 +217,7 @@ static bool read_output(const struct pair *pair, void *out)
 
 static bool read_amount(const struct pair *pair, void *out)
 {
-	const char *text = pair->value->type == NODE_SCALAR ? pair->value->text : "";
+	const char *text = pair_text(pair);
 	g_autofree char *digits = g_strchomp(g_strndup(text, strcspn(text, "%")));
 	struct amount *amount = out;
 	int count = 0;

@@ -95,7 +95,7 @@ bool pair_integer(const struct pair *pair, int least, int most, int *out)
 {
 	char wanted[64];
 
-	if (pair->value->type == NODE_SCALAR && parse_integer(pair->value->text, least, most, out))
+	if (parse_integer(pair_text(pair), least, most, out))
 		return true;
 	snprintf(wanted, sizeof(wanted), "a whole number from %d to %d", least, most);
 	return pair_expected(pair, wanted);
@@ -112,8 +112,8 @@ bool read_flag(const struct pair *pair, void *out)
 {
 	static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
 
-	for (size_t i = 0; pair->value->type == NODE_SCALAR && i < G_N_ELEMENTS(words); i++) {
-		if (strcasecmp(pair->value->text, words[i]) == 0) {
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+		if (strcasecmp(pair_text(pair), words[i]) == 0) {
 			*(bool *)out = i % 2;
 			return true;
 		}
@@ -123,7 +123,7 @@ bool read_flag(const struct pair *pair, void *out)
 
 bool read_duration(const struct pair *pair, void *out)
 {
-	return (pair->value->type == NODE_SCALAR && parse_duration(pair->value->text, out)) ||
+	return parse_duration(pair_text(pair), out) ||
 	       pair_expected(pair, "a duration such as " DURATION_EXAMPLES);
 }
 
@@ -190,9 +190,9 @@ size_t name_length(const char *text)
 
 bool read_variable(const struct pair *pair, void *out)
 {
-	const struct node *name = pair->value;
+	const char *name = pair_text(pair);
 
-	if (name->type == NODE_SCALAR && *name->text && !name->text[name_length(name->text)])
+	if (*name && !name[name_length(name)])
 		return store(pair, out);
 	pair_expected(pair, "a variable's name");
 	source_hint(pair->source, "a name has letters, digits and '_', and no '$'");

@@ -14,6 +14,12 @@ struct pair {
 	const struct node *value;
 };
 
+/* The value's text. That of a list or a map is "", which no reader of numbers or words accepts. */
+static inline const char *pair_text(const struct pair *pair)
+{
+	return pair->value->type == NODE_SCALAR ? pair->value->text : "";
+}
+
 /* Checks a value and stores it at @out. Returns false after reporting an error. */
 typedef bool field_reader(const struct pair *pair, void *out);
 

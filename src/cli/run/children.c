@@ -36,7 +36,7 @@ static bool expand_lines(struct context *context, struct step *step)
 			g_hash_table_lookup(variables, list_item(names, i)->text);
 
 		/* A dry run has no outputs, so the placeholder items stay. */
-		if (context->dry_run && variable && !variable->value)
+		if (context->console->dry_run && variable && !variable->value)
 			return true;
 		if (variable && variable->conflict) {
 			g_autofree char *problem = variable_problem(variable);

@@ -17,7 +17,6 @@ struct context {
 	struct leftovers leftovers;
 	int jobserver[2];
 	size_t jobserver_count;
-	bool dry_run;
 	uint64_t grace_ns;
 };
 

@@ -315,7 +315,6 @@ int run_plan(const struct options *options, struct builder *builder, struct step
 {
 	struct session session = { .context = { .builder = builder,
 						.console = &session.console,
-						.dry_run = options->dry_run,
 						.grace_ns = options->grace_ns },
 				   .options = options };
 

@@ -36,7 +36,10 @@ GString *console_lines(struct console *console)
 
 void console_paint(const struct console *console, GString *out, enum color color, const char *text)
 {
-	text_add_painted(out, console->color ? color : PLAIN, text);
+	if (console->color && color != PLAIN)
+		g_string_append_printf(out, "\033[%dm%s\033[0m", color, text);
+	else
+		g_string_append(out, text);
 }
 
 void console_add_output(struct console *console, const char *line, size_t size)

@@ -10,6 +10,8 @@
 #include "cli/show/logs.h"
 #include "cli/show/sink.h"
 
+enum color { PLAIN = 0, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
+
 /* An attempt that is under way. */
 struct activity {
 	struct step *step;
@@ -51,6 +53,8 @@ void console_clear(struct console *console);
 
 /* Takes the live view off the screen, and returns where to append whole lines. */
 GString *console_lines(struct console *console);
+
+/* Appends @text, in @color if the console has colours. */
 void console_paint(const struct console *console, GString *out, enum color color, const char *text);
 
 /* Appends a line of a command's output, fit for where it goes, and a line end. */

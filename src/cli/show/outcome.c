@@ -24,6 +24,11 @@ bool outcome_is_allowed(const struct dgr_record *record)
 	return false;
 }
 
+char *outcome_path(const struct dgr_report *report, int index)
+{
+	return index < 0 ? NULL : step_path(step_of(&dgr_report_entry(report, index)->record));
+}
+
 uint64_t outcome_duration_ns(const struct dgr_report *report, int index)
 {
 	const struct dgr_record *record = &dgr_report_entry(report, index)->record;
@@ -89,14 +94,12 @@ void outcome_add_cause(GString *out, const struct dgr_report *report, int index)
 	case DGR_STATE_FAILED:
 		outcome_add_error(out, &entry->record);
 		break;
-	case DGR_STATE_BLOCKED:
-		if (entry->cause < 0)
-			g_string_append(out, "something");
-		else
-			step_add_path(step_of(&dgr_report_entry(report, entry->cause)->record),
-				      out);
-		g_string_append(out, " failed");
+	case DGR_STATE_BLOCKED: {
+		g_autofree char *root = outcome_path(report, entry->cause);
+
+		g_string_append_printf(out, "%s failed", root ?: "something");
 		break;
+	}
 	case DGR_STATE_CANCELED:
 		g_string_append(out, is_over_budget(step_of(&entry->record)->parent)
 					     ? "too many items had failed"

@@ -13,6 +13,9 @@ bool outcome_was_restored(const struct dgr_record *record);
 /* Whether it failed, and "allow_failure" or the budget of a parent that has ended covers that. */
 bool outcome_is_allowed(const struct dgr_record *record);
 
+/* The path of an entry's step, for the caller to free. NULL if @index is negative. */
+char *outcome_path(const struct dgr_report *report, int index);
+
 /* An action that was still running counts until the end of the run. */
 uint64_t outcome_duration_ns(const struct dgr_report *report, int index);
 

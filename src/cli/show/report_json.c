@@ -17,8 +17,7 @@ static json_t *integer_if(bool applies, int value)
 
 static json_t *name_of(const struct dgr_report *report, int index)
 {
-	g_autofree char *path =
-		index < 0 ? NULL : step_path(step_of(&dgr_report_entry(report, index)->record));
+	g_autofree char *path = outcome_path(report, index);
 
 	return json_text(path);
 }

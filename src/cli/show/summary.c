@@ -128,8 +128,7 @@ static void print_times(GString *out, const struct dgr_report *report)
 			       format_duration(totals->wall_ns).text,
 			       format_duration(totals->work_ns).text);
 	for (int i = 0; i < length; i++) {
-		g_autofree char *name =
-			step_path(step_of(&dgr_report_entry(report, path[i])->record));
+		g_autofree char *name = outcome_path(report, path[i]);
 
 		g_string_append(out, i ? " > " : "Critical path: ");
 		if (i == PATH_ENDS && length > 2 * PATH_ENDS + 1) {

@@ -63,7 +63,7 @@ static void draw_activity(const struct console *console, const struct activity *
 	}
 	if (note->len && columns >= 12) {
 		text_add_fitted(fitted, note->str, columns);
-		text_add_painted(out, console->color ? DIM : PLAIN, fitted->str);
+		console_paint(console, out, DIM, fitted->str);
 	}
 }
 
