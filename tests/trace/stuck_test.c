@@ -197,13 +197,14 @@ static void test_across_namespaces_and_with_no_main_thread(void **state)
 /* The subject's clock is a day ahead of the kernel's, and so is the tracer's. */
 static void test_from_within_a_time_namespace(void **state)
 {
+	const char *subject = SUBJECTS "subject", *tracer = TRACER;
 	struct rig *rig = *state;
 	uint64_t began_ns = monotonic_ns();
 
 	require_rights();
-	start_subject(rig, WORDS("unshare", "-T", "--monotonic=86400", SUBJECTS "subject"));
+	start_subject(rig, WORDS("unshare", "-T", "--monotonic=86400", subject));
 	play(rig, "hangs");
-	start_other_tracer(rig, WORDS("unshare", "-T", "--monotonic=86400", TRACER, "-p",
+	start_other_tracer(rig, WORDS("unshare", "-T", "--monotonic=86400", tracer, "-p",
 				      rig->subject_id, "--stuck", "50ms", "--json"));
 	assert_int_equal(finish_tracer(rig, 0), 0);
 	assert_in_range(number(stuck_at(rig, "wedge/fast"), "oldest_ns"), 100 * DGR_MS,
