@@ -7,7 +7,6 @@
 #define FIELD_PLACE(field, type, member)                                                           \
 	[field] = { offsetof(struct type, member), sizeof(__typeof__(((struct type *)0)->member)) },
 
-_Static_assert(LAYOUT_WOKEN == WOKEN, "a reader knows this flag by its value");
 _Static_assert(!offsetof(struct runner, worker), "a pointer to one is a pointer to the other");
 
 static const struct layout this_build = {

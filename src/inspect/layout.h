@@ -43,7 +43,7 @@
 	X(TASK_LINK, dgr_task, link)                                                               \
 	X(TASK_LISTED, dgr_task, listed)                                                           \
 	X(TASK_WAITING, dgr_task, waiting)                                                         \
-	X(TASK_STATE, dgr_task, state)                                                             \
+	X(TASK_DUE, dgr_task, is_due)                                                              \
 	X(TASK_WAIT, dgr_task, attempt.wait)                                                       \
 	X(TASK_WAIT_STATE, dgr_task, wait_state)                                                   \
 	X(TASK_POOLS_HELD, dgr_task, pools_held)                                                   \
@@ -77,9 +77,6 @@
 
 /* The first three have only a size. */
 enum field { RUN_PER_NODE, EXTERNAL_WHOLE, TRAITS_WHOLE, LAYOUT_MEMBERS(FIELD_NAME) FIELDS };
-
-/* In TASK_STATE: its wait is over. */
-#define LAYOUT_WOKEN 2U
 
 struct layout {
 	bool alive; /* the engine's: see engine_is_forked() */

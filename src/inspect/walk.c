@@ -226,7 +226,7 @@ static bool try_task(struct walk *walk, uint64_t task, bool is_listed, bool in_h
 	struct identity before = identity_of(peek, task);
 	uint64_t worker = peek_field(peek, task, TASK_WORKER), child = 0;
 	uint64_t group = peek_field(peek, task, TASK_GROUP);
-	bool is_woken = peek_field(peek, task, TASK_STATE) & LAYOUT_WOKEN;
+	bool is_woken = peek_field(peek, task, TASK_DUE);
 	bool is_called = !is_listed || peek_field(peek, worker, WORKER_CALLING) == task;
 	bool holds_pools = peek_field(peek, task, TASK_POOLS_HELD);
 	uint64_t since_ns = is_listed ? before.since_ns : peek_field(peek, worker, WORKER_STAMP);

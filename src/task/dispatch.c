@@ -102,15 +102,13 @@ static void share(struct batch *batch)
 /* Queue what has been released and not run, and take what has ended off the run's count. */
 static void leave(struct batch *batch)
 {
-	/* The record that the fast branch borrowed is free again. */
-	if (task_first_free(batch->runner))
-		task_first_free(batch->runner)->run = NULL;
 	while (batch->next != NO_NODE) {
 		batch_push(batch, batch->next);
 		batch->next = NO_NODE;
 		if (unlikely(batch->listed))
 			batch_start_listed(batch);
 	}
+	task_leave_run(batch->runner, batch->run);
 	/* The worker's own loop shares it. An empty queue that stayed marked would compete for a
 	 * turn, and timing turns takes the clock. */
 	if (queue_is_empty(batch->queue))

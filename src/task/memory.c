@@ -109,8 +109,8 @@ static struct dgr_task *take_free(struct task_cache *cache)
 {
 	struct dgr_task *task = cache->free;
 
-	/* A free record is in no run, and so has a link to spare. */
-	cache->free = (void *)task->link.next;
+	/* A free record is in no mailbox, and so has a link to spare. */
+	cache->free = (void *)task->job.link.next;
 	cache->free_count--;
 	return task;
 }
@@ -144,20 +144,21 @@ static void destroy(struct dgr_task *task)
 void task_free(struct dgr_task *task)
 {
 	struct task_cache *cache = &task->runner->tasks;
+	bool is_spare = cache->free_count < SPARE_BYTES / sizeof(*task);
 
-	invariant(!task->pools_held && !task->timers);
-	if (task->listed)
-		wait_list_remove(task_siblings(task), &task->link);
+	invariant(!task->pools_held && !task->timers && !(load(&task->state, relaxed) & WOKEN));
+	if (task->subtask || !is_spare)
+		task_unlink(task, task_siblings(task));
 	task_clear_attempt(task);
-	if (cache->free_count >= SPARE_BYTES / sizeof(*task)) {
+	if (!is_spare) {
 		destroy(task);
 		return;
 	}
+	if (cache->free)
+		task_unlink(cache->free, &task->run->tasks);
 	make_first_attempt(task);
 	task->run = NULL;
-	/* Relaxed: off the list, and with no wait, nobody else can reach it. */
-	store(&task->state, 0, relaxed);
-	task->link.next = (void *)cache->free;
+	task->job.link.next = (void *)cache->free;
 	cache->free = task;
 	cache->free_count++;
 }

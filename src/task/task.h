@@ -11,6 +11,11 @@
 #include "run/run.h"
 #include <dagring/task.h>
 
+/* A task's state: see wait.c. */
+#define PARKED 1U
+#define WOKEN 2U
+#define NOTIFIED 4U
+
 /* What a task does when it is next resumed. */
 enum stage {
 	STAGE_CONTINUE, /* pass the completion on, within an attempt */
@@ -55,11 +60,13 @@ struct dgr_task {
 	bool started;	    /* an attempt has begun, in this run */
 	bool retried;	    /* one has failed, and its error is in the action's result slot */
 	bool changed;	    /* one changed something, or may have */
-	bool listed;	    /* among task_siblings() */
+	bool listed;	    /* it has waited */
 	bool waiting;	    /* a wait has been started, and its completion not yet taken */
 	bool watched;	    /* the stopwatch runs */
 
 	_Atomic uint8_t state; /* see wait.c */
+	bool is_due;	 /* its wait is over, and it is on its way to a ready queue or in one */
+	bool is_linked;	 /* the record is among task_siblings(): see task_free() */
 	uint32_t serial; /* of a listed task: tells it from the next one that has this record */
 	int64_t completion;
 	struct job job;

@@ -2,9 +2,9 @@
  * Starting, interrupting and ending a wait.
  *
  * A task is held, by a worker or by its job in a queue or a mailbox, unless it is PARKED. Whoever
- * takes that flag away holds it next. A completion or news that finds it held leaves a flag, and
- * the holder parks it only by a swap that finds none. All changes of the state acquire and release,
- * so each holder sees what the last one did, and what came with each flag.
+ * takes that flag away holds it next. News leaves a flag, as does a completion that finds it held,
+ * and the holder parks it only by a swap that finds none. All changes of the state acquire and
+ * release, so each holder sees what the last one did, and what came with each flag.
  */
 #include "task/wait.h"
 #include "sched/wake.h"
@@ -113,6 +113,7 @@ static void park(struct dgr_task *task)
 	     state = 0) {
 		invariant(!(state & PARKED));
 		if (state & WOKEN) {
+			task->is_due = true;
 			run_queue(task->run, task_worker(task), &task->job, 0);
 			return;
 		}
@@ -126,11 +127,12 @@ static bool raise_flag(struct dgr_task *task, uint8_t flag)
 {
 	uint8_t state = load(&task->state, relaxed);
 
-	while (!compare_exchange(&task->state, &state, (uint8_t)((state | flag) & ~PARKED), acq_rel,
+	while (!compare_exchange(&task->state, &state,
+				 state == PARKED ? flag & NOTIFIED : state | flag, acq_rel,
 				 relaxed))
 		;
 	invariant(!(state & flag & WOKEN));
-	return state & PARKED;
+	return state == PARKED;
 }
 
 /* Returns whether the caller now holds the task. */
@@ -139,7 +141,10 @@ static bool complete(struct dgr_task *task, int64_t result)
 	task->completion = result;
 	if (unlikely(task->watched) && !task->stopwatch->woken_ns)
 		task->stopwatch->woken_ns = clock_now();
-	return raise_flag(task, WOKEN);
+	if (!raise_flag(task, WOKEN))
+		return false;
+	task->is_due = true;
+	return true;
 }
 
 void task_return_to(struct dgr_task *task, struct worker *here)
@@ -172,13 +177,15 @@ void task_cancel_op(struct dgr_task *task)
 
 void task_read_mail(struct dgr_task *task)
 {
-	park(task);
+	if (task->is_due)
+		run_queue(task->run, task_worker(task), &task->job, 0);
+	else
+		park(task);
 }
 
 void task_queue(struct dgr_task *task, uint32_t queue)
 {
-	/* For when there is no memory to queue it, and it comes back by mail. */
-	fetch(or, &task->state, WOKEN, relaxed);
+	task->is_due = true;
 	worker_queue(task_worker(task), queue, &task->job, 0);
 }
 
@@ -195,12 +202,15 @@ static void start(struct dgr_task *task)
 		deadline_ns = MIN(deadline_ns, task->attempt.wait_deadline_ns);
 	task->waiting = true;
 	task->runner->tasks.nest.is_open = false;
-	/* A stop is written and then the list is read, so this joins the list and then reads it. */
 	if (!task->listed) {
 		task->listed = true;
 		/* Relaxed: only this worker writes it. */
 		task->serial = (uint32_t)load(&task_worker(task)->progress, relaxed);
 		task->coarse_ns = task_worker(task)->stamps.tick_ns;
+	}
+	/* A stop is written and then the list is read, so this joins the list and then reads it. */
+	if (!task->is_linked) {
+		task->is_linked = true;
 		wait_list_add(task_siblings(task), &task->link);
 	}
 	if (task->attempt.wait->start)
@@ -264,8 +274,11 @@ int64_t task_end_wait(struct dgr_task *task)
 		timers_cancel(task->timers, &task->timeout);
 		task->timers = NULL;
 	}
-	/* News that this wipes out is seen again when the next wait starts. */
-	exchange(&task->state, 0, acq_rel);
+	task->is_due = false;
+	/* News that this wipes out is seen again when the next wait starts. Relaxed: a flag that
+	 * this misses is news, and stays. */
+	if (load(&task->state, relaxed))
+		exchange(&task->state, 0, acq_rel);
 	if (unlikely(task->watched))
 		stopwatch_resume(task->stopwatch);
 	if (wait && wait->finish && (result = wait->finish(task, result)) == DGR_PENDING) {

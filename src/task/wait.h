@@ -14,11 +14,6 @@
 #include "task/group.h"
 #include "task/probe.h"
 
-/* A task's state: see wait.c. */
-#define PARKED 1U
-#define WOKEN 2U
-#define NOTIFIED 4U
-
 /* Each is optional. They are called on task_worker(), never two at once, and call no callback. */
 struct wait_ops {
 	void (*start)(struct dgr_task *task);

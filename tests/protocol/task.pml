@@ -14,16 +14,21 @@
 byte state, waits;
 bit stop, listed;
 bit out; /* the wait has yet to be completed: whoever clears this does that */
-bit held = 1, mailed;
+bit held = 1, mailed, due;
 
 inline raise_flag(flag)
 {
 	d_step {
 		assert(!(state & flag & WOKEN));
-		holds = state & PARKED;
-		state = (state | flag) & ~PARKED
+		holds = state == PARKED;
+		state = (holds -> flag & NOTIFIED : state | flag)
 	};
-	d_step { assert(!(holds && (held || mailed))); mailed = mailed || holds; holds = 0 }
+	d_step {
+		assert(!(holds && (held || mailed)));
+		due = due || (holds && flag == WOKEN);
+		mailed = mailed || holds;
+		holds = 0
+	}
 }
 
 inline complete(may)
@@ -53,11 +58,19 @@ proctype holder()
 #else
 		:: atomic { state == 0 -> state = PARKED; held = 0 };
 #endif
-			atomic { mailed -> mailed = 0; held = 1 }
+			atomic { mailed -> mailed = 0; held = 1 };
+			if
+			:: due -> break
+			:: else
+			fi
 		:: state & WOKEN -> break
 		:: state == NOTIFIED -> state = state & ~NOTIFIED; complete(stop)
 		od;
-		atomic { assert(!out); state = 0 }
+		atomic { assert(!out); due = 0 };
+		if
+		:: state -> state = 0
+		:: else
+		fi
 	:: else -> break
 	od
 }
