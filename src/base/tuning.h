@@ -20,7 +20,7 @@
 /* How many actions a chain runs while another run waits in its queue. Timing it would cost more. */
 #define MOST_PER_TURN 4
 
-/* How often an idle worker samples the others' progress. Each sample costs them a cache miss. */
+/* The longest gap between an idle worker's samples of the others' progress: see sched/steal.c. */
 #define SAMPLE_NS (2 * DGR_US)
 
 /* Moving an action to another core costs about this, so quicker ones are not stolen. */

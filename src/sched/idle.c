@@ -57,12 +57,12 @@ static uint64_t take_watch(struct worker *worker, uint64_t now_ns)
 	return DGR_FOREVER;
 }
 
-static bool search_peers(struct worker *worker, uint64_t now_ns)
+static bool search_peers(struct worker *worker, uint64_t now_ns, uint64_t *gap_ns)
 {
 	/* An owner that is not stuck in a callback fires its timers within a time slice. */
 	for_each_peer(peer, worker)
 		timers_fire(&peer->io.timers, now_ns - 2 * SLICE_NS, &worker->io);
-	return worker_ready(worker) || steal_from_slow(worker, now_ns);
+	return worker_ready(worker) || steal_from_slow(worker, now_ns, gap_ns);
 }
 
 static void forget_samples(struct worker *worker)
@@ -167,23 +167,24 @@ static uint64_t spin_time(struct worker *worker)
 
 void worker_idle(struct worker *worker)
 {
-	uint64_t now_ns = clock_now(), sample_ns = now_ns;
+	uint64_t now_ns = clock_now(), sample_ns = now_ns, gap_ns = 0;
 	uint64_t park_ns = add_saturating(now_ns, spin_time(worker));
 	uint64_t trim_ns = now_ns + 2 * WAKE_UP_NS; /* for one that spins and never parks */
 
 	forget_samples(worker);
 	worker_set_state(worker, WORKER_SEARCHING);
-	for (bool found = false; !found && !is_called(worker, now_ns); now_ns = clock_now()) {
+	for (; !is_called(worker, now_ns); now_ns = clock_now()) {
 		if (now_ns >= sample_ns) {
-			sample_ns = now_ns + SAMPLE_NS;
-			found = search_peers(worker, now_ns);
+			if (search_peers(worker, now_ns, &gap_ns))
+				break;
+			sample_ns = now_ns + gap_ns;
 			if (now_ns >= trim_ns && now_ns < park_ns)
 				worker_trim_queues(worker, now_ns);
-		} else if (now_ns < park_ns) {
-			cpu_relax();
-		} else if (!park(worker, now_ns)) {
-			park_ns = now_ns + WAKE_UP_NS;
 		}
+		if (now_ns < park_ns)
+			cpu_relax();
+		else if (!park(worker, now_ns))
+			park_ns = now_ns + WAKE_UP_NS;
 	}
 	become_busy(worker, now_ns);
 }

@@ -2,9 +2,15 @@
  * When to steal. Moving an action to another core can cost many times as much as running an empty
  * one, so a thief first observes. It reads the victim's progress twice, and steals only if the
  * victim ran few items between. It remembers nothing older than that.
+ *
+ * Reading the progress of a worker that is in a long callback costs that worker nothing, so samples
+ * follow closely. One that is moving pays a cache miss for each, so the thief backs off.
  */
 #include "sched/steal.h"
 #include "base/tuning.h"
+
+/* Long enough for a few quick items. */
+#define LEAST_SAMPLE_NS (4 * STEAL_COST_NS)
 
 uint64_t worker_nonempty_queues(const struct worker *worker, uint64_t among)
 {
@@ -47,28 +53,33 @@ bool steal_urgent(struct worker *thief)
 	return false;
 }
 
-static bool is_slow(struct sample *sample, const struct worker *victim, uint64_t now_ns)
+/* Relaxed: it is a hint. */
+static struct sample sample_of(const struct worker *victim, uint64_t now_ns)
 {
-	struct sample earlier = *sample;
-	bool has_work = worker_ready(victim) & STEALABLE_QUEUES;
-
 	/* However quick nested items are, they bring the older ones no nearer to their turn. */
-	*sample =
-		(struct sample){ load(&victim->progress, relaxed) - load(&victim->nested, relaxed),
-				 has_work ? now_ns : 0 };
-	return has_work && earlier.at_ns &&
-	       (int64_t)(sample->progress - earlier.progress) * STEAL_COST_NS <=
-		       (int64_t)(now_ns - earlier.at_ns);
+	return (struct sample){ load(&victim->progress, relaxed) - load(&victim->nested, relaxed),
+				load(&victim->state, relaxed) == WORKER_BUSY ? now_ns : 0 };
 }
 
-bool steal_from_slow(struct worker *thief, uint64_t now_ns)
+bool steal_from_slow(struct worker *thief, uint64_t now_ns, uint64_t *gap_ns)
 {
+	bool any_moved = false;
+
 	for (uint32_t n = 1; n < thief->sched->count; n++) {
 		struct worker *victim = nth_peer(thief, n);
+		struct sample *sample = &thief->samples[victim->index], earlier = *sample;
 
-		if (is_slow(&thief->samples[victim->index], victim, now_ns) &&
+		*sample = sample_of(victim, now_ns);
+		if (!earlier.at_ns)
+			continue;
+
+		int64_t items = (int64_t)(sample->progress - earlier.progress);
+
+		if (items * STEAL_COST_NS <= (int64_t)(now_ns - earlier.at_ns) &&
 		    steal(thief, victim, UINT64_MAX))
 			return true;
+		any_moved |= items != 0;
 	}
+	*gap_ns = any_moved ? MIN(2 * *gap_ns, SAMPLE_NS) : LEAST_SAMPLE_NS;
 	return false;
 }
