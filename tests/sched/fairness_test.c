@@ -58,7 +58,7 @@ static int compete(struct contest *contest, struct dgr_graph *graph, struct dgr_
 	return contest->calls - 1;
 }
 
-/* The backlog has one turn before the small run, and one whenever all of that is waiting. */
+/* The backlog has had its turn when the small run comes, and has another only when that waits. */
 static void test_small_run_is_not_behind_a_wide_one(void **state)
 {
 	block_workers(*state, 1);
@@ -69,7 +69,7 @@ static void test_small_run_is_not_behind_a_wide_one(void **state)
 		int waits = !(row & 1) ? 0 : row & 2 ? SMALL : 1;
 
 		assert_in_range(compete(&contest, small, graph_of(BACKLOG, be_slow, &contest)), 0,
-				1 + waits);
+				waits);
 	}
 }
 
