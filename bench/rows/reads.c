@@ -3,6 +3,7 @@
 #include "graphs/engine.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@
 enum { FILE_BLOCKS = 1024, SCATTER = 389 };
 
 static bool checking;
-static int checked;
+static atomic_int checked;
 static struct io_uring ring;
 static struct dgr_executor *executor;
 static struct dgr_graph *graph;
@@ -163,8 +164,10 @@ static void reads_case(const char *name, int lanes, double most_over_ring)
 {
 	static const struct contender contenders[] = {
 		{ "dagring/1", ROLE_DAGRING, dagring_reads, 1 },
+		{ "dagring/2", ROLE_DAGRING, dagring_reads, 2 },
 		{ "dagring/embedded", ROLE_DAGRING, dagring_reads, 0 },
-		{ "dagring/epoll", ROLE_DAGRING, epoll_reads, 1 },
+		{ "dagring/epoll-1", ROLE_DAGRING, epoll_reads, 1 },
+		{ "dagring/epoll-2", ROLE_DAGRING, epoll_reads, 2 },
 		{ "libuv/1", ROLE_PEER, libuv_reads, 1 },
 		{ "libuv/2", ROLE_PEER, libuv_reads, 2 },
 		{ "libuv/4", ROLE_PEER, libuv_reads, 4 },
@@ -176,8 +179,9 @@ static void reads_case(const char *name, int lanes, double most_over_ring)
 		return;
 	target_at_most(figure("dagring/1", METRIC_TIME) / figure("ring", METRIC_TIME),
 		       most_over_ring, "dagring/1's time over the ring's");
-	target_at_least(lead_over_peers("dagring/epoll", METRIC_TIME), 2,
-			"dagring/epoll's lead over libuv");
+	/* libuv has both cores too: its loop is on one, and its pool reads on the other. */
+	target_at_least(lead_over_peers("dagring/epoll-2", METRIC_TIME), 2,
+			"dagring/epoll-2's lead over libuv");
 }
 
 BENCH_ROW(reads, 70, "Cached 4 KiB reads as actions, 32 in flight")
