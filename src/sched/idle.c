@@ -106,14 +106,14 @@ static bool is_called(struct worker *worker, uint64_t now_ns)
 	       io_deadline(&worker->io) <= now_ns || load(&worker->sched->quit, seq_cst);
 }
 
-/* Returns false if the worker must search on instead. */
+/* Returns whether the worker must search: it has seen work, or another has woken it to. */
 static bool park(struct worker *worker, uint64_t now_ns)
 {
 	struct io *io = &worker->io;
 	bool is_last = idle_needs_wake(worker_set_state(worker, WORKER_PARKED));
-	bool sleeps = !is_called(worker, now_ns) && !(is_last && peers_have_work(worker));
+	bool must_search = is_called(worker, now_ns) || (is_last && peers_have_work(worker));
 
-	if (sleeps) {
+	if (!must_search) {
 		uint64_t watch_ns = take_watch(worker, now_ns);
 		uint64_t own_ns = worker_prepare_sleep(worker, now_ns);
 
@@ -125,9 +125,11 @@ static bool park(struct worker *worker, uint64_t now_ns)
 		if (watch_ns != DGR_FOREVER)
 			compare_exchange(&worker->sched->watchdog_ns, &watch_ns, DGR_FOREVER,
 					 seq_cst, seq_cst);
+		/* Relaxed: a wrong answer costs only time. */
+		must_search = load(&worker->state, relaxed) != WORKER_PARKED;
 	}
 	worker_set_state(worker, WORKER_SEARCHING);
-	return sleeps;
+	return must_search;
 }
 
 static void become_busy(struct worker *worker, uint64_t now_ns)
@@ -183,8 +185,8 @@ void worker_idle(struct worker *worker)
 		}
 		if (now_ns < park_ns)
 			cpu_relax();
-		else if (!park(worker, now_ns))
-			park_ns = now_ns + WAKE_UP_NS;
+		else if (park(worker, now_ns))
+			park_ns = clock_after(WAKE_UP_NS);
 	}
 	become_busy(worker, now_ns);
 }
