@@ -20,10 +20,10 @@ static void write_input(void)
 	FILE *file = bench_create("input");
 	uint64_t random = 1;
 
-	for (unsigned int line = 0; ftell(file) < INPUT_SIZE; line++)
-		fprintf(file, "%u host-%u GET /items/%u took %u us\n", line,
-			next_random(&random) % 50, next_random(&random) % 10000,
-			next_random(&random) % 900);
+	for (int line = 0, size = 0; size < INPUT_SIZE; line++)
+		size += fprintf(file, "%d host-%u GET /items/%u took %u us\n", line,
+				next_random(&random) % 50, next_random(&random) % 10000,
+				next_random(&random) % 900);
 	bench_close(file);
 	must_sys(truncate("input", INPUT_SIZE));
 }
