@@ -1,6 +1,8 @@
 // oneTBB's flow graph as an engine: a continue_node for each action, in an arena of a fixed size.
 // And its task groups and pipeline.
 #include <dagring.h>
+#include <memory>
+#include <oneapi/tbb/enumerable_thread_specific.h>
 #include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_pipeline.h>
@@ -186,36 +188,44 @@ void tbb_fan_out(const contender *self, const void *work)
 }
 
 struct block {
-	std::vector<char> plain, packed;
+	std::unique_ptr<char[]> plain, packed;
 	size_t size;
 };
 
+struct context {
+	std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd{ ZSTD_createCCtx(),
+								   ZSTD_freeCCtx };
+};
+
+// Like the example, it makes its buffers and contexts for each stream.
 static void compress_in_pipeline(int input, int output, size_t block_size)
 {
 	using namespace oneapi::tbb;
 	// Blocks leave in order, so the one that is this many before has always been written.
-	static std::vector<block> blocks(4 * PIPELINE_WORKERS);
-	size_t count = 0;
+	std::vector<block> blocks(4UL * PIPELINE_WORKERS);
+	enumerable_thread_specific<context> contexts;
+	size_t count = 0, room = ZSTD_compressBound(block_size);
+
+	for (block &each : blocks) {
+		each.plain = std::make_unique_for_overwrite<char[]>(block_size);
+		each.packed = std::make_unique_for_overwrite<char[]>(room);
+	}
 
 	auto read_block = [&](flow_control &control) {
 		block *next = &blocks[count++ % blocks.size()];
 
-		next->plain.resize(block_size);
-		next->packed.resize(ZSTD_compressBound(block_size));
-		next->size = static_cast<size_t>(must(read(input, next->plain.data(), block_size)));
+		next->size = static_cast<size_t>(must(read(input, next->plain.get(), block_size)));
 		if (!next->size)
 			control.stop();
 		return next;
 	};
-	auto compress = [](block *full) {
-		static thread_local ZSTD_CCtx *context = ZSTD_createCCtx();
-
-		full->size = ZSTD_compressCCtx(context, full->packed.data(), full->packed.size(),
-					       full->plain.data(), full->size, PIPELINE_LEVEL);
+	auto compress = [&](block *full) {
+		full->size = ZSTD_compressCCtx(contexts.local().zstd.get(), full->packed.get(),
+					       room, full->plain.get(), full->size, PIPELINE_LEVEL);
 		return full;
 	};
 	auto write_block = [&](block *done) {
-		must(write(output, done->packed.data(), done->size));
+		must(write(output, done->packed.get(), done->size));
 	};
 
 	parallel_pipeline(
