@@ -12,12 +12,6 @@ struct connection {
 	int fd;
 };
 
-static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
-{
-	(void)flags;
-	task_wake(task_of_state(op), result, worker_of(io));
-}
-
 static void start(struct dgr_task *task)
 {
 	struct connection *connection = task_state(task, struct connection);
@@ -67,7 +61,7 @@ int64_t dgr_task_connect(struct dgr_task *task, const struct dgr_address *addres
 					     .finish = finish,
 					     .uses_io = true,
 					     .label = LABEL_OF_OPERATION };
-	struct connection connection = { .op.done = done, .out = out, .fd = -1 };
+	struct connection connection = { .op.done = task_op_done, .out = out, .fd = -1 };
 	int err = stream_import_opts(&connection.opts, opts);
 
 	if (err)

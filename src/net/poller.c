@@ -83,15 +83,9 @@ int dgr_poller_set_timer(struct dgr_poller *poller, uint64_t delay_ns)
 	return timerfd_settime(poller->timer_fd, 0, &timer, NULL) ? -errno : 0;
 }
 
-static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
-{
-	(void)flags;
-	task_wake(task_of_state(op), result, worker_of(io));
-}
-
 static void start(struct dgr_task *task)
 {
-	task->op = (struct io_op){ .done = done };
+	task->op = (struct io_op){ .done = task_op_done };
 	io_uring_prep_poll_add(&task->op.sqe, task_state(task, struct polling)->poller->epoll_fd,
 			       POLLIN);
 	task_submit(task);

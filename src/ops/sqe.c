@@ -3,15 +3,9 @@
 #include "task/wait.h"
 #include <string.h>
 
-static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
-{
-	(void)flags;
-	task_wake(task_of_state(op), result, worker_of(io));
-}
-
 static void start(struct dgr_task *task)
 {
-	task->op.done = done;
+	task->op.done = task_op_done;
 	if (likely(opcode_is_allowed(&task->op.sqe, task->run->engine->one_ring)))
 		task_submit(task);
 	else

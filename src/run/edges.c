@@ -68,7 +68,8 @@ void action_record_end(struct batch *batch, uint32_t action, uint8_t state)
 {
 	struct dgr_run *run = batch->run;
 
-	run_judge(run, action, state & STATE_MASK, &batch->runner->worker);
+	if ((state & STATE_MASK) != DGR_STATE_SUCCEEDED || action == run->graph->goal)
+		run_judge(run, action, state & STATE_MASK, &batch->runner->worker);
 	if (run_is_timed(run) && !run->detail->times[action].end_ns)
 		run->detail->times[action].end_ns = batch_time(batch);
 	/* Release: publishes the result and the times. Pairs with the acquire in record.c. */

@@ -122,7 +122,7 @@ bool worker_may_keep_turn(struct worker *worker, uint32_t queue)
 	       (!rivals || now_ns < worker->slice_end_ns);
 }
 
-static bool read_mail(struct worker *worker, struct stack *mailbox)
+ALWAYS_INLINE bool read_mail(struct worker *worker, struct stack *mailbox)
 {
 	struct stack_node *oldest = stack_take(mailbox);
 

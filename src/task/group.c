@@ -62,11 +62,10 @@ void group_leave(struct runner *runner, struct subtask *subtask, int64_t result)
 	if (subtask->kept) {
 		keep_result(runner, group, subtask);
 	} else {
-		int none = 0, error = error_of(subtask);
-
 		/* Relaxed: the count publishes it. */
-		if (unlikely(error))
-			compare_exchange(&group->error, &none, error, relaxed, relaxed);
+		if (unlikely(result < 0))
+			compare_exchange(&group->error, &(int){ 0 }, error_of(subtask), relaxed,
+					 relaxed);
 		subtask_free(runner, subtask);
 	}
 	if (group->parent == runner->tasks.nest.innermost) {
@@ -88,20 +87,26 @@ static struct subtask *take_ended(struct group *group)
 	return container_of(link, struct subtask, job.link);
 }
 
-/* Every subtask has ended. Forget their results, and return the first error. */
-static int collect(struct runner *runner, struct group *group)
+/* Returns @error, or else the first among the results. */
+static int forget_kept(struct runner *runner, struct group *group, int error)
 {
-	int error = load(&group->error, relaxed);
-
-	store(&group->error, 0, relaxed);
-	store(&group->pending, GROUP_BIAS - group->counted, relaxed);
-	while (unlikely(group->first_ended)) {
+	while (group->first_ended) {
 		struct subtask *subtask = take_ended(group);
 
 		error = error ?: error_of(subtask);
 		subtask_free(runner, subtask);
 	}
 	return error;
+}
+
+/* Every subtask has ended. Forget their results, and return the first error. */
+ALWAYS_INLINE int collect(struct runner *runner, struct group *group)
+{
+	int error = load(&group->error, relaxed);
+
+	store(&group->error, 0, relaxed);
+	store(&group->pending, GROUP_BIAS - group->counted, relaxed);
+	return unlikely(group->first_ended) ? forget_kept(runner, group, error) : error;
 }
 
 /* Subtasks may be using the parent's memory, so a stop must not let it go on before them. */

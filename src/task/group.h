@@ -13,14 +13,14 @@
 struct subtask {
 	struct job job; /* its link chains the kept results */
 	struct group *group;
-	dgr_action_fn *fn;
 	void *arg;
-	uint64_t serial;   /* how many the group had spawned before */
-	uint32_t log_size; /* of the siblings that it was spawned beside, times its parent's */
-	bool kept;
+	uint64_t kept : 1;
+	uint64_t log_size : 7; /* of the siblings that it was spawned beside, times its parent's */
+	uint64_t serial : 56;  /* how many the group had spawned before */
 	struct subtask_detail *detail; /* or NULL */
 	int64_t *reported;	       /* or NULL */
 	union {
+		dgr_action_fn *fn;     /* until it starts */
 		struct dgr_run *child; /* the last graph that it ran, or NULL */
 		int64_t result;	       /* once it has ended */
 	};

@@ -15,7 +15,7 @@
 #include "task/memory.h"
 #include "task/wait.h"
 
-static void call_slowly(struct batch *batch, struct subtask *subtask)
+static void call_slowly(struct batch *batch, struct subtask *subtask, dgr_action_fn *fn)
 {
 	struct dgr_task *task = task_new(batch->runner, batch->run, subtask->group->action);
 	const struct subtask_detail *detail = subtask->detail;
@@ -32,33 +32,35 @@ static void call_slowly(struct batch *batch, struct subtask *subtask)
 	if (task->watched)
 		stopwatch_enter_callback(task);
 	batch->runner->called = task;
-	task_returned(batch, task, (uintptr_t)subtask->fn, subtask->fn(task, subtask->arg));
+	task_returned(batch, task, (uintptr_t)fn, fn(task, subtask->arg));
 }
 
 static void call(struct batch *batch, struct subtask *subtask)
 {
 	struct runner *runner = batch->runner;
 	struct dgr_task *task = task_first_free(runner);
+	dgr_action_fn *fn = subtask->fn;
 
-	worker_before_task_call(&runner->worker, subtask->fn);
+	subtask->child = NULL;
+	worker_before_task_call(&runner->worker, fn);
 	if (unlikely(!task || probe_attached() ||
 		     (subtask->detail && subtask->detail->timeout_ns))) {
-		call_slowly(batch, subtask);
+		call_slowly(batch, subtask, fn);
 		return;
 	}
 	task->run = batch->run;
 	task->action = subtask->group->action;
 	task->subtask = subtask;
 
-	int64_t result = subtask->fn(task, subtask->arg);
+	int64_t result = fn(task, subtask->arg);
 
 	if (result >= 0 && !task->attempt.touched) {
 		task->run = NULL;
 		task->subtask = NULL;
 		group_leave(runner, subtask, result);
 	} else {
-		task_returned(batch, task_new(runner, task->run, task->action),
-			      (uintptr_t)subtask->fn, result);
+		task_returned(batch, task_new(runner, task->run, task->action), (uintptr_t)fn,
+			      result);
 	}
 }
 

@@ -41,7 +41,7 @@ ALWAYS_INLINE struct subtask *subtask_new(struct dgr_task *task, dgr_action_fn *
 					     .group = group,
 					     .fn = fn,
 					     .arg = arg,
-					     .serial = group->spawned,
+					     .serial = group->spawned & (UINT64_MAX >> 8),
 					     .kept = opts->flags & DGR_SPAWN_KEEP,
 					     .reported = opts->result };
 	return subtask;
@@ -80,12 +80,15 @@ static uint32_t class_with(const struct dgr_task *task, struct subtask *subtask)
 
 	if (class % CLASS_BOUND == class_of_size(CLASSES))
 		return class;
-	subtask->log_size =
-		MIN(task->subtask ? task->subtask->log_size : 0, CLASSES) +
+
+	uint32_t log_size =
+		(task->subtask ? (uint32_t)task->subtask->log_size : 0) +
 		log2_of(group->counted + 1 + load(&group->pending, relaxed) - GROUP_BIAS);
-	run_raise_class(task->run, subtask->log_size >= RECURSION_LOG_SIZE && recurses(task)
+
+	subtask->log_size = MIN(log_size, CLASSES) & 0x7f;
+	run_raise_class(task->run, log_size >= RECURSION_LOG_SIZE && recurses(task)
 					   ? CLASSES
-					   : task->run->log_size + subtask->log_size);
+					   : task->run->log_size + log_size);
 	return run_class(task->run);
 }
 

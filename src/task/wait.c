@@ -168,6 +168,12 @@ void task_notify(struct dgr_task *task, struct worker *here)
 			    &task->job);
 }
 
+void task_op_done(struct io *io, struct io_op *op, int result, uint32_t flags)
+{
+	(void)flags;
+	task_wake(task_of_state(op), result, worker_of(io));
+}
+
 void task_cancel_op(struct dgr_task *task)
 {
 	/* Relaxed: the operation completes on this very worker. */
@@ -246,7 +252,7 @@ void task_wait(struct dgr_task *task)
 		if (!nest->innermost)
 			nest->outermost = task;
 		nest->innermost = task;
-	} else if (unlikely(task_check_interrupt(task)) &&
+	} else if (unlikely(task_may_be_interrupted(task)) && task_check_interrupt(task) &&
 		   !(wait->persists && wait->persists(task)) && task_drop_wait(task)) {
 		pass_news_on(task);
 		task->attempt.wait = NULL;

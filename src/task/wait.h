@@ -96,8 +96,9 @@ static inline uint64_t task_inherited_deadline(struct dgr_task *task)
 /* False only if task_check_interrupt() would find nothing. */
 static inline bool task_may_be_interrupted(const struct dgr_task *task)
 {
-	return !task->subtask || task_interrupt(task) || task->attempt.deadline_ns ||
-	       run_is_stopping(task->run) || subtask_is_canceled(task->subtask);
+	return task_interrupt(task) || task->attempt.deadline_ns || run_is_stopping(task->run) ||
+	       (task->subtask ? subtask_is_canceled(task->subtask)
+			      : task->run->graph->has_timeouts);
 }
 
 static inline uint32_t task_stop(const struct dgr_task *task)
@@ -110,6 +111,8 @@ static inline struct io *task_io(const struct dgr_task *task)
 	return &task_worker(task)->io;
 }
 
+/* The `done` of the task's own operation, for a wait whose completion is that one's result. */
+void task_op_done(struct io *io, struct io_op *op, int result, uint32_t flags);
 /* The interrupt of a wait that has the task's own operation in flight, unless it has completed. */
 void task_cancel_op(struct dgr_task *task);
 
