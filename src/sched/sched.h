@@ -78,7 +78,7 @@ struct worker {
 	uint8_t current;      /* the queue whose turn it is */
 	uint8_t last_turn[2]; /* among the woken queues, and among the released ones */
 	bool woken_went_last;
-	uint64_t slice_end_ns; /* 0 if the turn began with nothing else waiting */
+	uint64_t slice_end_ns; /* 0 if the turn began with nothing as urgent waiting */
 	uint64_t now_ns;       /* when the clock was last read */
 	uint64_t ticked_at;    /* the progress at that moment */
 	uint64_t reap_ns;      /* before this, completions wait for what is ready */

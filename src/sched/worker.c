@@ -200,11 +200,13 @@ static uint8_t next_after(uint64_t queues, uint8_t last)
 /*
  * Round robin, with the woken queues and the released ones alternating: what has completed waits
  * for one turn of a backlog, however many classes have one. A turn that began with nothing else
- * waiting also ran what it released, and so was that backlog's turn too.
+ * waiting also ran what it released, and so was that backlog's turn too; but an urgent
+ * turn is untimed even while others wait.
  */
 static uint8_t next_in_rotation(struct worker *worker, uint64_t ready)
 {
-	bool released_next = worker->woken_went_last && worker->slice_end_ns;
+	bool released_next = worker->woken_went_last &&
+			     (worker->slice_end_ns || QUEUE_BIT(worker->current) & URGENT_QUEUES);
 	uint64_t group = (ready & (released_next ? ~WOKEN_QUEUES : WOKEN_QUEUES)) ?: ready;
 
 	worker->woken_went_last = group & WOKEN_QUEUES;

@@ -84,13 +84,15 @@ static void test_chain_takes_turns_with_a_run_of_its_size(void **state)
 			0, 2 * MOST_PER_TURN);
 }
 
-static int64_t be_slow_and_interrupted(struct dgr_task *task, void *arg)
+static int start_urgent(const struct contest *contest)
 {
-	struct contest *contest = arg;
-	int err = dgr_run_start(contest->executor, contest->urgent,
-				OPTS(run, .flags = DGR_RUN_URGENT), NULL);
+	return dgr_run_start(contest->executor, contest->urgent, OPTS(run, .flags = DGR_RUN_URGENT),
+			     NULL);
+}
 
-	return err ?: be_slow(task, contest);
+static int64_t be_slow_and_interrupted(struct dgr_task *task, void *contest)
+{
+	return start_urgent(contest) ?: be_slow(task, contest);
 }
 
 static void test_urgent_runs_do_not_upset_the_others_turns(void **state)
@@ -120,10 +122,12 @@ static int64_t start_successor(struct dgr_task *task, void *arg)
 				     : 0;
 }
 
-static int64_t loop_on_tokens(struct dgr_task *task, int64_t result, void *contest)
+static int64_t loop_on_tokens(struct dgr_task *task, int64_t result, void *arg)
 {
+	struct contest *contest = arg;
+
 	be_slow(task, contest);
-	if (!should_go_on(contest))
+	if (!should_go_on(contest) || (contest->urgent && (result = start_urgent(contest))))
 		return result;
 	dgr_task_then(task, loop_on_tokens, contest);
 	dgr_token_complete(dgr_task_token(task), 0);
@@ -155,6 +159,20 @@ static void test_wide_run_is_not_starved_by_small_ones(void **state)
 					graph_of(1, rivals[i], &contest)),
 				BACKLOG - 10, BACKLOG + 10);
 	}
+}
+
+/* An urgent turn follows each turn of the task that is always ready. */
+static void test_wide_run_is_not_starved_between_urgent_runs(void **state)
+{
+	struct contest contest = { .executor = *state, .urgent = graph_of(1, succeed, NULL) };
+
+	assert_ok(dgr_graph_seal(contest.urgent));
+	block_workers(*state, 1);
+	int calls = compete(&contest, graph_of(BACKLOG, use_a_turn, NULL),
+			    graph_of(1, begin_loop, &contest));
+
+	dgr_graph_free(contest.urgent);
+	assert_in_range(calls, BACKLOG - 10, BACKLOG + 10);
 }
 
 struct client {
@@ -224,6 +242,7 @@ int main(void)
 		WITH_1_2_AND_8_WORKERS(test_chain_takes_turns_with_a_run_of_its_size),
 		WITH_1_2_AND_8_WORKERS(test_urgent_runs_do_not_upset_the_others_turns),
 		WITH_1_2_AND_8_WORKERS(test_wide_run_is_not_starved_by_small_ones),
+		WITH_1_2_AND_8_WORKERS(test_wide_run_is_not_starved_between_urgent_runs),
 		WITH_1_2_AND_8_WORKERS(test_long_lived_runs_share_a_pool),
 	};
 
