@@ -68,6 +68,7 @@ void action_record_end(struct batch *batch, uint32_t action, uint8_t state)
 {
 	struct dgr_run *run = batch->run;
 
+	/* No success but the goal's can stop the run or change its status. */
 	if ((state & STATE_MASK) != DGR_STATE_SUCCEEDED || action == run->graph->goal)
 		run_judge(run, action, state & STATE_MASK, &batch->runner->worker);
 	if (run_is_timed(run) && !run->detail->times[action].end_ns)

@@ -110,7 +110,7 @@ struct dgr_run {
 	_Atomic(struct dgr_run **) children; /* by action; made when first needed */
 
 	/* Workers write these, so they lie away from what every action reads. */
-	struct wait_list tasks; /* those that have waited, and not ended */
+	struct wait_list tasks; /* all that have waited and not ended, and more: see task_free() */
 	_Atomic uint32_t remaining, refs;
 	_Atomic uint32_t failures; /* that have been charged to the graph's budget */
 	int status;

@@ -51,7 +51,7 @@ enum worker_state { WORKER_BUSY = 0, WORKER_SEARCHING = 1, WORKER_PARKED = 1 << 
 #define CHORE_TIME_CALL 8U /* see worker_before_call() */
 #define CHORE_SEEK_URGENT 16U
 
-/* How far another worker had got, and when; or at 0, if it was idle. */
+/* How far another worker had got, and when. The time is 0 if it was idle, or is not yet sampled. */
 struct sample {
 	uint64_t progress, at_ns;
 };

@@ -14,6 +14,7 @@ struct subtask {
 	struct job job; /* its link chains the kept results */
 	struct group *group;
 	void *arg;
+	/* These three share a word, so none may be written once the subtask has been queued. */
 	uint64_t kept : 1;
 	uint64_t log_size : 7; /* of the siblings that it was spawned beside, times its parent's */
 	uint64_t serial : 56;  /* how many the group had spawned before */

@@ -154,6 +154,7 @@ void task_free(struct dgr_task *task)
 		destroy(task);
 		return;
 	}
+	/* Only the first free record may stay linked, and if it is, then in this task's run. */
 	if (cache->free)
 		task_unlink(cache->free, &task->run->tasks);
 	make_first_attempt(task);

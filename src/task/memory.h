@@ -73,7 +73,7 @@ void task_clear_attempt(struct dgr_task *task);
 /*
  * The record of an action stays in its run's list of tasks for as long as it is the first free one,
  * which saves the next action of the run from taking that list's lock. So the caller must call
- * task_leave_run() before the run can finish.
+ * task_leave_run() before the run can finish, and before it runs a subtask or another run's action.
  */
 void task_free(struct dgr_task *task);
 /* The worker has stopped. */

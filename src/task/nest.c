@@ -41,7 +41,7 @@ static void call(struct batch *batch, struct subtask *subtask)
 	struct dgr_task *task = task_first_free(runner);
 	dgr_action_fn *fn = subtask->fn;
 
-	subtask->child = NULL;
+	subtask->child = NULL; /* this overwrites subtask->fn */
 	worker_before_task_call(&runner->worker, fn);
 	if (unlikely(!task || probe_attached() ||
 		     (subtask->detail && subtask->detail->timeout_ns))) {

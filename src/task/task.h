@@ -48,8 +48,7 @@ struct dgr_task {
 	struct dgr_run *run;
 	uint32_t action;
 	uint32_t attempts; /* a journal may add those of earlier runs */
-	/* When the attempt began, if its graph has timeouts. Once it is listed, when the task did.
-	 */
+	/* When the attempt began, if its graph has timeouts; once listed, when it first waited. */
 	uint64_t coarse_ns;
 	struct attempt attempt;
 	struct subtask *subtask; /* NULL for an action */
@@ -60,7 +59,7 @@ struct dgr_task {
 	bool started;	    /* an attempt has begun, in this run */
 	bool retried;	    /* one has failed, and its error is in the action's result slot */
 	bool changed;	    /* one changed something, or may have */
-	bool listed;	    /* it has waited */
+	bool listed;	    /* it has waited, so an inspector shows it from its list */
 	bool waiting;	    /* a wait has been started, and its completion not yet taken */
 	bool watched;	    /* the stopwatch runs */
 

@@ -122,7 +122,10 @@ static void park(struct dgr_task *task)
 	}
 }
 
-/* Returns whether the caller now holds the task. */
+/*
+ * Returns whether the caller now holds the task. A completion that unparks it leaves no WOKEN,
+ * which would take another atomic operation to clear. Its new holder sets is_due instead.
+ */
 static bool raise_flag(struct dgr_task *task, uint8_t flag)
 {
 	uint8_t state = load(&task->state, relaxed);
@@ -214,7 +217,7 @@ static void start(struct dgr_task *task)
 		task->serial = (uint32_t)load(&task_worker(task)->progress, relaxed);
 		task->coarse_ns = task_worker(task)->stamps.tick_ns;
 	}
-	/* A stop is written and then the list is read, so this joins the list and then reads it. */
+	/* Whoever stops the run then reads this list, so join it before reading the stop below. */
 	if (!task->is_linked) {
 		task->is_linked = true;
 		wait_list_add(task_siblings(task), &task->link);
@@ -281,8 +284,8 @@ int64_t task_end_wait(struct dgr_task *task)
 		task->timers = NULL;
 	}
 	task->is_due = false;
-	/* News that this wipes out is seen again when the next wait starts. Relaxed: a flag that
-	 * this misses is news, and stays. */
+	/* News that this wipes out is seen again when the next wait starts. Relaxed: the only flag
+	 * that this can miss is NOTIFIED, which the next wait then heeds. */
 	if (load(&task->state, relaxed))
 		exchange(&task->state, 0, acq_rel);
 	if (unlikely(task->watched))

@@ -20,7 +20,8 @@ struct wait_ops {
 	/* Try to end the wait early. It may be called again, as when a cancel becomes an abort, and
 	 * may race with the completion. */
 	void (*interrupt)(struct dgr_task *task);
-	/* The same, for all news: any kind of stop, a timeout, a shutdown, or task_notify(). */
+	/* The same, for all news: any kind of stop, a timeout, a shutdown, or task_notify(). It may
+	 * be called for news that was meant for an earlier wait, so it must check for itself. */
 	void (*notice)(struct dgr_task *task);
 	/* The wait is not going to be started. Return false if it has to be, all the same. */
 	bool (*drop)(struct dgr_task *task);
