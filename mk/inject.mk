@@ -20,6 +20,7 @@ $(BUILD)/tests/inject/subtasks_test: $(call objects,tests/model/family.c tests/m
 $(RING_TEST): $(addprefix $(INJECT)/,race.o stream.o kernel.o library-on-kernel.o) \
 	$(call objects,$(addprefix tests/model/,plan.c trial.c check.c))
 $(RING_TEST): OWN_LIBS = $(call wraps_in,$(INJECT)/ring_test.o)
+$(BUILD)/tests/io/failure_test: OWN_LIBS = $(call wraps_in,$(BUILD)/obj/tests/io/failure_test.o)
 
 $(FAILURE_TESTS) $(RING_TEST) $(THREADS_TEST): $(BUILD)/tests/inject/%: $(INJECT)/%.o \
 	$(BUILD)/obj/tests/support.a

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define GRACE_NS DGR_SECOND
+#define RECHECK_NS (10 * DGR_MS)
 
 void ring_refuse(struct ring *ring, struct io_op *op, int error)
 {
@@ -54,17 +55,21 @@ static void withdraw_unsubmitted(struct ring *ring)
 	*sq->ktail = sq->sqe_head = sq->sqe_tail;
 }
 
+/*
+ * A kernel thread wakes the canceler just before its operation stops counting as running. If the
+ * canceler looks in between, it sleeps again and nothing wakes it. So each wait has a timeout.
+ */
 static bool cancel_and_wait(const struct ring *ring, const struct io_op *op)
 {
 	struct io_uring_sync_cancel_reg target = { .addr = op->sqe.user_data,
 						   .fd = -1,
-						   .timeout = { -1, -1 } };
+						   .timeout = { .tv_nsec = RECHECK_NS } };
 	int err;
 
 	do
 		err = io_uring_register((unsigned int)ring->uring.ring_fd,
 					IORING_REGISTER_SYNC_CANCEL, &target, 1);
-	while (err == -EINTR);
+	while (err == -EINTR || err == -ETIME);
 	return err >= 0 || err == -ENOENT;
 }
 
@@ -124,5 +129,5 @@ void ring_abandon(struct io *io)
 		give_up(ring, op_at(link));
 	ring->abandoned = true;
 	io->retry_ns = DGR_FOREVER;
-	io->chores |= IO_UNREAPED;
+	io->chores = (io->chores & ~IO_POLL) | IO_UNREAPED;
 }
