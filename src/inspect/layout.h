@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define LAYOUT_MAGIC "dagring tasks 1"
+#define LAYOUT_MAGIC "dagring tasks 2"
 
 /* Each is a field, a struct and its member. Every ARRAY() is laid out as a column is. */
 #define LAYOUT_MEMBERS(X)                                                                          \
