@@ -14,6 +14,7 @@
 
 #include <dagring/task.hpp>
 
+#include <functional>
 #include <span>
 
 namespace dgr
@@ -122,7 +123,8 @@ private:
 					      }) {
 					return detail::call(self.callable);
 				} else {
-					task *made = new task::of<F &>(self.callable);
+					task *made = new task::of<std::reference_wrapper<F>>(
+						self.callable);
 
 					made->state = self.state;
 					return task::begin(raw, made);

@@ -53,7 +53,7 @@ install: install-library install-tools
 
 install-library: library
 	$(call put,include/dagring.h include/dagring.hpp,$(includedir))
-	$(call put,$(HEADERS) include/dagring/task.hpp,$(includedir)/dagring)
+	$(call put,$(HEADERS) $(wildcard include/dagring/*.hpp),$(includedir)/dagring)
 	$(call put,$(STATIC),$(libdir))
 	$(INSTALL_PROGRAM) $(SHARED) "$(DESTDIR)$(libdir)"
 	ln -sf $(notdir $(SHARED)) "$(DESTDIR)$(libdir)/$(SONAME)"

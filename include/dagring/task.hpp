@@ -2,135 +2,20 @@
 #ifndef DAGRING_TASK_HPP
 #define DAGRING_TASK_HPP
 
-#include <dagring.h>
+#include <dagring/coroutine.hpp>
 
-#include <coroutine>
-#include <exception>
+#include <atomic>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <system_error>
+#include <optional>
 #include <type_traits>
-#include <utility>
 
 namespace dgr
 {
 
-/* The result of an action or a subtask that an exception has left, unless that is an error. */
-inline constexpr int thrown = -EBADE;
-
-class error : public std::system_error
-{
-public:
-	error(int code, const char *what) : std::system_error(-code, std::generic_category(), what)
-	{
-	}
-};
-
-/* Throw if @result is an error, and otherwise pass it on. */
-template <typename T> T check(T result, const char *what = "dagring")
-{
-	if (result < 0)
-		throw error(static_cast<int>(result), what);
-	return result;
-}
-
 class graph;
-class task;
-
-/*
- * What a coroutine returns. It ends with co_return of a result. It may co_await what a C function
- * that starts a wait returns, DGR_PENDING itself, or another such coroutine.
- */
-class [[nodiscard]] coroutine
-{
-public:
-	struct promise_type;
-	using frame = std::coroutine_handle<promise_type>;
-
-	struct promise_type {
-		int64_t result = 0; /* of the wait, and at last of the coroutine */
-		std::exception_ptr exception;
-		frame caller, callee;
-
-		struct wait {
-			int64_t &result;
-
-			bool await_ready() const noexcept
-			{
-				return result != DGR_PENDING;
-			}
-			void await_suspend(frame) const noexcept
-			{
-			}
-			int64_t await_resume() const noexcept
-			{
-				return result;
-			}
-		};
-
-		struct call : std::suspend_always {
-			promise_type &callee;
-
-			int64_t await_resume() const
-			{
-				if (callee.exception)
-					std::rethrow_exception(callee.exception);
-				return callee.result;
-			}
-		};
-
-		coroutine get_return_object()
-		{
-			return coroutine(frame::from_promise(*this));
-		}
-		std::suspend_always initial_suspend() const noexcept
-		{
-			return {};
-		}
-		std::suspend_always final_suspend() const noexcept
-		{
-			return {};
-		}
-		void return_value(int64_t value) noexcept
-		{
-			result = value;
-		}
-		void unhandled_exception() noexcept
-		{
-			exception = std::current_exception();
-		}
-		wait await_transform(int64_t started) noexcept
-		{
-			return { result = started };
-		}
-
-		call await_transform(coroutine &&other) noexcept
-		{
-			callee = other.owned;
-			callee.promise().caller = frame::from_promise(*this);
-			return { {}, callee.promise() };
-		}
-	};
-
-	coroutine(coroutine &&other) noexcept : owned(std::exchange(other.owned, {}))
-	{
-	}
-
-	~coroutine()
-	{
-		if (owned)
-			owned.destroy();
-	}
-
-private:
-	friend task;
-	explicit coroutine(frame made) : owned(made)
-	{
-	}
-	frame owned;
-};
 
 namespace detail
 {
@@ -165,6 +50,7 @@ struct graph_state {
 	std::mutex lock;
 	std::map<const dgr_run *, std::map<int, failure>> exceptions;
 	bool is_awaited = true; /* somebody will ask for them */
+	std::multimap<const dgr_run *, std::unique_ptr<task>> unjoined; /* see task::end() */
 
 	int64_t keep(dgr_task *raw, const failure &failed) noexcept
 	try {
@@ -194,6 +80,7 @@ struct graph_state {
 		std::lock_guard guard(lock);
 
 		exceptions.erase(run);
+		unjoined.erase(run);
 	}
 };
 
@@ -218,7 +105,11 @@ class task
 public:
 	task(const task &) = delete;
 	task &operator=(const task &) = delete;
-	virtual ~task() = default;
+	virtual ~task()
+	{
+		while (newest)
+			delete std::exchange(newest, newest->older);
+	}
 	operator dgr_task *() const
 	{
 		return raw;
@@ -231,24 +122,22 @@ public:
 	 */
 	template <typename F> int spawn(F callable, dgr_spawn_opts opts = {})
 	{
-		std::list<std::unique_ptr<task>> made;
-		task &subtask = *made.emplace_back(std::make_unique<of<F>>(std::move(callable)));
+		if (!spawns_until_sweep--)
+			sweep();
 
-		subtask.parent = this;
-		subtask.is_kept = opts.flags & DGR_SPAWN_KEEP;
-		subtask.place = made.begin();
+		auto subtask = std::make_unique<of<F>>(std::move(callable));
+
+		subtask->parent = this;
+		subtask->was_spawned_kept = subtask->is_kept = opts.flags & DGR_SPAWN_KEEP;
+		subtask->older = newest;
 		opts.sz = sizeof(opts);
-		{
-			std::lock_guard guard(lock);
 
-			subtasks.splice(subtasks.end(), made);
+		int err = dgr_task_spawn(raw, begin, static_cast<task *>(subtask.get()), &opts);
+
+		if (!err) {
+			newest = subtask.release();
+			must_join = true;
 		}
-		has_spawned = true;
-
-		int err = dgr_task_spawn(raw, begin, &subtask, &opts);
-
-		if (err)
-			remove(subtask);
 		return err == -ECANCELED || err == -ETIMEDOUT
 			       ? err
 			       : check(err, "cannot spawn a subtask");
@@ -268,7 +157,7 @@ public:
 		void *arg = nullptr;
 		int64_t result = co_await dgr_task_join_next(raw, &arg);
 
-		co_return rethrow(arg ? remove(*static_cast<task *>(arg)) : nullptr, result);
+		co_return rethrow(arg ? static_cast<task *>(arg)->deliver() : nullptr, result);
 	}
 
 	/* As dgr_task_child(). An exception that failed one of its actions is thrown again. */
@@ -286,7 +175,9 @@ private:
 	template <typename F> struct of;
 
 	task() = default;
-	virtual coroutine body() = 0;
+	/* Call the callable. If it gives a coroutine, that becomes `current`. */
+	virtual int64_t start() = 0;
+	virtual void destroy_callable() = 0;
 
 	static int64_t rethrow(const std::exception_ptr &exception, int64_t result)
 	{
@@ -295,31 +186,48 @@ private:
 		return result;
 	}
 
-	std::exception_ptr remove(task &subtask)
+	/* The result of this kept subtask has been taken. */
+	std::exception_ptr deliver()
 	{
-		std::unique_ptr<task> removed;
-		std::lock_guard guard(lock);
+		is_kept = false;
+		return std::move(failed.exception);
+	}
 
-		removed = std::move(*subtask.place);
-		subtasks.erase(subtask.place);
-		return removed->failed.exception;
+	/* Free the subtasks that have ended. Acquire: pairs with end(). */
+	void sweep()
+	{
+		spawns_until_sweep = least_between_sweeps;
+		for (task **link = &newest; *link;) {
+			if (!(*link)->is_kept &&
+			    (*link)->has_ended.load(std::memory_order_acquire)) {
+				delete std::exchange(*link, (*link)->older);
+			} else {
+				link = &(*link)->older;
+				spawns_until_sweep++;
+			}
+		}
 	}
 
 	/* Forget what a join has dropped, and return the exception behind its @result, if any. */
 	std::exception_ptr joined(int64_t result)
 	{
-		std::lock_guard guard(lock);
-		std::exception_ptr first = first_failed.behind(result);
+		std::exception_ptr first, oldest_kept;
 
-		if (first || !result)
-			first_failed = {};
-		if (!dgr_task_kept(raw))
-			subtasks.remove_if([&](const auto &subtask) {
-				if (subtask->is_kept && !first)
-					first = subtask->failed.behind(result);
-				return subtask->is_kept;
-			});
-		return first;
+		/* Relaxed: the join has ordered it, for every subtask that it covered. */
+		if (any_failed.load(std::memory_order_relaxed)) {
+			std::lock_guard guard(lock);
+
+			if ((first = first_failed.behind(result)) || !result)
+				first_failed = {};
+		}
+		for (task *subtask = dgr_task_kept(raw) ? nullptr : newest; subtask;
+		     subtask = subtask->older)
+			if (std::exchange(subtask->is_kept, false) &&
+			    subtask->failed.behind(result))
+				oldest_kept = subtask->failed.exception;
+		must_join = result != 0;
+		sweep();
+		return first ? first : oldest_kept;
 	}
 
 	coroutine await_child(std::shared_ptr<detail::graph_state> kept, int64_t started)
@@ -334,47 +242,41 @@ private:
 		co_return rethrow(first, status);
 	}
 
-	/* The library would join the subtasks itself, but could not pass their exception on. */
-	coroutine live()
+	static int64_t adopt(int64_t result)
 	{
-		int64_t result;
+		return result;
+	}
 
-		try {
-			result = co_await body();
-		} catch (...) {
-			failed = detail::failure::current();
-			result = failed.result;
-		}
-		if (!has_spawned)
-			co_return result;
-		if (result < 0)
-			dgr_task_cancel_subtasks(raw);
-		dgr_task_timeout(raw, DGR_FOREVER);
+	int64_t adopt(coroutine root)
+	{
+		current = std::exchange(root.owned, {});
+		return DGR_PENDING;
+	}
 
-		int64_t error = co_await dgr_task_join(raw);
-
-		/* The callable may have left dgr_task_until_shutdown() in force. */
-		if (error == -ESHUTDOWN)
-			co_await dgr_task_join(raw);
-		if (result < 0 || !error)
-			co_return result;
-		failed = { joined(error), error };
-		co_return error;
+	/* Within a handler. */
+	int64_t fail() noexcept
+	{
+		failed = detail::failure::current();
+		return failed.result;
 	}
 
 	static int64_t begin(dgr_task *raw, void *arg) noexcept
 	{
 		task &self = *static_cast<task *>(arg);
+		int64_t result;
 
 		self.raw = raw;
 		try {
-			coroutine root = self.live();
-
-			self.current = std::exchange(root.owned, {});
+			result = self.start();
 		} catch (...) {
-			return self.end(-ENOMEM);
+			result = self.fail();
 		}
-		return resume(raw, 0, arg);
+		if (self.current)
+			return resume(raw, 0, arg);
+		if (result != DGR_PENDING)
+			return returned(raw, result, arg);
+		dgr_task_then(raw, returned, arg);
+		return DGR_PENDING;
 	}
 
 	/* A loop, so that calls between coroutines take no stack. */
@@ -393,60 +295,144 @@ private:
 			current = current.done() ? current.promise().caller
 						 : std::exchange(current.promise().callee, {});
 		}
-		result = current.promise().result;
+		try {
+			result = rethrow(current.promise().exception, current.promise().result);
+		} catch (...) {
+			result = self.fail();
+		}
 		current.destroy();
-		return self.end(result);
+		return returned(raw, result, arg);
 	}
 
+	/* The library would join the subtasks itself, but could not pass their exception on. */
+	static int64_t returned(dgr_task *raw, int64_t result, void *arg) noexcept
+	{
+		task &self = *static_cast<task *>(arg);
+
+		if (!self.must_join)
+			return self.end(result);
+		if (result < 0)
+			dgr_task_cancel_subtasks(raw);
+		self.verdict = result;
+		return self.join_last();
+	}
+
+	int64_t join_last() noexcept
+	{
+		dgr_task_timeout(raw, DGR_FOREVER);
+		dgr_task_then(raw, joined_last, this);
+
+		int64_t started = dgr_task_join(raw);
+
+		return started == DGR_PENDING ? started : end(failed.result = started);
+	}
+
+	static int64_t joined_last(dgr_task *, int64_t error, void *arg) noexcept
+	{
+		task &self = *static_cast<task *>(arg);
+		std::exception_ptr exception = self.joined(error);
+
+		if (error && self.verdict >= 0) {
+			self.failed = { exception, error };
+			self.verdict = error;
+		}
+		/* The callable may have left dgr_task_until_shutdown() in force. */
+		if (error == -ESHUTDOWN)
+			return self.join_last();
+		self.must_join = false;
+		return self.end(self.verdict);
+	}
+
+	/*
+	 * The last join is refused if the callable has left another wait begun. Subtasks may then
+	 * still be using this, so it is left to its parent's destructor, or kept as long as its
+	 * run.
+	 */
 	int64_t end(int64_t result) noexcept
 	{
-		if (!parent) {
-			std::unique_ptr<task> self(this);
-
-			return failed.exception ? state->keep(raw, failed) : result;
+		if (!parent)
+			return end_action(result);
+		if (failed.exception && !was_spawned_kept)
+			parent->note_failure(failed, dgr_task_canceled(raw));
+		if (!must_join) {
+			destroy_callable();
+			has_ended.store(true, std::memory_order_release);
 		}
-		if (is_kept)
-			return result;
-		if (failed.exception) {
-			std::lock_guard guard(parent->lock);
-
-			/* The library ignores the errors of those that the parent has canceled. */
-			if (!parent->first_failed.exception || parent->first_was_canceled) {
-				parent->first_failed = failed;
-				parent->first_was_canceled = dgr_task_canceled(raw);
-			}
-		}
-		parent->remove(*this);
 		return result;
 	}
+
+	int64_t end_action(int64_t result) noexcept
+	{
+		if (failed.exception)
+			result = state->keep(raw, failed);
+		if (!must_join) {
+			delete this;
+			return result;
+		}
+		try {
+			std::lock_guard guard(state->lock);
+
+			state->unjoined.emplace(dgr_task_run(raw), nullptr)->second.reset(this);
+		} catch (...) {
+			return -ENOMEM;
+		}
+		return result;
+	}
+
+	/* The library ignores the errors of those that the parent has canceled. */
+	void note_failure(const detail::failure &of_subtask, bool was_canceled)
+	{
+		std::lock_guard guard(lock);
+
+		any_failed.store(true, std::memory_order_relaxed);
+		if (!first_failed.exception || first_was_canceled) {
+			first_failed = of_subtask;
+			first_was_canceled = was_canceled;
+		}
+	}
+
+	static constexpr size_t least_between_sweeps = 64;
 
 	dgr_task *raw = nullptr;
 	coroutine::frame current; /* the innermost */
 	detail::failure failed;
 	detail::graph_state *state = nullptr; /* an action's */
-	task *parent = nullptr;		      /* a subtask's, like the next two */
-	std::list<std::unique_ptr<task>>::iterator place;
-	bool is_kept = false, has_spawned = false;
 
-	std::mutex lock; /* for the rest */
-	std::list<std::unique_ptr<task>> subtasks;
+	/* As a subtask. Only the parent uses `older` and `is_kept`. */
+	task *parent = nullptr, *older = nullptr;
+	bool was_spawned_kept = false, is_kept = false;
+	std::atomic<bool> has_ended = false;
+
+	/* As a parent, which owns its subtasks. */
+	bool must_join = false;
+	std::atomic<bool> any_failed = false;
+	task *newest = nullptr;
+	size_t spawns_until_sweep = least_between_sweeps;
+	int64_t verdict = 0; /* the callable's, during the last join */
+
+	std::mutex lock;	      /* for the rest */
 	detail::failure first_failed; /* of those that are not kept */
 	bool first_was_canceled = false;
 };
 
 template <typename F> struct task::of final : task {
-	F callable;
+	std::optional<F> callable;
 
-	explicit of(F given) : callable(std::forward<F>(given))
+	explicit of(F given) : callable(std::move(given))
 	{
 	}
 
-	coroutine body() override
+	int64_t start() override
 	{
 		if constexpr (std::is_invocable_v<F &, task &>)
-			co_return co_await detail::call(callable, static_cast<task &>(*this));
+			return adopt(detail::call(*callable, static_cast<task &>(*this)));
 		else
-			co_return co_await detail::call(callable);
+			return adopt(detail::call(*callable));
+	}
+
+	void destroy_callable() override
+	{
+		callable.reset();
 	}
 };
 

@@ -237,6 +237,26 @@ static void test_a_canceled_subtasks_exception_hides_no_other(void **)
 	});
 }
 
+/* The wait that was begun keeps the task from joining, so the subtask outlasts its callable. */
+static void test_an_exception_may_leave_a_wait_and_subtasks(void **)
+{
+	auto token = std::make_shared<int>();
+	auto abandon = [&](dgr::task &task) {
+		task.spawn([&, kept = token](dgr::task &subtask) -> dgr::coroutine {
+			co_await dgr_task_sleep(subtask, hour_ns);
+			*token += token.use_count() == 2;
+			co_return *kept;
+		});
+		dgr_task_sqe(task);
+		fail_with_text();
+	};
+
+	assert_throws("text", abandon);
+	assert_throws("text", [&](dgr::task &task) { task.spawn(abandon); });
+	assert_int_equal(*token, 2);
+	assert_int_equal(token.use_count(), 1);
+}
+
 static void test_a_cancel_between_spawns_keeps_the_locals(void **)
 {
 	bool outlived = false;
@@ -370,6 +390,7 @@ int main()
 		cmocka_unit_test(test_an_exception_reaches_whoever_waits),
 		cmocka_unit_test(test_an_error_gives_its_code),
 		cmocka_unit_test(test_a_canceled_subtasks_exception_hides_no_other),
+		cmocka_unit_test(test_an_exception_may_leave_a_wait_and_subtasks),
 		cmocka_unit_test(test_a_cancel_between_spawns_keeps_the_locals),
 		cmocka_unit_test(test_a_lambda_serves_connections),
 		cmocka_unit_test(test_a_retry_that_succeeds_hides_the_exception),
