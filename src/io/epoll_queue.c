@@ -13,11 +13,6 @@
 
 #define EVENTS_AT_ONCE 128
 
-static struct io_op *op_at(struct list *link)
-{
-	return container_of(link, struct io_op, link);
-}
-
 static void count_waiting(struct io *io, int change)
 {
 	struct reactor *reactor = reactor_of(io);
@@ -233,12 +228,7 @@ bool reactor_reap(struct io *io)
 	bool found = receive_complete_filled(io) || !list_empty(&reactor->ended);
 
 	/* What these calls submit is only queued, so the list runs out. */
-	while (!list_empty(&reactor->ended)) {
-		struct io_op *op = op_at(reactor->ended.next);
-
-		list_remove(&op->link);
-		io_complete(io, op, op->result, 0);
-	}
+	io_complete_all(io, &reactor->ended);
 	io->chores &= ~IO_UNREAPED;
 	return found;
 }

@@ -1,6 +1,6 @@
 /* Sending, receiving, accepting and connecting, on sockets that may or may not have O_NONBLOCK. */
 #include "io/epoll.h"
-#include "io/epoll_vector.h"
+#include "io/vector.h"
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -36,7 +36,7 @@ static int move_some(const struct call *call)
 	const struct io_uring_sqe *sqe = call->sqe;
 	struct msghdr *header = header_of(sqe), rest;
 	uint32_t flags = sqe->msg_flags | MSG_DONTWAIT | (sends(sqe) ? MSG_NOSIGNAL : 0);
-	size_t moved = (size_t)call->op->result, left = MIN(sqe->len, MOST_MOVED) - moved;
+	size_t moved = (size_t)call->op->result, left = MIN(sqe->len, MAX_RW_COUNT) - moved;
 	struct iovec slice[SLICE_BUFFERS];
 
 	if (sqe->opcode == IORING_OP_RECV)
@@ -62,7 +62,7 @@ static bool wants_more(const struct call *call, int moved)
 	if ((sqe->msg_flags & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL)
 		return false;
 	return (size_t)total_of(call->op, moved) <
-		       (header ? vector_size(vector_of(header)) : MIN(sqe->len, MOST_MOVED)) &&
+		       (header ? vector_size(vector_of(header)) : MIN(sqe->len, MAX_RW_COUNT)) &&
 	       option_of(call->fd, SO_TYPE) == SOCK_STREAM;
 }
 

@@ -6,14 +6,13 @@
  *   a pipe or device   RWF_NOWAIT where the kernel allows it, or else call_when_ready()
  */
 #include "io/epoll.h"
-#include "io/epoll_vector.h"
 #include "io/signals.h"
+#include "io/vector.h"
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#define OWN_POSITION UINT64_MAX
 /* A terminal that is ready has room for this much. */
 #define TERMINAL_ROOM 256
 

@@ -70,8 +70,7 @@ int waiters_rearm(const struct reactor *reactor, int fd)
 
 	for (int list = 0; list < WAIT_LISTS; list++)
 		trigger = list_empty(&waiters->lists[list]) ? trigger : EPOLLET;
-	if (!list_empty(readers) &&
-	    is_multishot_receive(&container_of(readers->next, struct io_op, link)->sqe))
+	if (!list_empty(readers) && is_multishot_receive(&op_at(readers->next)->sqe))
 		trigger = 0;
 	return trigger == waiters->trigger ? 0 : arm(reactor, fd, trigger);
 }

@@ -19,6 +19,8 @@
 #include <sched.h>
 
 #define DEFAULT_IO_THREADS 8
+/* As an entry's offset: use the descriptor's position, and advance it. */
+#define OWN_POSITION UINT64_MAX
 
 struct io_op {
 	struct io_uring_sqe sqe; /* its user_data becomes the address of this struct */
@@ -41,6 +43,11 @@ struct io_op {
 		};
 	};
 };
+
+static inline struct io_op *op_at(struct list *link)
+{
+	return container_of(link, struct io_op, link);
+}
 
 /* An operation that is to be filled in only at the next flush, and may gather more until then. */
 struct io_deferred {
@@ -245,6 +252,17 @@ static inline void io_complete(struct io *io, struct io_op *op, int result, uint
 	if (!(flags & IORING_CQE_F_MORE))
 		count_up(&io->in_flight, -1);
 	op->done(io, op, result, flags);
+}
+
+/* Complete each operation of @ended with its result. A callback may take later ones out. */
+static inline void io_complete_all(struct io *io, struct list *ended)
+{
+	while (!list_empty(ended)) {
+		struct io_op *op = op_at(ended->next);
+
+		list_remove(&op->link);
+		io_complete(io, op, op->result, 0);
+	}
 }
 
 #endif

@@ -57,11 +57,6 @@ static inline struct ring *ring_of(const struct io *io)
 	return io->state;
 }
 
-static inline struct io_op *op_at(struct list *link)
-{
-	return container_of(link, struct io_op, link);
-}
-
 /* Whether the kernel has completions that it will post when next entered. */
 static inline bool ring_has_deferred(const struct ring *ring)
 {

@@ -9,6 +9,7 @@
  */
 #include "io/opcodes.h"
 #include "io/ring.h"
+#include "io/vector.h"
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
@@ -16,9 +17,6 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-
-#define OWN_POSITION UINT64_MAX
-#define MAX_RW_COUNT 0x7ffff000U /* the most that the kernel moves in one operation */
 
 enum kind {
 	KIND_OTHER,
@@ -107,16 +105,14 @@ bool ring_supports(const struct ring *ring, const struct io_uring_sqe *sqe)
 	       !loses_position(describe(ring, sqe->fd, true), traits & OPCODE_WRITES);
 }
 
+/* The most that a read or write can move. It is 0 if the kernel will refuse the array. */
 static off_t size_of(const struct io_uring_sqe *sqe)
 {
-	const struct iovec *buffers = (const struct iovec *)(uintptr_t)sqe->addr;
-	size_t size = 0;
+	struct vector vector = { (struct iovec *)(uintptr_t)sqe->addr, sqe->len };
 
 	if (!(opcode_traits(sqe) & OPCODE_VECTORED))
-		return MIN(sqe->len, MAX_RW_COUNT);
-	for (uint32_t i = 0; buffers && sqe->len <= IOV_MAX && i < sqe->len; i++)
-		size += MIN(buffers[i].iov_len, MAX_RW_COUNT);
-	return (off_t)MIN(size, MAX_RW_COUNT);
+		return (off_t)MIN(sqe->len, MAX_RW_COUNT);
+	return vector.buffers && vector.count <= IOV_MAX ? (off_t)vector_size(vector) : 0;
 }
 
 static void reserve_range(struct io_op *op, enum kind kind)

@@ -301,12 +301,7 @@ static void complete_refused(struct io *io)
 	list_init(&refused);
 	list_for_each(link, &ring->refused)
 		list_move(&refused, link);
-	while (!list_empty(&refused)) {
-		struct io_op *op = op_at(refused.next);
-
-		list_remove(&op->link);
-		io_complete(io, op, op->result, 0);
-	}
+	io_complete_all(io, &refused);
 }
 
 static const struct io_uring_cqe *next_completion(const struct io_uring *uring)

@@ -21,7 +21,7 @@ bool ring_may_wait_on_fd(const struct io_uring_sqe *sqe)
 
 	/* Only a file has an offset. */
 	if (traits & (OPCODE_READS | OPCODE_WRITES))
-		return !sqe->off || sqe->off == UINT64_MAX;
+		return !sqe->off || sqe->off == OWN_POSITION;
 	return traits & (OPCODE_POLLS | OPCODE_SPLICES);
 }
 

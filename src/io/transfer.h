@@ -22,7 +22,8 @@ static inline void transfer_prepare(const struct io_transfer *transfer, struct i
 	sqe->fd = transfer->fd;
 	sqe->addr = (uintptr_t)transfer->buffer + transfer->moved;
 	sqe->len = (uint32_t)MIN(transfer->size - transfer->moved, TRANSFER_PIECE);
-	sqe->off = transfer->offset < 0 ? UINT64_MAX : (uint64_t)transfer->offset + transfer->moved;
+	sqe->off =
+		transfer->offset < 0 ? OWN_POSITION : (uint64_t)transfer->offset + transfer->moved;
 }
 
 /* Count an operation's @result. Returns 1 if another is needed, 0 at the end, or an error. */

@@ -1,12 +1,12 @@
-/* The part of an array of buffers that a partial transfer has left. */
-#ifndef IO_EPOLL_VECTOR_H
-#define IO_EPOLL_VECTOR_H
+/* An array of buffers: its size, and the part of it that a partial transfer has left. */
+#ifndef IO_VECTOR_H
+#define IO_VECTOR_H
 
 #include "base/util.h"
 #include <sys/uio.h>
 
 /* The most that the kernel moves in one call. */
-#define MOST_MOVED 0x7ffff000UL
+#define MAX_RW_COUNT 0x7ffff000UL
 #define SLICE_BUFFERS 16
 
 struct vector {
@@ -20,7 +20,7 @@ static inline size_t vector_size(struct vector vector)
 
 	for (size_t i = 0; i < vector.count; i++)
 		size = add_saturating(size, vector.buffers[i].iov_len);
-	return MIN(size, MOST_MOVED);
+	return MIN(size, MAX_RW_COUNT);
 }
 
 /* At most @limit bytes after the first @skip, described in @slice. It may stop short of both. */
@@ -29,7 +29,7 @@ static inline struct vector vector_slice(struct vector vector, size_t skip, size
 {
 	size_t count = 0;
 
-	limit = MIN(limit, MOST_MOVED - skip);
+	limit = MIN(limit, MAX_RW_COUNT - skip);
 	for (size_t i = 0; i < vector.count && count < SLICE_BUFFERS && limit; i++) {
 		size_t skipped = MIN(skip, vector.buffers[i].iov_len);
 		size_t size = MIN(vector.buffers[i].iov_len - skipped, limit);
