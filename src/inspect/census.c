@@ -59,7 +59,7 @@ __attribute__((format(printf, 2, 3))) static void say(struct phrase *phrase, con
 
 	va_start(arguments, format);
 	if ((size_t)vsnprintf(phrase->text + used, room, format, arguments) >= room) {
-		/* Not within a character. */
+		/* It was cut short, perhaps within a UTF-8 character: end it at an ASCII one. */
 		for (used += room - 1; phrase->text[used - 1] & 0x80; used--)
 			phrase->text[used - 1] = '\0';
 	}

@@ -10,7 +10,7 @@ struct sighting {
 	uint64_t address; /* in the process that has the task */
 	uint64_t age_ns;
 	uint64_t tag;
-	uint64_t count; /* of the tasks that this stands for, as the oldest of them */
+	uint64_t count; /* of the tasks merged into this; the other members are the oldest one's */
 	uint32_t path;
 	uint32_t graph, action; /* as the probes name it */
 
@@ -18,7 +18,7 @@ struct sighting {
 	uint32_t kind, name, unit;
 	int number;
 	bool is_calling;  /* its callback has not returned */
-	uint64_t call_ns; /* for so long */
+	uint64_t call_ns; /* how long that call has lasted */
 	struct holders {
 		uint64_t count;
 		uint64_t age_ns, tag; /* these and the path are of the oldest */

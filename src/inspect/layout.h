@@ -13,7 +13,7 @@
 
 #define LAYOUT_MAGIC "dagring tasks 2"
 
-/* Each is a field, a struct and its member. Every ARRAY() is laid out as a column is. */
+/* Each is a field, a struct and its member. Struct column stands for every ARRAY(). */
 #define LAYOUT_MEMBERS(X)                                                                          \
 	X(ENGINE_WORKERS, engine, sched.workers)                                                   \
 	X(ENGINE_WORKER_COUNT, engine, sched.count)                                                \
@@ -81,7 +81,7 @@ enum field { RUN_PER_NODE, EXTERNAL_WHOLE, TRAITS_WHOLE, LAYOUT_MEMBERS(FIELD_NA
 struct layout {
 	bool alive; /* the engine's: see engine_is_forked() */
 	char magic[sizeof(LAYOUT_MAGIC)];
-	uint64_t address; /* its own, which a stray copy lacks */
+	uint64_t address; /* of this struct, which tells it from a stray copy; 0 once withdrawn */
 	uint64_t engine;
 	uint32_t field_count;
 	struct {

@@ -6,7 +6,7 @@
 
 enum { POOL_LIMIT, POOL_HOLDERS, POOL_WAITERS, POOL_COUNTS };
 
-/* A graph's by enum series_count, or a pool's by the enum above. */
+/* The counts of a graph, indexed by enum series_count, or of a pool, by the enum above. */
 struct row {
 	uint64_t counts[SERIES_COUNTS];
 };

@@ -5,7 +5,7 @@
 #include "run/engine.h"
 #include <stdio.h>
 
-/* Those of its runs, pools and workers. Returns 0, or -ENOMEM before anything is written. */
+/* Write those of runs, pools and workers. Returns 0, or -ENOMEM before anything is written. */
 int metrics_write(struct engine *engine, FILE *file);
 
 #endif

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Users choose the depth, and a list must not take its square. A longer path loses its middle. */
+/* A longer path loses its middle, or listing deeply nested tasks would take quadratic time. */
 #define LONGEST_PATH 16
 
 uint32_t name_text(const struct naming *naming, const char *text)

@@ -6,8 +6,8 @@
 
 #define BLOCK_SIZE 1024
 #define BLOCKS 128
-/* How often a walk of one list steps on a link that is leaving, before it takes that for the end.
- * Links join at the end, so only there can they go on leaving under the reader. */
+/* How often the walk of one list may meet a link that is being removed, before it stops there.
+ * Links are added at the end, so only at the end can that keep happening. */
 #define MOST_SLIPS 64
 
 struct block {

@@ -13,6 +13,7 @@
 struct peek {
 	pid_t thread;
 	int error; /* a failure that is not a bad address, or 0 */
+	/* The oldest epoch of a copy that may be used: for what may change, and for constants. */
 	uint64_t epoch, trusted_epoch;
 	struct block *blocks; /* copies of what has been read */
 	struct layout layout;
@@ -30,12 +31,12 @@ void peek_fini(struct peek *peek);
 int peek_layout(struct peek *peek, uint64_t address);
 
 /*
- * From now on, read afresh what may change. With @all, so also what may not: that is for objects
- * which may have been made since the reading began, where another one lay.
+ * Drop the copies of what may change. With @all, drop those of constants too, which is needed if an
+ * object may have been made, since they were copied, at the address of a freed one.
  */
 void peek_forget(struct peek *peek, bool all);
 
-/* What @is_constant does not change while it lives, so any copy of it will do. */
+/* With @is_constant, the bytes do not change while their object lives: an old copy will do. */
 void peek_bytes(struct peek *peek, uint64_t address, void *out, size_t size, bool is_constant);
 uint64_t peek_number(struct peek *peek, uint64_t address, size_t size, bool is_constant);
 
@@ -55,7 +56,7 @@ uint64_t peek_member(struct peek *peek, uint64_t object, enum field field, bool 
 #define peek_constant(peek, object, field) peek_member(peek, object, field, true)
 /* An item of the constant ARRAY() at @array, or 0 past its end. */
 uint64_t peek_item(struct peek *peek, uint64_t array, uint64_t index, size_t size);
-/* Of the constant struct names at @names. */
+/* How many names the constant struct names at @names has. */
 uint64_t peek_names_count(struct peek *peek, uint64_t names);
 
 /* Append the links of the list at @head. Those that join or leave it meanwhile may be missing. */

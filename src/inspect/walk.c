@@ -36,11 +36,11 @@ struct walk {
 	uint64_t now_ns;
 	struct addresses lists; /* of tasks, yet to be read */
 	struct addresses links; /* of the one that is being read */
-	struct names met;	/* those below a task, by address */
+	struct names met; /* the groups and child runs whose lists have been queued, by address */
 	ARRAY(struct holding) holdings;
 };
 
-/* What makes a record the task that it is, and then what it is doing. */
+/* Records are reused. The first line tells which task this is, and the second its wait. */
 struct identity {
 	uint64_t run, action, subtask, since_ns, listed, serial;
 	uint64_t wait, waiting;
@@ -96,6 +96,7 @@ static uint64_t pool_names(const struct peek *peek)
 	return field_address(peek, peek->layout.engine, ENGINE_POOL_NAMES);
 }
 
+/* The address that a route of a struct wait_label leads to, or 0. */
 static uint64_t follow(struct peek *peek, uint64_t task, const uint16_t route[static ROUTE_STEPS])
 {
 	uint64_t address = route[0] ? field_address(peek, task, TASK_WAIT_STATE) : 0;
@@ -207,7 +208,7 @@ static void note_holdings(struct walk *walk, struct identity task)
 	}
 }
 
-/* Only once, since memory that has been reused or overwritten may lead in a circle. */
+/* Queue @owner's list of tasks, but only once: memory that has been reused may lead in a circle. */
 static void descend(struct walk *walk, uint64_t owner, enum field list)
 {
 	uint32_t before = names_count(&walk->met);
@@ -219,8 +220,8 @@ static void descend(struct walk *walk, uint64_t owner, enum field list)
 		peek_push(walk->peek, &walk->lists, field_address(walk->peek, owner, list));
 }
 
-/* One try at a task. Returns false if it changed meanwhile. With @in_haste, its wait may change. */
-static bool try_task(struct walk *walk, uint64_t task, bool is_listed, bool in_haste)
+/* Add a task, or return false if it changed meanwhile. With @ignore_wait, its wait may change. */
+static bool try_task(struct walk *walk, uint64_t task, bool is_listed, bool ignore_wait)
 {
 	struct peek *peek = walk->peek;
 	struct identity before = identity_of(peek, task);
@@ -235,10 +236,10 @@ static bool try_task(struct walk *walk, uint64_t task, bool is_listed, bool in_h
 
 	if (!before.run || before.listed != is_listed)
 		return true;
-	/* Its run and its graph may lie where others were read. */
+	/* Its run and its graph may lie where freed ones were copied from. */
 	peek_forget(peek, true);
 	name_task(&walk->naming, task, &sighting);
-	if (is_woken || in_haste)
+	if (is_woken || ignore_wait)
 		sighting.kind = text(walk, "worker");
 	else if (before.wait && (before.waiting || !is_called))
 		child = describe_wait(walk, task, before.wait, &sighting);
@@ -249,8 +250,8 @@ static bool try_task(struct walk *walk, uint64_t task, bool is_listed, bool in_h
 
 	struct identity after = identity_of(peek, task);
 
-	if (memcmp(&before, &after, in_haste ? offsetof(struct identity, wait) : sizeof(after)) !=
-		    0 ||
+	if (memcmp(&before, &after,
+		   ignore_wait ? offsetof(struct identity, wait) : sizeof(after)) != 0 ||
 	    (is_listed && !peek_is_linked(peek, field_address(peek, task, TASK_LINK))) ||
 	    !add(walk, &sighting)) {
 		walk->holdings.count = holdings;
@@ -302,7 +303,7 @@ static uint32_t open_event_of(struct walk *walk, uint64_t run)
 			name_among(&walk->naming, field_address(peek, graph, GRAPH_EVENT_NAMES),
 				   peek_item(peek, events, i, sizeof(uint32_t)));
 
-		/* The library's own runs, such as an inbox's, wait so for as long as they last. */
+		/* Leave out the library's own runs, such as an inbox's, which await shutdown. */
 		if (!name || name == text(walk, SHUTDOWN_EVENT))
 			return 0;
 		if (!first && !peek_field(peek, external, EXTERNAL_FATE))
@@ -311,7 +312,7 @@ static uint32_t open_event_of(struct walk *walk, uint64_t run)
 	return first;
 }
 
-/* A run in which no task waits may hang on an external event. Such a run always has its start. */
+/* A run in which no task waits may hang on an external event. Such a run has a start time. */
 static void visit_idle_run(struct walk *walk, uint64_t run)
 {
 	struct peek *peek = walk->peek;
@@ -391,7 +392,7 @@ static void visit_call(struct walk *walk, uint64_t worker)
 	visit_lists(walk);
 }
 
-/* Tell each task from @first on that waits for a pool who holds that. */
+/* Fill in the holders of the pool that each task waits for, from sighting number @first on. */
 static void match_holders(struct walk *walk, size_t first)
 {
 	struct census *census = walk->naming.census;

@@ -7,6 +7,7 @@
 #include "io/blocking.h"
 #include "base/thread.h"
 
+/* How many threads a pool may have beyond its limit. */
 #define MOST_PAST_LIMIT 1024
 
 void blocking_init(struct blocking_pool *pool, uint32_t limit, const cpu_set_t *cpus,
@@ -163,7 +164,7 @@ static int begin_wait(struct blocking_pool *pool)
 int blocking_wait(struct blocking_pool *pool, _Atomic uint32_t *word, uint32_t expected,
 		  uint64_t deadline_ns)
 {
-	/* Relaxed: a thread of the pool has counted its own job. */
+	/* Relaxed: if this is a thread of the pool, it has itself added its job to busy. */
 	int counted = load(&pool->busy, relaxed) ? begin_wait(pool) : 0;
 
 	if (counted < 0)

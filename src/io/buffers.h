@@ -25,10 +25,10 @@ struct io_buffers {
 	struct io_uring_buf_ring *ring;
 	struct io_buffer *slots[IO_BUFFER_SLOTS]; /* by buffer id */
 	uint32_t vacant;			  /* slots for which there was no memory */
-	/* For what one reap can take from the ring, while readers hold as many from the last. */
+	/* Enough to refill the whole ring while readers still hold a ringful from the last reap. */
 	struct io_buffer *spares[2 * IO_BUFFER_SLOTS];
 	uint32_t spare_count;
-	bool taken;	       /* one has been, since the worker was last idle */
+	bool taken;	       /* a buffer has been taken since the worker was last idle */
 	bool lacks_byte_limit; /* the kernel cannot end a multishot receive after so many bytes */
 };
 
@@ -40,8 +40,8 @@ struct io_buffer *io_buffers_take(struct io *io, uint32_t flags);
 void io_buffers_fini(struct io *io);
 
 /*
- * An empty buffer for at least @capacity bytes, or NULL. In both, @io is the calling worker's, or
- * NULL on any other thread.
+ * An empty buffer for at least @capacity bytes, or NULL. Here and in io_buffer_free(), @io is the
+ * calling worker's, or NULL on any other thread.
  */
 struct io_buffer *io_buffer_new(struct io *io, size_t capacity);
 void io_buffer_free(struct io *io, struct io_buffer *buffer);

@@ -1,4 +1,7 @@
-/* A demand is obeyed. Otherwise io_uring is used unless the host refuses it for good. */
+/*
+ * The back end that an option or DAGRING_BACKEND demands is used. With no demand it is io_uring,
+ * unless the host forbids or lacks that.
+ */
 #include "io/choice.h"
 #include "base/error.h"
 #include "io/epoll.h"
@@ -33,7 +36,7 @@ static enum backend_choice choice_after(int err)
 	return err == -ENOSYS ? EPOLL_AS_ABSENT : RING_BY_DEFAULT;
 }
 
-/* A filter answers before the kernel looks at the arguments, so these need no ring. */
+/* A seccomp filter answers before the kernel looks at the arguments, so these need no ring. */
 static enum backend_choice try_enter_and_register(void)
 {
 	return choice_after(system_call(io_uring_enter, -1, 0, 0, 0, NULL, 0L))
@@ -41,7 +44,7 @@ static enum backend_choice try_enter_and_register(void)
 						   NULL, 0));
 }
 
-/* Was it the host that refused a ring, or the options, or a shortage? Ask for the least one. */
+/* Set-up has failed. If the smallest ring is refused too, the options were not the cause. */
 static enum backend_choice try_setup(void)
 {
 	struct io_uring_params params = { .flags = IORING_SETUP_SINGLE_ISSUER |
@@ -58,15 +61,15 @@ int io_open(struct io *io, const struct io *first, const struct dgr_executor_opt
 {
 	enum backend_choice choice = first ? first->choice : RING_BY_DEFAULT;
 	int err = first ? 0 : find_demand(opts, &choice);
-	bool is_open = !first && choice == RING_BY_DEFAULT;
+	bool may_fall_back = !first && choice == RING_BY_DEFAULT;
 
 	if (err)
 		return err;
-	if (is_open)
+	if (may_fall_back)
 		choice = try_enter_and_register();
 	if (!backend_is_epoll(choice)) {
 		err = io_init(io, &ring_backend, first, opts, cpus, cpus_size);
-		if (err && is_open)
+		if (err && may_fall_back)
 			choice = try_setup();
 	}
 	if (backend_is_epoll(choice)) {

@@ -4,7 +4,7 @@
 
 #include "io/io.h"
 
-/* As io_init(). @first is the executor's first worker's, or NULL if @io is to be that. */
+/* As io_init(). @first belongs to the executor's first worker, and is NULL for that worker. */
 int io_open(struct io *io, const struct io *first, const struct dgr_executor_opts *opts,
 	    const cpu_set_t *cpus, size_t cpus_size);
 

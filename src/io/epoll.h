@@ -18,11 +18,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The data of the worker's own descriptors in the set. */
+/* The epoll data of wake_fd and alarm_fd. That of any other descriptor is its number. */
 #define EVENT_WAKE (-1)
 #define EVENT_ALARM (-2)
 
-/* An operation's place. */
+/* Where an operation is: before its first try, among waiters, in epoll_away.c, or to be reaped. */
 enum { OP_QUEUED, OP_WAITING, OP_AWAY, OP_ENDED };
 
 /* What is known of the descriptor that an operation reads or writes. */
@@ -37,8 +37,8 @@ struct reactor_shared {
 	uint32_t file_count, buffer_count;
 	int *files; /* duplicates of those that were registered, or -1 */
 	struct iovec *buffers;
-	ARRAY(uint32_t) refs; /* by descriptor: its slot, and the operations that hold it */
-	struct lock lock;     /* for those three and the claims */
+	ARRAY(uint32_t) refs; /* by descriptor: one for its slot, and one for each operation */
+	struct lock lock;     /* for files, buffers, refs and claims */
 	struct list claims;   /* see epoll_ready.c */
 };
 

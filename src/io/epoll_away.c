@@ -11,7 +11,7 @@ static void give_back(struct away *away, int result)
 
 	away->result = result;
 	stack_push(&reactor->returned, &away->link);
-	/* Sequentially consistent: the worker lowers the flag, and then takes the stack. */
+	/* Sequentially consistent: take_returned() lowers the flag, and then takes the stack. */
 	if (!exchange(&reactor->flag, 1, seq_cst))
 		io_wake(reactor->io);
 }

@@ -1,6 +1,6 @@
 /*
- * Registered files and buffers, kept once for all workers. Only the last worker changes them: an
- * entry that does gets this far only if there is no other.
+ * Registered files and buffers, kept once for all workers. Only the last worker changes them, since
+ * an entry that sets a slot is refused unless the executor has just one.
  *
  * As in io_uring, an operation keeps the file that it began with. Its entry then has the descriptor
  * in place of the slot.

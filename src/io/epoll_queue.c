@@ -94,14 +94,15 @@ void reactor_submit(struct io *io, struct io_op *op)
 	list_append(&reactor_of(io)->queued, &op->link);
 }
 
-/* One that is still queued has its try, as it would in a ring. */
+/* An operation that is still queued is tried once all the same, as it would be in a ring. */
 void reactor_cancel(struct io *io, struct io_op *op)
 {
 	if (op->place == OP_WAITING)
 		stop_waiting(io, op);
 	else if (op->place != OP_AWAY || !away_withdraw(io, op))
 		return;
-	/* Or it would be reported for ever, if it were closed while a copy of it stays open. */
+	/* Left level-triggered, a descriptor that is closed while a duplicate stays open would be
+	 * reported for ever. */
 	if (is_multishot_receive(&op->sqe))
 		waiters_rearm(reactor_of(io), op->sqe.fd);
 	end(io, op, -ECANCELED);
@@ -120,7 +121,7 @@ void reactor_flush(struct io *io)
 	reactor_of(io)->buffered_fd = -1;
 }
 
-/* Once one reader or writer must go on waiting, so must those behind it. Polls differ. */
+/* Once a reader or writer must go on waiting, so must those behind it. Every poll is tried. */
 static void retry_list(struct io *io, int fd, int which)
 {
 	struct call call;
@@ -202,7 +203,7 @@ static void take_returned(struct io *io)
 {
 	struct reactor *reactor = reactor_of(io);
 
-	/* Sequentially consistent: pairs with give_back(). */
+	/* Sequentially consistent: pairs with give_back() in epoll_away.c. */
 	store(&reactor->flag, 0, seq_cst);
 	for (struct stack_node *link = stack_take(&reactor->returned), *next; link; link = next) {
 		struct away *away = container_of(link, struct away, link);
@@ -219,6 +220,7 @@ bool reactor_reap(struct io *io)
 {
 	struct reactor *reactor = reactor_of(io);
 
+	/* Relaxed: taking the stack orders what it holds. */
 	if (load(&reactor->flag, relaxed))
 		take_returned(io);
 	if (reactor->waiting)

@@ -113,7 +113,7 @@ static int splice_now(struct call *call)
 			   to == -1 ? NULL : &to, size, flags);
 }
 
-/* Both ends were ready, so -EAGAIN means that another has been quicker. */
+/* Both ends were ready, so -EAGAIN means that another reader or writer came first. */
 static int splice_or_offload(struct call *call)
 {
 	int result = splice_now(call);

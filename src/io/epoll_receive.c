@@ -12,7 +12,8 @@ int call_receive_many(struct call *call)
 	size_t moved = 0;
 	int size;
 
-	/* The descriptor is level-triggered, so it is reported again if anything is left. */
+	/* The descriptor is level-triggered, so it is reported again if anything is left. A receive
+	 * keeps its limit in bytes in file_index, which newer kernels call optlen. */
 	do {
 		if (reactor->buffer_head == ring->tail)
 			return reactor->filled_count ? call_wait(call, call->fd, POLLIN) : -ENOBUFS;

@@ -136,7 +136,7 @@ int call_connect(struct call *call)
 {
 	int result;
 
-	/* Connecting again would start over if the attempt has failed. */
+	/* FD_SOCKET marks an attempt under way. If that failed, connect() would start over. */
 	if (call->op->fd_kind == FD_SOCKET)
 		result = ready_events(call->fd, POLLOUT) ? -abs(option_of(call->fd, SO_ERROR))
 							 : -EINPROGRESS;

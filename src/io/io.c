@@ -86,7 +86,8 @@ void io_set_alarm(struct io *io, uint64_t deadline_ns)
 	}
 	timerfd_settime(io->alarm_fd, TFD_TIMER_ABSTIME, &alarm, NULL);
 	io->alarm_has_rung = false;
-	/* Sequentially consistent: either a worker that parks sees this, or we see it parked. */
+	/* Sequentially consistent: pairs with watchdog_deadline() in sched/idle.c. Either a worker
+	 * that parks sees this, or we see it parked. */
 	store(&io->alarm_ns, deadline_ns, seq_cst);
 }
 

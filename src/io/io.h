@@ -6,7 +6,7 @@
  *
  * A busy worker does not read the clock to learn that a timer is due. A kernel timer, the alarm, is
  * set no later than the earliest, and raises the same flag in memory as a completion does. A back
- * end that has no such flag keeps a chore set instead, and the worker then does read the clock.
+ * end whose alarm cannot raise it sets IO_CLOCK instead, and the worker then does read the clock.
  */
 #ifndef IO_IO_H
 #define IO_IO_H
@@ -27,7 +27,7 @@ struct io_op {
 	/* @flags are a completion entry's: with IORING_CQE_F_MORE, another call follows. */
 	void (*done)(struct io *io, struct io_op *op, int result, uint32_t flags);
 
-	/* The back end's. */
+	/* The rest belongs to the back end. */
 	union {
 		struct list link;
 		struct away *away;
@@ -59,7 +59,7 @@ struct io_deferred {
 struct io_resource {
 	uint32_t slot;
 	bool is_buffer;
-	bool is_last; /* every other worker has had it, and sent its earlier entries */
+	bool is_last; /* every other worker has made the change, and sent its earlier entries */
 	int fd;
 	struct iovec buffer;
 };
@@ -67,7 +67,7 @@ struct io_resource {
 struct io_backend {
 	int (*init)(struct io *io, const struct dgr_executor_opts *opts);
 	void (*fini)(struct io *io);
-	/* A worker thread begins, with @helper_cpus for the threads that work for it; or ends. */
+	/* On a worker's thread, as it begins and ends. Its I/O threads may use @helper_cpus. */
 	int (*attach)(struct io *io, const cpu_set_t *helper_cpus, struct dgr_error *error);
 	void (*detach)(struct io *io);
 	/* The calling thread takes over from another. Nothing is in flight. */
@@ -79,12 +79,12 @@ struct io_backend {
 	bool (*reap)(struct io *io);
 	/* Take the buffers of io/buffers.h from @ring. */
 	int (*add_buffer_ring)(struct io *io, struct io_uring_buf_ring *ring);
-	/* It is called on every worker in turn, from the first. */
+	/* Replace a registered file or buffer. Each worker is called in turn, from the first. */
 	int (*set_resource)(struct io *io, const struct io_resource *resource);
 	/* Only with IO_POLL: ask the kernel, and set IO_UNREAPED if anything has completed. */
 	void (*poll)(struct io *io);
 
-	/* The alarm has been set. Returns whether its ringing will raise the flag. */
+	/* The alarm is being set. Returns whether its ringing will raise the flag. */
 	bool (*hear_alarm)(struct io *io);
 	void (*sleep)(struct io *io);
 	/* Add to poll_fd what shows that there are completions. */
@@ -93,12 +93,12 @@ struct io_backend {
 	void (*clear_watched)(struct io *io);
 };
 
-/* What the worker itself has left to do. */
+/* Bits of io->chores: what the worker has left to do. The scheduler uses those in between. */
 #define IO_UNSENT 1U   /* flush */
 #define IO_UNREAPED 2U /* reap, though the flag may be down */
 #define IO_TIMERS 4U   /* fire what is due, and see that the alarm covers the rest */
 #define IO_POLL 128U   /* operations are waiting that will not raise the flag */
-#define IO_CLOCK 256U  /* nor will the alarm: read the clock after every callback */
+#define IO_CLOCK 256U  /* the alarm will not raise the flag: read the clock after each callback */
 
 struct io {
 	const _Atomic unsigned int *flag; /* not 0 when there may be something to reap */
@@ -108,13 +108,13 @@ struct io {
 	void *state; /* the back end's */
 	_Atomic uint64_t in_flight;
 	struct io_deferred *deferred, *last_deferred;
-	uint32_t deferred_count;    /* they are among the unsent */
+	uint32_t deferred_count;    /* also counted in unsent */
 	struct io_buffers *buffers; /* NULL until io_buffers_provide() */
 
 	struct timers timers;
 	uint64_t retry_ns;	   /* when the back end wants another flush, or DGR_FOREVER */
 	_Atomic uint64_t alarm_ns; /* DGR_FOREVER if it is not set, or is known to have rung */
-	bool alarm_is_heard;	   /* it will raise the flag */
+	bool alarm_is_heard;	   /* its ringing will raise the flag */
 	bool alarm_has_rung;	   /* alarm_fd is readable until it is set again */
 	int wake_fd, alarm_fd;
 	int poll_fd; /* -1 until io_poll_fd() */
@@ -132,7 +132,7 @@ void io_fini(struct io *io);
 
 /* Forget the alarm if it has rung by @now_ns. */
 void io_note_alarm(struct io *io, uint64_t now_ns);
-/* That, and fire the timers that are due, and make the back end's retry if that is. */
+/* Call io_note_alarm(), fire the timers that are due, and flush if retry_ns has come. */
 void io_expire(struct io *io, uint64_t now_ns);
 /* Have the alarm ring by @deadline_ns. One that is early costs less than moving it. */
 void io_set_alarm(struct io *io, uint64_t deadline_ns);
@@ -149,7 +149,7 @@ void io_wake(struct io *io);
 void io_clear_wake(struct io *io);
 /* One descriptor that is readable whenever io_sleep() would return. */
 int io_poll_fd(struct io *io);
-/* Add @fd to that. */
+/* Add @fd to the epoll set that io_poll_fd() returns. */
 int io_watch(struct io *io, int fd, uint32_t events);
 
 static inline uint64_t io_deadline(const struct io *io)
@@ -159,7 +159,7 @@ static inline uint64_t io_deadline(const struct io *io)
 	return MIN(earliest_ns, io->retry_ns);
 }
 
-/* Relaxed: only the owner writes it. */
+/* Have the alarm checked against a new deadline. Relaxed: only the owner writes alarm_ns. */
 static inline void io_note_deadline(struct io *io, uint64_t deadline_ns)
 {
 	if (deadline_ns < load(&io->alarm_ns, relaxed) || !io->alarm_is_heard)
@@ -231,7 +231,7 @@ static inline bool io_may_have_completions(const struct io *io)
 	return load(io->flag, relaxed) || io->chores & (IO_UNREAPED | IO_POLL);
 }
 
-/* The same, for a worker that would otherwise spin or sleep. It may cost a system call. */
+/* As io_may_have_completions(), for a worker that is idle. It may cost a system call. */
 static inline bool io_check_completions(struct io *io)
 {
 	if (io->chores & IO_POLL)

@@ -10,8 +10,7 @@
 #define FEAT_REG_REG_RING (1U << 13) /* of Linux 6.3 */
 #define FEAT_NO_IOWAIT (1U << 17)
 
-/* Unbounded io-wq threads. A terminal or a peer can block one for ever, so the limit is generous.
- */
+/* Unbounded io-wq threads. A terminal or a peer can block one for ever, so there are many. */
 #define DEFAULT_WAITING_THREADS 256
 
 static int explain(struct dgr_error *error, int err)
@@ -76,8 +75,7 @@ static void fini(struct io *io)
 
 	if (ring->embedded || !ring->enabled)
 		ring_release(ring);
-	/* Leak a failed ring if closing it could run its operations here, on buffers that are gone.
-	 */
+	/* Leak a failed ring if closing it could run its operations here, on freed buffers. */
 	if (!ring->embedded || !ring->has_uncanceled)
 		io_uring_queue_exit(&ring->uring);
 	free(ring->files);

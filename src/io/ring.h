@@ -87,9 +87,10 @@ uint8_t ring_describe_file(int fd);
 bool ring_supports(const struct ring *ring, const struct io_uring_sqe *sqe);
 /* Fill in @sqe for the next stage of @op. */
 void ring_adapt(const struct ring *ring, struct io_op *op, struct io_uring_sqe *sqe);
+/* The slow path of ring_end_stage(). */
 bool ring_review_stage(struct ring *ring, struct io_op *op, int *result);
 
-/* That stage gave *@result. Returns whether @op is complete, or else must be sent again. */
+/* A stage of @op gave *@result. Returns true if @op is complete, false to have it sent again. */
 static inline bool ring_end_stage(struct ring *ring, struct io_op *op, int *result)
 {
 	return likely(op->result == RING_STAGE_NEW && *result >= 0) ||

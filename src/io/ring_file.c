@@ -27,7 +27,7 @@ enum kind {
 	KIND_EMPTY_FILE, /* no blocks: empty, or synthetic as in /proc */
 };
 
-/* A registered file has these beside its kind, since its descriptor may be gone. */
+/* ring_describe_file()'s byte. It is kept for a registered file, whose descriptor may be gone. */
 #define SLOT_KIND 7U
 #define SLOT_READS 8U
 #define SLOT_WRITES 16U
@@ -168,7 +168,7 @@ static bool may_wait(uint8_t slot)
 	return (slot & SLOT_KIND) != KIND_OTHER && (slot & SLOT_KIND) < KIND_FILE;
 }
 
-/* One that would fail at once, or has been asked not to wait, goes straight to the kernel. */
+/* A splice that would fail at once, or has been asked not to wait, goes straight to the kernel. */
 static enum ring_stage first_stage_of_splice(const struct ring *ring,
 					     const struct io_uring_sqe *sqe)
 {

@@ -12,6 +12,7 @@
 /* An entry to the kernel may run as few as this many pieces of deferred work. */
 #define DEFERRED_PER_ENTRY 20
 #define CANCELS_PER_FLUSH 256
+/* As cancel_count: the array is not enough, so find the canceled operations in the sent list. */
 #define WALK_THE_LIST (MOST_UNSENT + 1)
 
 static bool may_raise_signal(const struct ring *ring, const struct io_op *op)
@@ -142,7 +143,8 @@ static bool place_cancel(struct io *io, struct io_op *op)
 /*
  * The kernel searches what waits on descriptors from the newest, and all else from the oldest.
  * Canceling a crowd in any other order takes quadratic time. Newer operations may be about to be
- * canceled too, as when a thread stops one run after another, so the first kind goes in portions.
+ * canceled too, as when a thread stops one run after another, so cancels of waits on
+ * descriptors go at most CANCELS_PER_FLUSH at a time.
  */
 static bool place_crowd_of_cancels(struct io *io)
 {

@@ -6,7 +6,7 @@
 
 struct signal_guard {
 	sigset_t saved;	 /* the thread's mask */
-	sigset_t raised; /* those of the two that were not pending already, as the host's own */
+	sigset_t raised; /* those to discard: one that was already pending is the host's own */
 };
 
 void signals_hold(struct signal_guard *guard);

@@ -1,7 +1,7 @@
 /*
- * Timing an operation for a tracer. The kernel shows it those of a ring, but only the epoll back
- * end knows of its own. That has no use for an entry's user_data, which can so name where the times
- * go.
+ * Timing an operation for a tracer. The kernel's tracepoints show a ring's operations, but the
+ * epoll back end must time its own. It has no other use for an entry's user_data, so that points to
+ * where the times go. In an operation that is not timed, it points to the operation.
  */
 #ifndef IO_TIMES_H
 #define IO_TIMES_H
