@@ -25,6 +25,8 @@
 
 /* Moving an action to another core costs about this, so quicker ones are not stolen. */
 #define STEAL_COST_NS 80
+/* The shortest gap between samples must be long enough for a few quick ones. */
+#define LEAST_SAMPLE_NS (4ULL * STEAL_COST_NS)
 
 /* The most items in one theft, which must be copied before the victim has run them. */
 #define MOST_STOLEN 256

@@ -9,9 +9,6 @@
 #include "sched/steal.h"
 #include "base/tuning.h"
 
-/* Long enough for a few quick items. */
-#define LEAST_SAMPLE_NS (4 * STEAL_COST_NS)
-
 uint64_t worker_nonempty_queues(const struct worker *worker, uint64_t among)
 {
 	uint64_t nonempty = load(&worker->ready, seq_cst) & among & STEALABLE_QUEUES;
