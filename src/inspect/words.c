@@ -41,7 +41,8 @@ struct word opcode_word(int opcode)
 		"openat2 epoll_ctl splice provide_buffers remove_buffers tee shutdown renameat "
 		"unlinkat mkdirat symlinkat linkat msg_ring fsetxattr setxattr fgetxattr getxattr "
 		"socket uring_cmd send_zc sendmsg_zc read_multishot waitid futex_wait futex_wake "
-		"futex_waitv fixed_fd_install ftruncate bind listen ";
+		"futex_waitv fixed_fd_install ftruncate bind listen recv_zc epoll_wait readv_fixed "
+		"writev_fixed pipe ";
 	const char *name = names;
 	struct word word = { "-" };
 
