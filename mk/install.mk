@@ -21,6 +21,7 @@ INSTALL_DATA ?= $(INSTALL) -m 644
 LDCONFIG ?= /sbin/ldconfig
 
 HEADERS := $(wildcard include/dagring/*.h)
+CXX_HEADERS := $(wildcard include/dagring/*.hpp)
 MANUAL := $(BUILD)/man/libdagring.7
 DOCS := $(wildcard README.md CHANGELOG.md docs/*.md docs/*.svg)
 EXAMPLE_FILES := $(patsubst docs/%,%,$(wildcard docs/examples/*.* docs/examples/*/*))
@@ -53,7 +54,7 @@ install: install-library install-tools
 
 install-library: library
 	$(call put,include/dagring.h include/dagring.hpp,$(includedir))
-	$(call put,$(HEADERS) $(wildcard include/dagring/*.hpp),$(includedir)/dagring)
+	$(call put,$(HEADERS) $(CXX_HEADERS),$(includedir)/dagring)
 	$(call put,$(STATIC),$(libdir))
 	$(INSTALL_PROGRAM) $(SHARED) "$(DESTDIR)$(libdir)"
 	ln -sf $(notdir $(SHARED)) "$(DESTDIR)$(libdir)/$(SONAME)"
@@ -87,7 +88,7 @@ install-strip:
 remove = rm -f $(foreach name,$(1),"$(DESTDIR)$(2)/"$(name))
 
 uninstall:
-	$(call remove,dagring.h dagring.hpp dagring/task.hpp $(HEADERS:include/%=%),$(includedir))
+	$(call remove,dagring.h dagring.hpp $(patsubst include/%,%,$(HEADERS) $(CXX_HEADERS)),$(includedir))
 	$(call remove,libdagring.a libdagring.so $(SONAME) $(notdir $(SHARED)),$(libdir))
 	$(call remove,dagring.pc,$(pkgconfigdir))
 	$(call remove,$(CMAKE_FILES),$(cmakedir))

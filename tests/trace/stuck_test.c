@@ -194,6 +194,9 @@ static void test_across_namespaces_and_with_no_main_thread(void **state)
 	}
 }
 
+/* Linux 6.1 puts only a child in a new time namespace. */
+#define A_DAY_AHEAD "unshare", "-T", "--monotonic=86400", "--kill-child"
+
 /* The subject's clock is a day ahead of the kernel's, and so is the tracer's. */
 static void test_from_within_a_time_namespace(void **state)
 {
@@ -202,10 +205,10 @@ static void test_from_within_a_time_namespace(void **state)
 	uint64_t began_ns = monotonic_ns();
 
 	require_rights();
-	start_subject(rig, WORDS("unshare", "-T", "--monotonic=86400", subject));
+	start_subject(rig, WORDS(A_DAY_AHEAD, subject));
 	play(rig, "hangs");
-	start_other_tracer(rig, WORDS("unshare", "-T", "--monotonic=86400", tracer, "-p",
-				      rig->subject_id, "--stuck", "50ms", "--json"));
+	start_other_tracer(rig, WORDS(A_DAY_AHEAD, tracer, "-p", rig->subject_id, "--stuck", "50ms",
+				      "--json"));
 	assert_int_equal(finish_tracer(rig, 0), 0);
 	assert_in_range(number(stuck_at(rig, "wedge/fast"), "oldest_ns"), 100 * DGR_MS,
 			monotonic_ns() - began_ns + 20 * DGR_MS);
