@@ -3,12 +3,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 static struct dgr_token token;
 static bool timer_pending;
+static int sockets[2];
 
 static int64_t clock_ns(clockid_t clock)
 {
@@ -181,15 +183,16 @@ static int64_t read_pipe(struct dgr_task *task, void *scene)
 	return DGR_PENDING;
 }
 
-/* One wait, of two operations. */
-static int64_t read_pipe_in_pieces(struct dgr_task *task, void *scene)
+/* One wait, of two operations. Linux 6.1 would read a pipe on another thread, in its own time. */
+static int64_t read_socket_in_pieces(struct dgr_task *task, void *scene)
 {
 	static char bytes[2];
 
-	must(write(pipes[0][1], bytes, 1) == 1, "write to a pipe");
+	must(sockets[1] || !socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), "make sockets");
+	must(write(sockets[1], bytes, 1) == 1, "write to a socket");
 	start_second(scene);
 	dgr_task_then(task, count_completion, scene);
-	return dgr_task_read_all(task, pipes[0][0], bytes, sizeof(bytes), -1, NULL);
+	return dgr_task_read_all(task, sockets[0], bytes, sizeof(bytes), -1, NULL);
 }
 
 static int64_t await_token(struct dgr_task *task, void *scene)
@@ -236,7 +239,8 @@ static int64_t feed_then_block(struct dgr_task *task, int64_t result, void *arg)
 		must(!close(open("fifo", O_WRONLY | O_CLOEXEC)), "open the FIFO");
 		block_for(DELAY_NS); /* for the kernel's thread to finish */
 	} else {
-		must(write(pipes[0][1], "", 1) == 1, "write to a pipe");
+		must(write(scene->victim == read_pipe ? pipes[0][1] : sockets[1], "", 1) == 1,
+		     "feed the victim");
 	}
 	block_for(DELAY_NS);
 	return 0;
@@ -309,7 +313,7 @@ struct scene plants[] = {
 	{ "blocked-retry", .victim = block_in_first_attempt, .shape = with_retry },
 	{ "io", .victim = wait_in_kernel_twice },
 	{ "late-pipe", .victim = read_pipe, .culprit = feed_and_hold_worker },
-	{ "late-pieces", .victim = read_pipe_in_pieces, .culprit = feed_and_hold_worker },
+	{ "late-pieces", .victim = read_socket_in_pieces, .culprit = feed_and_hold_worker },
 	{ "late-token", .victim = await_token, .culprit = complete_then_block },
 	{ "late-file", .victim = open_fifo, .culprit = feed_and_hold_worker },
 	{ "late-timeout", .victim = set_kernel_timer, .culprit = hold_worker_past_timer },
