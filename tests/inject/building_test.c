@@ -104,6 +104,9 @@ static struct dgr_graph *build(bool omitted[ACTIONS][CLAUSES])
 			omitted[id][clause] |= err < 0;
 		}
 	}
+	/* The goal's end cancels all that is left, which must not depend on the workers' timing. */
+	for (int id = 0; id < ACTIONS - 1; id++)
+		INSIST(dgr_graph_after(graph, ACTIONS - 1, id));
 	INSIST(dgr_graph_seal(graph));
 	assert_string_equal(dgr_graph_error(graph), "");
 	return graph;
