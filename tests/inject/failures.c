@@ -210,7 +210,6 @@ LIBC(pipe2, EMFILE, (int ends[2], int flags), ends, flags)
 LIBC(__clone, EAGAIN, (int (*fn)(void *), void *stack, int flags, void *arg, int *pidfd),
      fn, stack, flags, arg, pidfd)
 LIBC(fstat, EIO, (int fd, struct stat *status), fd, status)
-LIBC(flock, ENOLCK, (int fd, int operation), fd, operation)
 LIBC(ftruncate, EIO, (int fd, off_t size), fd, size)
 LIBC(fdatasync, EIO, (int fd), fd)
 LIBC(fsync, EIO, (int fd), fd)
@@ -237,6 +236,16 @@ URING(io_uring_register_iowq_max_workers, ENOMEM, (struct io_uring *ring, unsign
 URING(io_uring_register_iowq_aff, ENOMEM,
       (struct io_uring *ring, size_t size, const cpu_set_t *set), ring, size, set)
 /* clang-format on */
+
+/*
+ * An unlock needs no memory, and so cannot fail for want of it. Without one, the lock would last
+ * until the kernel had dropped every reference to the file, which a ring may put off.
+ */
+int __wrap_flock(int fd, int operation)
+{
+	return operation != LOCK_UN && fails(SYSTEM_CALL, "flock", ENOLCK) ? -1
+									   : flock(fd, operation);
+}
 
 /* Only a ring's first entry. One that has worked would fail for good, as in threads_test.c. */
 int __wrap_io_uring_submit(struct io_uring *ring)
