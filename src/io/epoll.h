@@ -25,8 +25,8 @@
 /* Where an operation is: before its first try, among waiters, in epoll_away.c, or to be reaped. */
 enum { OP_QUEUED, OP_WAITING, OP_AWAY, OP_ENDED };
 
-/* What is known of the descriptor that an operation reads or writes. */
-enum { FD_UNKNOWN, FD_SOCKET, FD_FILE, FD_PIPE, FD_DEVICE };
+/* What is known of an operation's descriptor. Only a multishot receive tells FD_TCP apart. */
+enum { FD_UNKNOWN, FD_SOCKET, FD_TCP, FD_FILE, FD_PIPE, FD_DEVICE };
 
 /* The registered resources that an operation has taken. */
 enum { HOLDS_FILE = 1, HOLDS_SOURCE = 2, HOLDS_BUFFER = 4 };
@@ -91,7 +91,11 @@ struct call {
 	struct reactor *reactor;
 	int fd, source_fd; /* the entry's fd and splice_fd_in, with fixed files looked up */
 	bool on_helper;
-	int wait_fd; /* with CALL_WAIT */
+	uint32_t events; /* those that have led to this try, if any */
+
+	/* With CALL_WAIT. */
+	bool may_be_ready; /* it has stopped without knowing that nothing is left to read */
+	int wait_fd;
 	uint32_t wait_events;
 };
 
@@ -181,6 +185,8 @@ call_fn call_receive_many;
 bool receive_complete_filled(struct io *io);
 
 /* epoll_socket.c */
+/* The value of a SOL_SOCKET option that is an int, or an error. */
+int socket_option(int fd, int name);
 call_fn call_message, call_accept, call_connect;
 
 /* epoll_transfer.c */
@@ -207,7 +213,10 @@ bool away_withdraw(struct io *io, struct io_op *op);
 /* The list that @call should join, with its descriptor armed; or NULL, with the cause in @err. */
 struct list *waiters_join(struct reactor *reactor, const struct call *call, int *err);
 struct waiters *waiters_of(const struct reactor *reactor, int fd);
-/* An event has been handled: have the next reported if there are still waiters, and not if not. */
-int waiters_rearm(const struct reactor *reactor, int fd);
+/*
+ * An event has been handled: have the next reported if there are still waiters, and not if not.
+ * With @may_be_ready, the descriptor is reported for as long as it is ready.
+ */
+int waiters_rearm(const struct reactor *reactor, int fd, bool may_be_ready);
 
 #endif

@@ -80,9 +80,12 @@ static void settle(struct io *io, struct call *call, int result)
 	}
 }
 
-static int try(struct io *io, struct io_op *op, struct call *call)
+static int try(struct io *io, struct io_op *op, uint32_t events, struct call *call)
 {
-	return call_prepare(call, reactor_of(io), op) ?: call_try(call);
+	int err = call_prepare(call, reactor_of(io), op);
+
+	call->events = events;
+	return err ?: call_try(call);
 }
 
 void reactor_submit(struct io *io, struct io_op *op)
@@ -104,7 +107,7 @@ void reactor_cancel(struct io *io, struct io_op *op)
 	/* Left level-triggered, a descriptor that is closed while a duplicate stays open would be
 	 * reported for ever. */
 	if (is_multishot_receive(&op->sqe))
-		waiters_rearm(reactor_of(io), op->sqe.fd);
+		waiters_rearm(reactor_of(io), op->sqe.fd, false);
 	end(io, op, -ECANCELED);
 }
 
@@ -116,43 +119,48 @@ void reactor_flush(struct io *io)
 		list_remove(link);
 		if (unlikely(times_of(op_at(link))))
 			times_begin(times_of(op_at(link)), clock_now());
-		settle(io, &call, try(io, op_at(link), &call));
+		settle(io, &call, try(io, op_at(link), 0, &call));
 	}
 	reactor_of(io)->buffered_fd = -1;
 }
 
-/* Once a reader or writer must go on waiting, so must those behind it. Every poll is tried. */
-static void retry_list(struct io *io, int fd, int which)
+/*
+ * Once a reader or writer must go on waiting, so must those behind it. Every poll is tried. Returns
+ * whether the one that stays may have left the descriptor ready.
+ */
+ALWAYS_INLINE bool retry_list(struct io *io, struct waiters *waiters, int which,
+			      struct epoll_event event)
 {
 	struct call call;
 
-	list_for_each(link, &waiters_of(reactor_of(io), fd)->lists[which]) {
-		int result = try(io, op_at(link), &call);
-		bool stays = result == CALL_WAIT && call.wait_fd == fd;
+	list_for_each(link, &waiters->lists[which]) {
+		int result = try(io, op_at(link), event.events, &call);
+		bool stays = result == CALL_WAIT && call.wait_fd == event.data.fd;
 
 		if (!stays) {
 			stop_waiting(io, call.op);
 			settle(io, &call, result);
 		} else if (which != WAIT_POLL) {
-			return;
+			return call.may_be_ready;
 		}
 	}
+	return false;
 }
 
-static void handle_event(struct io *io, int fd, uint32_t events)
+static void handle_event(struct io *io, struct epoll_event event)
 {
-	struct waiters *waiters = waiters_of(reactor_of(io), fd);
+	struct waiters *waiters = waiters_of(reactor_of(io), event.data.fd);
+	bool may_be_ready =
+		event.events & ~(uint32_t)EPOLLOUT && retry_list(io, waiters, WAIT_READ, event);
 
-	if (events & ~(uint32_t)EPOLLOUT)
-		retry_list(io, fd, WAIT_READ);
-	if (events & ~(uint32_t)EPOLLIN)
-		retry_list(io, fd, WAIT_WRITE);
-	retry_list(io, fd, WAIT_POLL);
+	if (event.events & ~(uint32_t)EPOLLIN)
+		retry_list(io, waiters, WAIT_WRITE, event);
+	retry_list(io, waiters, WAIT_POLL, event);
 	waiters->poll_events = 0;
 	list_for_each(link, &waiters->lists[WAIT_POLL])
 		waiters->poll_events |= poll_events_of(&op_at(link)->sqe);
 
-	int err = waiters_rearm(reactor_of(io), fd);
+	int err = waiters_rearm(reactor_of(io), event.data.fd, may_be_ready);
 
 	for (int which = 0; err && which < WAIT_LISTS; which++) {
 		list_for_each(link, &waiters->lists[which]) {
@@ -178,7 +186,7 @@ static int take_events(struct io *io, int timeout_ms)
 	note_asking(reactor_of(io), timeout_ms);
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.fd >= 0)
-			handle_event(io, events[i].data.fd, events[i].events);
+			handle_event(io, events[i]);
 		else if (events[i].data.fd == EVENT_WAKE && timeout_ms)
 			io_clear_wake(io);
 	}

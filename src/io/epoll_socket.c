@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-static int option_of(int fd, int name)
+int socket_option(int fd, int name)
 {
 	int value;
 
@@ -31,7 +31,7 @@ static struct vector vector_of(const struct msghdr *header)
 }
 
 /* The address and the control data go with the first bytes only. */
-static int move_some(const struct call *call)
+ALWAYS_INLINE int move_some(const struct call *call)
 {
 	const struct io_uring_sqe *sqe = call->sqe;
 	struct msghdr *header = header_of(sqe), rest;
@@ -63,7 +63,7 @@ static bool wants_more(const struct call *call, int moved)
 		return false;
 	return (size_t)total_of(call->op, moved) <
 		       (header ? vector_size(vector_of(header)) : MIN(sqe->len, MAX_RW_COUNT)) &&
-	       option_of(call->fd, SO_TYPE) == SOCK_STREAM;
+	       socket_option(call->fd, SO_TYPE) == SOCK_STREAM;
 }
 
 int call_message(struct call *call)
@@ -103,7 +103,7 @@ int call_accept(struct call *call)
 	if (sqe->accept_flags & ~(uint32_t)(SOCK_NONBLOCK | (sqe->file_index ? 0 : SOCK_CLOEXEC)))
 		return -EINVAL;
 	/* On anything but a listener it fails at once. */
-	if (option_of(call->fd, SO_ACCEPTCONN) <= 0)
+	if (socket_option(call->fd, SO_ACCEPTCONN) <= 0)
 		return accept_now(call);
 	return call_when_ready(call, call->fd, POLLIN, accept_now);
 }
@@ -138,7 +138,7 @@ int call_connect(struct call *call)
 
 	/* FD_SOCKET marks an attempt under way. If that failed, connect() would start over. */
 	if (call->op->fd_kind == FD_SOCKET)
-		result = ready_events(call->fd, POLLOUT) ? -abs(option_of(call->fd, SO_ERROR))
+		result = ready_events(call->fd, POLLOUT) ? -abs(socket_option(call->fd, SO_ERROR))
 							 : -EINPROGRESS;
 	else if (fcntl(call->fd, F_GETFL) & O_NONBLOCK)
 		result = connect_now(call);

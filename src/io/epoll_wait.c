@@ -7,7 +7,8 @@
  *
  * Those that go on waiting after an event are armed edge-triggered. The event may be one that lasts
  * and is of no use to them, such as POLLERR for a queued timestamp, and would otherwise repeat.
- * A multishot receive is level-triggered, which spares it a call that finds nothing left.
+ * That also spares the kernel a second poll of the descriptor for each event. Only a reader that
+ * may have left something is level-triggered, which is cheaper than a call that finds nothing.
  */
 #include "io/epoll.h"
 #include <sys/epoll.h>
@@ -44,7 +45,7 @@ static int arm(const struct reactor *reactor, int fd, uint32_t events)
 	struct epoll_event event = { .events = events, .data.fd = fd };
 
 	if (!list_empty(&waiters->lists[WAIT_READ]))
-		event.events |= EPOLLIN;
+		event.events |= events & EPOLLET ? EPOLLIN | EPOLLRDHUP | EPOLLPRI : EPOLLIN;
 	if (!list_empty(&waiters->lists[WAIT_WRITE]))
 		event.events |= EPOLLOUT;
 	if (!list_empty(&waiters->lists[WAIT_POLL]))
@@ -62,15 +63,14 @@ static int arm(const struct reactor *reactor, int fd, uint32_t events)
 	return err == -EPERM ? -EINVAL : err;
 }
 
-int waiters_rearm(const struct reactor *reactor, int fd)
+int waiters_rearm(const struct reactor *reactor, int fd, bool may_be_ready)
 {
 	const struct waiters *waiters = waiters_of(reactor, fd);
-	const struct list *readers = &waiters->lists[WAIT_READ];
 	uint32_t trigger = EPOLLONESHOT;
 
 	for (int list = 0; list < WAIT_LISTS; list++)
 		trigger = list_empty(&waiters->lists[list]) ? trigger : EPOLLET;
-	if (!list_empty(readers) && is_multishot_receive(&op_at(readers->next)->sqe))
+	if (may_be_ready)
 		trigger = 0;
 	return trigger == waiters->trigger ? 0 : arm(reactor, fd, trigger);
 }
