@@ -190,6 +190,8 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 	bool is_full =
 		note_result(output, io, flags & IORING_CQE_F_NOTIF ? output->result : result);
 
+	if (unlikely(stream->end_is_unsure))
+		stream_settle_end(stream, io);
 	if (unlikely(is_full) && has_data(output, io)) {
 		if (stream->closed)
 			output_abort(output, -ECONNABORTED);

@@ -6,7 +6,7 @@
  * still queued, so that small pieces share one, and to join buffers when the reader needs more
  * than the first has.
  */
-#include "net/stream.h"
+#include "net/output.h"
 #include "task/wait.h"
 #include <string.h>
 
@@ -32,7 +32,8 @@ static bool reader_is_served(const struct dgr_net_stream *stream)
 
 static bool wants_more(const struct dgr_net_stream *stream)
 {
-	return !stream->read_error && (stream->reader || stream->queued < stream->buffer_limit);
+	return !stream->read_error && !stream->end_is_unsure &&
+	       (stream->reader || stream->queued < stream->buffer_limit);
 }
 
 static void enqueue(struct dgr_net_stream *stream, struct io *io, struct io_buffer *buffer,
@@ -53,6 +54,25 @@ static void enqueue(struct dgr_net_stream *stream, struct io *io, struct io_buff
 	stream->newest = buffer;
 }
 
+/* The kernel reports a reset once, and may have told a send. A receive then just meets the end. */
+void stream_settle_end(struct dgr_net_stream *stream, struct io *io)
+{
+	stream->end_is_unsure = false;
+	if (!stream->read_error)
+		stream->read_error = stream->write_error == -ECONNRESET ? -ECONNRESET : STREAM_END;
+	wake_reader(stream, 0, worker_of(io));
+}
+
+/* On a connection that is gone, such a send is sure to end. */
+static bool send_may_report_reset(const struct dgr_net_stream *stream)
+{
+	const struct output *output = stream->output;
+	struct pollfd entry = { .fd = stream->fd };
+
+	return output && !list_empty(&output->chunks) && chunk_at(output->chunks.next)->in_flight &&
+	       poll(&entry, 1, 0) > 0 && entry.revents & POLLHUP;
+}
+
 static void note_result(struct dgr_net_stream *stream, struct io *io, int result)
 {
 	if (result > 0 || result == -ENOBUFS || result == -ECANCELED || result == -EINTR ||
@@ -62,8 +82,10 @@ static void note_result(struct dgr_net_stream *stream, struct io *io, int result
 		io->buffers->lacks_byte_limit = true;
 	else if (result)
 		stream->read_error = (int16_t)result;
-	else /* The kernel reports a reset once, and may have told a send. */
-		stream->read_error = stream->write_error == -ECONNRESET ? -ECONNRESET : STREAM_END;
+	else if (send_may_report_reset(stream))
+		stream->end_is_unsure = true;
+	else
+		stream_settle_end(stream, io);
 }
 
 static void done(struct io *io, struct io_op *op, int result, uint32_t flags);

@@ -36,7 +36,9 @@ struct dgr_net_stream {
 	int fd;
 	uint32_t buffer_limit, zero_copy_size;
 	int16_t read_error, write_error;
-	bool receiving; /* the operation is in flight */
+	bool receiving;	    /* the operation is in flight */
+	bool end_is_unsure; /* a receive has met the end, and a send in flight may have met a reset
+			     */
 	bool shut_down, closed;
 	bool unreferenced; /* refs has reached 0 */
 };
@@ -52,6 +54,9 @@ void stream_destroy(struct dgr_net_stream *stream);
 int socket_check(int fd, bool listens);
 /* Set TCP_NODELAY, if @fd has that. Accepted sockets inherit it. */
 void socket_set_no_delay(int fd);
+
+/* receive.c, with the lock held: a send has ended while end_is_unsure was set. */
+void stream_settle_end(struct dgr_net_stream *stream, struct io *io);
 
 /* receive.c and send.c: their parts in closing, with the lock held. */
 void stream_close_input(struct dgr_net_stream *stream);

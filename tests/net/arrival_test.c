@@ -98,9 +98,12 @@ static void test_more_than_one_turn_takes(void **state)
 {
 	enum { SIZE = IO_BUFFER_SIZE + 1 };
 	struct link link = quiet_link(*state, AF_INET, OPTS(stream, .buffer_limit = 100));
+	struct stream_call call = { .stream = link.stream, .size = SIZE };
 
+	call_start(*state, &call);
 	send_now(&link, noise(), SIZE, 0);
 	await_bytes(&link, SIZE);
+	assert_int_equal(call_finish(&call), SIZE);
 	link_expect(&link, noise(), SIZE);
 	link_free(&link);
 }

@@ -102,6 +102,55 @@ static void test_a_reset_is_an_error_whoever_meets_it_first(void **state)
 	}
 }
 
+struct late_sender {
+	struct link link;
+	atomic_int step;
+};
+
+static int64_t write_a_byte(struct dgr_task *task, void *arg)
+{
+	(void)task;
+	return dgr_stream_write(((struct late_sender *)arg)->link.stream, "x", 1);
+}
+
+/* The send is made just before this call, and its result is not looked at until afterwards. */
+static void keep_the_worker(struct dgr_run *run, int status, void *arg)
+{
+	struct late_sender *sender = arg;
+
+	(void)run;
+	(void)status;
+	sender->step++;
+	wait_for_count(&sender->step, 2);
+}
+
+static void test_a_reset_that_a_send_has_met_and_not_yet_reported(void **state)
+{
+	struct late_sender sender = { link_new(*state, AF_INET, NULL), 0 };
+	struct pollfd reset = { dgr_stream_fd(sender.link.stream), 0, 0 };
+	struct stream_call call = { .stream = sender.link.stream, .size = 1 };
+	struct dgr_graph *graph = graph_of(1, write_a_byte, &sender);
+
+	peer_reset(&sender.link);
+	assert_int_equal(poll(&reset, 1, -1), 1);
+
+	struct dgr_run *run =
+		start_run(*state, graph, OPTS(run, .done = keep_the_worker, .data = &sender));
+
+	wait_for_count(&sender.step, 1);
+	assert_int_equal(poll(&reset, 1, 0), 1);
+	assert_false(reset.revents & POLLERR);
+	call_start(*state, &call);
+	/* The other worker reaps the receive before it has ended two more runs. */
+	for (int i = 0; i < 2; i++)
+		assert_ok(run_action(*state, sleep_briefly, NULL));
+	sender.step++;
+	assert_int_equal(call_finish(&call), -ECONNRESET);
+	assert_ok(finish_run(run));
+	link_free(&sender.link);
+	dgr_graph_free(graph);
+}
+
 static void test_a_timeout_or_a_cancel_loses_no_byte(void **state)
 {
 	struct link link = link_new(*state, AF_INET, NULL);
@@ -309,6 +358,7 @@ int main(void)
 		IN_EACH_MODE(test_a_message_may_be_larger_than_the_limit),
 		IN_EACH_MODE(test_a_half_close_leaves_the_rest_to_see_and_the_way_back_open),
 		IN_EACH_MODE(test_a_reset_is_an_error_whoever_meets_it_first),
+		WITH_TWO_WORKERS(test_a_reset_that_a_send_has_met_and_not_yet_reported),
 		IN_EACH_MODE(test_a_timeout_or_a_cancel_loses_no_byte),
 		IN_EACH_MODE(test_a_cancel_that_races_with_data),
 		IN_EACH_MODE(test_slow_readers_stop_their_own_receiving_alone),
