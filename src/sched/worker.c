@@ -227,6 +227,18 @@ static void next_turn(struct worker *worker, uint64_t ready, uint64_t now_ns)
 		ready == QUEUE_BIT(worker->current) ? 0 : (now_ns ?: clock_now()) + SLICE_NS;
 }
 
+/*
+ * Whether other queues have waited long enough. If the turn began with none, it ends as soon as there
+ * is one; unless its own items have filled them, for a class that has grown. What it left behind
+ * would then keep the clock running through all of the next turn.
+ */
+static bool turn_is_over(struct worker *worker, uint64_t ready, uint64_t now_ns)
+{
+	if (!worker->slice_end_ns && !(ready & (WOKEN_QUEUES | (QUEUE_BIT(worker->current) - 1))))
+		worker->slice_end_ns = now_ns + SLICE_NS;
+	return now_ns >= worker->slice_end_ns;
+}
+
 /* @now_ns is 0 unless the clock has been read since the last callback. */
 static bool pick(struct worker *worker, uint64_t now_ns, struct work *work)
 {
@@ -235,7 +247,7 @@ static bool pick(struct worker *worker, uint64_t now_ns, struct work *work)
 
 		ready = (ready & URGENT_QUEUES) ?: ready;
 		if (!(ready & own) ||
-		    (ready != own && (now_ns ?: clock_now()) >= worker->slice_end_ns))
+		    (ready != own && turn_is_over(worker, ready, now_ns ?: clock_now())))
 			next_turn(worker, ready, now_ns);
 
 		struct queue *queue = &worker->queues[worker->current];
