@@ -17,6 +17,9 @@
 #endif
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NEVER_INLINE static __attribute__((noinline))
+/* For what a hot function seldom calls: the call is then moved out of its way. */
+#define COLD __attribute__((cold, noinline))
 
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)

@@ -138,7 +138,7 @@ ALWAYS_INLINE bool queue_pop_nested(struct queue *queue, struct work *work)
 	*work = slot_read(&queue->slots[(tail - 1) & queue->mask]);
 	if (load(&queue->head, relaxed) == tail || work->arg != JOB_NESTED)
 		return false;
-	if (!queue->shared) {
+	if (unlikely(!queue->shared)) {
 		store(&queue->tail, tail - 1, relaxed);
 		return true;
 	}

@@ -29,7 +29,7 @@ bool sched_wants_this_cpu(const struct sched *sched);
  * be too low for a moment, and even negative. */
 static inline bool idle_needs_wake(uint32_t idle)
 {
-	return (int16_t)idle <= 0 && (int32_t)idle > 0;
+	return (int32_t)idle > 0 && (int16_t)idle <= 0;
 }
 
 /* The worker has queued work, and is about to do something else: see that others can take it. */
@@ -37,7 +37,7 @@ static inline void worker_share(struct worker *worker)
 {
 	uint64_t stealable = worker_ready(worker) & STEALABLE_QUEUES;
 
-	if (!worker->has_peers || !stealable)
+	if (unlikely(!worker->has_peers || !stealable))
 		return;
 	/* Between the push and the look at the idle workers. Pairs with worker_set_state(). */
 	atomic_thread_fence(memory_order_seq_cst);

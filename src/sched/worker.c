@@ -228,9 +228,9 @@ static void next_turn(struct worker *worker, uint64_t ready, uint64_t now_ns)
 }
 
 /*
- * Whether other queues have waited long enough. If the turn began with none, it ends as soon as there
- * is one; unless its own items have filled them, for a class that has grown. What it left behind
- * would then keep the clock running through all of the next turn.
+ * Whether other queues have waited long enough. If the turn began with none, it ends as soon as
+ * there is one; unless its own items have filled them, for a class that has grown. What it left
+ * behind would then keep the clock running through all of the next turn.
  */
 static bool turn_is_over(struct worker *worker, uint64_t ready, uint64_t now_ns)
 {

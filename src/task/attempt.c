@@ -7,9 +7,9 @@
 #include "task/claim.h"
 #include "task/journal_hooks.h"
 #include "task/memory.h"
+#include "task/nest.h"
 #include "task/retry.h"
 #include "task/sleep.h"
-#include "task/wait.h"
 
 static int64_t *result_slot(const struct dgr_task *task)
 {
@@ -176,17 +176,11 @@ static void end_subtask(struct dgr_task *task, int64_t result)
 	group_leave(runner, subtask, result);
 }
 
-static void end_attempt(struct batch *batch, struct dgr_task *task, int64_t result)
+static void end_action_attempt(struct batch *batch, struct dgr_task *task, int64_t result)
 {
 	struct dgr_run *run = task->run;
 	const struct attempt *attempt = &task->attempt;
 
-	if (attempt->group && !group_close(task, &result))
-		return;
-	if (task->subtask) {
-		end_subtask(task, result);
-		return;
-	}
 	task->changed |= result < 0 || !attempt->unchanged;
 	*result_slot(task) = result = result == -ECANCELED ? explain_cancel(task) : result;
 	if (result >= 0 || attempt->no_retry || !retry_is_left(task))
@@ -210,6 +204,16 @@ static void end_attempt(struct batch *batch, struct dgr_task *task, int64_t resu
 	settle(batch, task);
 }
 
+static void end_attempt(struct batch *batch, struct dgr_task *task, int64_t result)
+{
+	if (unlikely(task->attempt.group) && (result = group_close(task, result)) == DGR_PENDING)
+		return;
+	if (task->subtask)
+		end_subtask(task, result);
+	else
+		end_action_attempt(batch, task, result);
+}
+
 static int64_t return_verdict(struct dgr_task *task, int64_t result, void *arg)
 {
 	(void)result;
@@ -217,27 +221,42 @@ static int64_t return_verdict(struct dgr_task *task, int64_t result, void *arg)
 	return task->verdict;
 }
 
-void task_returned(struct batch *batch, struct dgr_task *task, uintptr_t fn, int64_t result)
+ALWAYS_INLINE void begin_wait(struct dgr_task *task, uintptr_t fn)
+{
+	task_worker(task)->last_waiter = fn;
+	task_nest_or_wait(task);
+}
+
+/* The callback has misused its task, or has failed with a wait begun. */
+COLD static void fail_call(struct batch *batch, struct dgr_task *task, uintptr_t fn, int64_t result)
 {
 	struct attempt *attempt = &task->attempt;
+
+	/* A success must not drop a wait. It may be a DGR_PENDING that an int has narrowed to 0. */
+	if (attempt->fault || result >= 0 || result == DGR_PENDING)
+		result = attempt->fault ?: -EINVAL;
+	if (!attempt->wait || task_drop_wait(task)) {
+		end_attempt(batch, task, result);
+		return;
+	}
+	task->verdict = result;
+	attempt->then = return_verdict;
+	begin_wait(task, fn);
+}
+
+void task_returned(struct batch *batch, struct dgr_task *task, uintptr_t fn, int64_t result)
+{
+	const struct attempt *attempt = &task->attempt;
 
 	task->runner->calling = 0;
 	task->runner->called = NULL;
 	batch->now_ns = 0;
-	/* A success must not drop a wait. It may be a DGR_PENDING that an int has narrowed to 0. */
-	if (unlikely(attempt->fault || (attempt->wait ? result >= 0 : result == DGR_PENDING)))
-		result = attempt->fault ?: -EINVAL;
-	if (result != DGR_PENDING) {
-		if (!attempt->wait || task_drop_wait(task)) {
-			end_attempt(batch, task, result);
-			return;
-		}
-		task->verdict = result;
-		attempt->then = return_verdict;
-	}
-	task_worker(task)->last_waiter = fn;
-	task_enter_phase(task, PROBE_WAIT);
-	task_wait(task);
+	if (likely(!attempt->fault) && attempt->wait && likely(result == DGR_PENDING))
+		begin_wait(task, fn);
+	else if (likely(!attempt->fault && !attempt->wait && result != DGR_PENDING))
+		end_attempt(batch, task, result);
+	else
+		fail_call(batch, task, fn, result);
 }
 
 static void before_call(struct dgr_task *task, uintptr_t fn)
@@ -363,18 +382,26 @@ void batch_start_listed(struct batch *batch)
 	batch->must_grant = false;
 }
 
-void task_resume(struct batch *batch, struct dgr_task *task, int64_t result)
+/* The wait was not an attempt's own. */
+static void resume_stage(struct batch *batch, struct dgr_task *task, int64_t result)
 {
-	dgr_then_fn *then = task->attempt.then;
-
 	if (task->stage == STAGE_SETTLE) {
 		settle(batch, task);
 	} else if (task->stage == STAGE_RECORD && unlikely(result == -EAGAIN)) {
 		*result_slot(task) = result;
 		end(batch, task, DGR_STATE_FAILED);
-	} else if (task->stage != STAGE_CONTINUE) {
+	} else {
 		check_run_timeout(batch);
 		advance(batch, task);
+	}
+}
+
+void task_resume(struct batch *batch, struct dgr_task *task, int64_t result)
+{
+	dgr_then_fn *then = task->attempt.then;
+
+	if (unlikely(task->stage != STAGE_CONTINUE)) {
+		resume_stage(batch, task, result);
 	} else if (then) {
 		task->attempt.then = NULL;
 		before_call(task, (uintptr_t)then);

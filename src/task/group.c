@@ -1,31 +1,19 @@
 /* Waiting for subtasks: for all of them, or for the next whose result is kept. */
 #include "task/group.h"
 #include "task/memory.h"
-#include "task/wait.h"
+#include "task/nest.h"
 
-struct group *group_new(struct dgr_task *parent)
+struct group *group_allocate(void)
 {
-	struct group *group = spare_take(&parent->runner->tasks.groups, sizeof(*group));
+	struct group *group = malloc(sizeof(*group));
 
 	if (!group)
 		return NULL;
-	group->parent = parent;
-	group->run = parent->run;
-	group->action = parent->action;
-	group->deadline_ns = task_inherited_deadline(parent);
-	atomic_init(&group->error, 0);
-	atomic_init(&group->canceled_below, 0);
-	atomic_init(&group->ignored_below, 0);
-	atomic_init(&group->pending, GROUP_BIAS);
-	group->spawned = group->counted = group->kept = 0;
-	group->news_noticed = 0;
-	group->joins = 0;
-	group->awaits_next = false;
-	group->first_ended = NULL;
-	group->last_ended = &group->first_ended;
-	atomic_init(&group->tasks.lock.state, LOCK_FREE);
+	*group = (struct group){ .pending = GROUP_BIAS,
+				 .pending_at_end = GROUP_BIAS,
+				 .last_ended = &group->first_ended };
 	list_init(&group->tasks.members);
-	return parent->attempt.group = group;
+	return group;
 }
 
 /* The subtask's error, if it has one that counts. Relaxed: a cancel that it heeded came first. */
@@ -37,7 +25,7 @@ static int error_of(const struct subtask *subtask)
 	return (int)MAX(subtask->result, INT32_MIN);
 }
 
-static void keep_result(struct runner *runner, struct group *group, struct subtask *subtask)
+COLD static void keep_result(struct runner *runner, struct group *group, struct subtask *subtask)
 {
 	subtask->job.link.next = NULL;
 	lock_acquire(&group->tasks.lock);
@@ -59,7 +47,7 @@ void group_leave(struct runner *runner, struct subtask *subtask, int64_t result)
 	subtask->result = result;
 	if (subtask->reported)
 		*subtask->reported = result;
-	if (subtask->kept) {
+	if (unlikely(subtask->kept)) {
 		keep_result(runner, group, subtask);
 	} else {
 		/* Relaxed: the count publishes it. */
@@ -68,8 +56,8 @@ void group_leave(struct runner *runner, struct subtask *subtask, int64_t result)
 					 relaxed);
 		subtask_free(runner, subtask);
 	}
-	if (group->parent == runner->tasks.nest.innermost) {
-		group->counted--;
+	if (likely(group->parent == runner->tasks.nest.innermost)) {
+		group->pending_at_end++;
 		return;
 	}
 	/* Acquire and release: the parent sees all that each subtask did. */
@@ -88,7 +76,7 @@ static struct subtask *take_ended(struct group *group)
 }
 
 /* Returns @error, or else the first among the results. */
-static int forget_kept(struct runner *runner, struct group *group, int error)
+COLD static int forget_kept(struct runner *runner, struct group *group, int error)
 {
 	while (group->first_ended) {
 		struct subtask *subtask = take_ended(group);
@@ -99,14 +87,27 @@ static int forget_kept(struct runner *runner, struct group *group, int error)
 	return error;
 }
 
-/* Every subtask has ended. Forget their results, and return the first error. */
-ALWAYS_INLINE int collect(struct runner *runner, struct group *group)
+/* Every subtask has ended. Free the group, and return the first error. */
+ALWAYS_INLINE int collect(struct dgr_task *task)
 {
+	struct group *group = task->attempt.group;
 	int error = load(&group->error, relaxed);
 
+	if (unlikely(group->first_ended))
+		error = forget_kept(task->runner, group, error);
 	store(&group->error, 0, relaxed);
-	store(&group->pending, GROUP_BIAS - group->counted, relaxed);
-	return unlikely(group->first_ended) ? forget_kept(runner, group, error) : error;
+	store(&group->pending, GROUP_BIAS, relaxed);
+	group->pending_at_end = GROUP_BIAS;
+	group->news_noticed = 0;
+	task->attempt.group = NULL;
+	spare_put(&task->runner->tasks.groups, group, sizeof(*group));
+	return error;
+}
+
+static void count_join(struct dgr_task *task)
+{
+	if (likely(task->attempt.joins < MOST_NESTED_JOINS))
+		task->attempt.joins++;
 }
 
 /* Subtasks may be using the parent's memory, so a stop must not let it go on before them. */
@@ -119,7 +120,7 @@ static bool always(const struct dgr_task *task)
 static void await_all(struct dgr_task *task)
 {
 	struct group *group = task->attempt.group;
-	uint64_t bias = group ? GROUP_BIAS - group->counted : 0;
+	uint64_t bias = group ? group->pending_at_end : 0;
 
 	/* Pairs with the count in group_leave(). */
 	if (!group || fetch(sub, &group->pending, bias, acq_rel) == bias)
@@ -135,9 +136,9 @@ static void give_up_on_all(struct dgr_task *task)
 		return;
 	/* Relaxed: this only decides who wakes the task. */
 	for (uint64_t pending = load(&group->pending, relaxed);
-	     pending && pending <= group->counted;)
-		if (compare_exchange(&group->pending, &pending,
-				     pending + GROUP_BIAS - group->counted, relaxed, relaxed)) {
+	     pending && pending < group->pending_at_end;)
+		if (compare_exchange(&group->pending, &pending, pending + group->pending_at_end,
+				     relaxed, relaxed)) {
 			task_wake(task, cutoff, task_worker(task));
 			return;
 		}
@@ -145,11 +146,9 @@ static void give_up_on_all(struct dgr_task *task)
 
 static int64_t finish_all(struct dgr_task *task, int64_t result)
 {
-	struct group *group = task->attempt.group;
-
-	if (!result && group) {
-		group->joins++;
-		result = collect(task->runner, group);
+	if (likely(!result && task->attempt.group)) {
+		count_join(task);
+		result = collect(task);
 	}
 	return result ?: *task_state(task, int);
 }
@@ -203,7 +202,7 @@ static int64_t finish_next(struct dgr_task *task, int64_t result)
 	void **reported = *task_state(task, void **), *arg = NULL;
 
 	if (!result) {
-		group->joins++;
+		count_join(task);
 		lock_acquire(&group->tasks.lock);
 
 		struct subtask *subtask = take_ended(group);
@@ -248,33 +247,28 @@ void dgr_task_cancel_subtasks(struct dgr_task *task)
 
 static int64_t finish_closing(struct dgr_task *task, int64_t result)
 {
-	int error = collect(task->runner, task->attempt.group);
+	int error = collect(task);
 
 	(void)result;
-	spare_put(&task->runner->tasks.groups, task->attempt.group, sizeof(struct group));
-	task->attempt.group = NULL;
 	return task->verdict < 0 || !error ? task->verdict : error;
 }
 
-bool group_close(struct dgr_task *task, int64_t *result)
+int64_t group_close(struct dgr_task *task, int64_t result)
 {
 	static const struct wait_ops ops = { await_all, .persists = always,
 					     .finish = finish_closing, .nests = true,
 					     .label.kind = "subtasks" };
 	struct group *group = task->attempt.group;
 
-	task->verdict = *result;
-	if (group_has_ended(group)) {
-		*result = finish_closing(task, 0);
-		return true;
-	}
-	if (*result < 0)
+	task->verdict = result;
+	if (group_has_ended(group))
+		return finish_closing(task, 0);
+	if (result < 0)
 		dgr_task_cancel_subtasks(task);
 	task->attempt.wait = &ops;
 	task->attempt.then = NULL;
 	task->attempt.wait_deadline_ns = 0;
 	task->attempt.until_shutdown = false;
-	task_enter_phase(task, PROBE_WAIT);
-	task_wait(task);
-	return false;
+	task_nest_or_wait(task);
+	return DGR_PENDING;
 }

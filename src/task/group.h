@@ -1,7 +1,7 @@
 /*
- * A task's subtasks. The group is made by the first spawn, and lasts until the attempt ends, which
- * waits for every subtask. So a subtask may use its group, and all the tasks above it, until it
- * has counted itself off.
+ * A task's subtasks. The group is made by a spawn, and lasts until all have been waited for, by a
+ * join or by the end of the attempt. So a subtask may use its group, and all the tasks above it,
+ * until it has counted itself off.
  */
 #ifndef TASK_GROUP_H
 #define TASK_GROUP_H
@@ -41,6 +41,7 @@ struct subtask_detail {
 /* Too large to be counted down to zero by subtasks alone. */
 #define GROUP_BIAS (1ULL << 62)
 
+/* One that is reused keeps counting its serials, and is given only a new parent: see collect(). */
 struct group {
 	struct dgr_task *parent;
 	struct dgr_run *run;
@@ -51,12 +52,13 @@ struct group {
 
 	/* Subtasks with a lower serial are canceled; and their errors are ignored. */
 	_Atomic uint64_t canceled_below, ignored_below;
-	/* GROUP_BIAS less the `counted` subtasks that have ended. A join makes it the others. */
+	/* One less for each subtask that ends, unless in its parent's nest. A join makes it the
+	 * number of those that have not. */
 	_Atomic uint64_t pending;
 
 	/* The parent's. */
-	uint64_t spawned, joins;
-	uint64_t counted; /* those spawned, less those that ended with the parent in their nest */
+	uint64_t spawned;
+	uint64_t pending_at_end; /* what `pending` comes to, if no join changes it */
 	size_t kept;
 	uint8_t news_noticed;
 
@@ -75,20 +77,20 @@ struct subtask_detail *subtask_detail_new(const char *name);
 int task_spawn_from_wait(struct dgr_task *task, dgr_action_fn *fn, void *arg,
 			 struct subtask_detail *detail, struct worker *worker);
 
-/* Returns NULL if there is no memory. */
-struct group *group_new(struct dgr_task *parent);
+/* One that is like a free group; or NULL if there is no memory. */
+COLD struct group *group_allocate(void);
 /*
- * The task's callbacks are over, with *@result. Returns false if it now waits for its subtasks, and
- * comes back with the result and no group.
+ * The task's callbacks are over, with @result. Returns the task's result; or DGR_PENDING if it now
+ * waits for its subtasks, and comes back with that and no group.
  */
-bool group_close(struct dgr_task *task, int64_t *result);
+int64_t group_close(struct dgr_task *task, int64_t result);
 /* @subtask has ended, and has no task. Its run may be gone by the time that this returns. */
 void group_leave(struct runner *runner, struct subtask *subtask, int64_t result);
 
 /* For the parent, unless it waits. Acquire: pairs with the count in group_leave(). */
 static inline bool group_has_ended(const struct group *group)
 {
-	return load(&group->pending, acquire) == GROUP_BIAS - group->counted;
+	return load(&group->pending, acquire) == group->pending_at_end;
 }
 
 /* Acquire: pairs with task_notify_subtasks(), so that ignored_below is seen too. */

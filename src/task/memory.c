@@ -169,7 +169,7 @@ void task_cache_fini(struct task_cache *cache)
 	while (cache->free)
 		destroy(take_free(cache));
 	while (cache->groups.first)
-		free(spare_take(&cache->groups, sizeof(struct group)));
+		free(spare_take(&cache->groups));
 	while (cache->subtasks.first)
-		free(spare_take(&cache->subtasks, sizeof(struct subtask)));
+		free(spare_take(&cache->subtasks));
 }

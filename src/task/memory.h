@@ -32,13 +32,13 @@ static inline void task_leave_run(const struct runner *runner, struct dgr_run *r
 	task_unlink(task, &run->tasks);
 }
 
-/* Uninitialised memory, or NULL. */
-static inline void *spare_take(struct spares *spares, size_t size)
+/* A block as it was put there, but for its first word; or NULL if there is none. */
+static inline void *spare_take(struct spares *spares)
 {
 	void **block = spares->first;
 
 	if (unlikely(!block))
-		return malloc(size);
+		return NULL;
 	spares->first = *block;
 	spares->count--;
 	return block;

@@ -15,7 +15,7 @@
 #include "task/memory.h"
 #include "task/wait.h"
 
-static void call_slowly(struct batch *batch, struct subtask *subtask, dgr_action_fn *fn)
+COLD static void call_slowly(struct batch *batch, struct subtask *subtask, dgr_action_fn *fn)
 {
 	struct dgr_task *task = task_new(batch->runner, batch->run, subtask->group->action);
 	const struct subtask_detail *detail = subtask->detail;
@@ -35,16 +35,15 @@ static void call_slowly(struct batch *batch, struct subtask *subtask, dgr_action
 	task_returned(batch, task, (uintptr_t)fn, fn(task, subtask->arg));
 }
 
-static void call(struct batch *batch, struct subtask *subtask)
+static void call(struct runner *runner, struct batch *batch, struct subtask *subtask)
 {
-	struct runner *runner = batch->runner;
 	struct dgr_task *task = task_first_free(runner);
 	dgr_action_fn *fn = subtask->fn;
 
 	subtask->child = NULL; /* this overwrites subtask->fn */
 	worker_before_task_call(&runner->worker, fn);
 	if (unlikely(!task || probe_attached() ||
-		     (subtask->detail && subtask->detail->timeout_ns))) {
+		     (unlikely(subtask->detail) && subtask->detail->timeout_ns))) {
 		call_slowly(batch, subtask, fn);
 		return;
 	}
@@ -68,15 +67,15 @@ static struct dgr_task *take_innermost(struct nest *nest)
 {
 	struct dgr_task *task = nest->innermost;
 
-	nest->innermost = task == nest->outermost ? NULL : task->subtask->group->parent;
+	nest->innermost = unlikely(task == nest->outermost) ? NULL : task->subtask->group->parent;
 	return task;
 }
 
 /* Only the outermost has a parent that can be canceling it. */
-static bool has_news(const struct dgr_run *run, const struct dgr_task *outermost)
+static bool has_news(const struct dgr_run *run, const struct subtask *outermost)
 {
 	return run_is_stopping(run) || engine_is_closing(run->engine) ||
-	       unlikely(subtask_is_canceled(outermost->subtask));
+	       unlikely(subtask_is_canceled(outermost));
 }
 
 /* The newest item of @queue, whose turn it is, if that is in @group; or else NULL. */
@@ -96,22 +95,17 @@ static struct subtask *take_back(struct worker *worker, struct queue *queue,
 	return NULL;
 }
 
-void subtask_run(struct worker *worker, struct job *job, uint32_t arg)
+/* Call @first, and then go on with whatever that leaves in the nest, for as long as is allowed. */
+NEVER_INLINE void run_nest(struct runner *runner, struct queue *queue, struct subtask *first)
 {
-	struct subtask *subtask = container_of(job, struct subtask, job);
-	struct runner *runner = runner_of(worker);
+	struct worker *worker = &runner->worker;
 	struct nest *nest = &runner->tasks.nest;
-	struct batch batch = { .runner = runner, .run = subtask->group->run };
-	struct queue *queue = &worker->queues[worker->current];
+	struct batch batch = { .runner = runner, .run = first->group->run };
 	uint64_t rivals = rivals_of(worker->current);
 
-	if (arg == JOB_MAIL) {
-		run_queue(batch.run, worker, job, 0);
-		return;
-	}
-	for (nest->is_open = true;;) {
+	for (struct subtask *subtask = first;;) {
 		if (subtask) {
-			call(&batch, subtask);
+			call(runner, &batch, subtask);
 		} else {
 			struct dgr_task *task = take_innermost(nest);
 			const struct wait_ops *join = task->attempt.wait;
@@ -119,18 +113,32 @@ void subtask_run(struct worker *worker, struct job *job, uint32_t arg)
 			task->attempt.wait = NULL;
 			task_resume(&batch, task, join->finish(task, 0));
 		}
-		if (!nest->innermost || !nest->is_open || has_news(batch.run, nest->outermost) ||
-		    !worker_may_go_on(worker, worker->current, rivals))
-			break;
+		if (unlikely(!nest->innermost || !nest->is_open || has_news(batch.run, first) ||
+			     !worker_may_go_on(worker, worker->current, rivals)))
+			return;
 
 		const struct group *group = nest->innermost->attempt.group;
 
 		subtask = NULL;
-		if (!group_has_ended(group) && !(subtask = take_back(worker, queue, group)))
-			break;
+		if (!group_has_ended(group) &&
+		    unlikely(!(subtask = take_back(worker, queue, group))))
+			return;
 		worker_count_item(worker);
 		count_up(&worker->nested, 1);
 	}
+}
+
+void subtask_run(struct worker *worker, struct job *job, uint32_t arg)
+{
+	struct subtask *subtask = container_of(job, struct subtask, job);
+	struct nest *nest = &runner_of(worker)->tasks.nest;
+
+	if (arg == JOB_MAIL) {
+		run_queue(subtask->group->run, worker, job, 0);
+		return;
+	}
+	nest->is_open = true;
+	run_nest(runner_of(worker), &worker->queues[worker->current], subtask);
 	for (nest->is_open = false; nest->innermost;)
 		task_wait(take_innermost(nest));
 }

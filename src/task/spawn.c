@@ -19,7 +19,7 @@ struct subtask_detail *subtask_detail_new(const char *name)
 	return detail;
 }
 
-static int add_detail(struct subtask *subtask, const struct dgr_spawn_opts *opts)
+COLD static int add_detail(struct subtask *subtask, const struct dgr_spawn_opts *opts)
 {
 	if (!(subtask->detail = subtask_detail_new(opts->name)))
 		return -ENOMEM;
@@ -28,13 +28,34 @@ static int add_detail(struct subtask *subtask, const struct dgr_spawn_opts *opts
 	return 0;
 }
 
-/* It counts once group->spawned has been raised. Returns NULL if there is no memory. */
+/* Returns NULL if there is no memory. */
+ALWAYS_INLINE struct group *group_new(struct dgr_task *parent)
+{
+	struct group *group = spare_take(&parent->runner->tasks.groups) ?: group_allocate();
+
+	if (unlikely(!group))
+		return NULL;
+	group->parent = parent;
+	group->run = parent->run;
+	group->action = parent->action;
+	group->deadline_ns = task_inherited_deadline(parent);
+	return parent->attempt.group = group;
+}
+
+static void count_spawn(struct group *group)
+{
+	group->spawned++;
+	group->pending_at_end--;
+}
+
+/* It counts only after count_spawn(). Returns NULL if there is no memory. */
 ALWAYS_INLINE struct subtask *subtask_new(struct dgr_task *task, dgr_action_fn *fn, void *arg,
 					  const struct dgr_spawn_opts *opts)
 {
 	struct group *group = task->attempt.group ?: group_new(task);
-	struct subtask *subtask =
-		group ? spare_take(&task->runner->tasks.subtasks, sizeof(*subtask)) : NULL;
+	struct subtask *subtask = likely(group) ? spare_take(&task->runner->tasks.subtasks)
+							  ?: malloc(sizeof(*subtask))
+						: NULL;
 
 	if (likely(subtask))
 		*subtask = (struct subtask){ .job.run = subtask_run,
@@ -55,8 +76,7 @@ int task_spawn_from_wait(struct dgr_task *task, dgr_action_fn *fn, void *arg,
 	if (!subtask)
 		return -ENOMEM;
 	subtask->detail = detail;
-	subtask->group->spawned++;
-	subtask->group->counted++;
+	count_spawn(subtask->group);
 	run_mail(task->run, worker, &subtask->job);
 	return 0;
 }
@@ -69,7 +89,7 @@ int task_spawn_from_wait(struct dgr_task *task, dgr_action_fn *fn, void *arg,
 static bool recurses(const struct dgr_task *task)
 {
 	return task->subtask && worker_runs_released(task_worker(task)) &&
-	       task->attempt.group->joins < MOST_NESTED_JOINS;
+	       task->attempt.joins < MOST_NESTED_JOINS;
 }
 
 /* Raise the class of the run for a new @subtask, and return it. Relaxed: it need not be exact. */
@@ -78,12 +98,11 @@ static uint32_t class_with(const struct dgr_task *task, struct subtask *subtask)
 	const struct group *group = subtask->group;
 	uint32_t class = run_class(task->run);
 
-	if (class % CLASS_BOUND == class_of_size(CLASSES))
+	if (likely(class % CLASS_BOUND == class_of_size(CLASSES)))
 		return class;
 
-	uint32_t log_size =
-		(task->subtask ? (uint32_t)task->subtask->log_size : 0) +
-		log2_of(group->counted + 1 + load(&group->pending, relaxed) - GROUP_BIAS);
+	uint32_t log_size = (task->subtask ? (uint32_t)task->subtask->log_size : 0) +
+			    log2_of(load(&group->pending, relaxed) - group->pending_at_end + 1);
 
 	subtask->log_size = MIN(log_size, CLASSES) & 0x7f;
 	run_raise_class(task->run, log_size >= RECURSION_LOG_SIZE && recurses(task)
@@ -114,9 +133,9 @@ static int spawn(struct dgr_task *task, dgr_action_fn *fn, void *arg,
 		subtask_free(runner, subtask);
 		return -ENOMEM;
 	}
-	group->spawned++;
-	group->counted++;
-	group->kept += opts->flags & DGR_SPAWN_KEEP;
+	count_spawn(group);
+	if (unlikely(opts->flags & DGR_SPAWN_KEEP))
+		group->kept++;
 	worker_share(&runner->worker);
 	return 0;
 }

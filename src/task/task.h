@@ -38,6 +38,7 @@ struct attempt {
 	bool until_shutdown;	   /* a shutdown ends the next or the present wait */
 	bool cut_off; /* the interrupt is only task_wait_cutoff(), and ends with the wait */
 	bool unchanged, no_retry, has_delay;
+	uint8_t joins; /* that have ended, up to MOST_NESTED_JOINS */
 };
 
 /*

@@ -236,27 +236,12 @@ static void start(struct dgr_task *task)
 	park(task);
 }
 
-/* A task in a nest has no timer, and no stopwatch. */
-static bool may_nest(const struct dgr_task *task)
-{
-	const struct attempt *attempt = &task->attempt;
-
-	return attempt->wait->nests && task->runner->tasks.nest.is_open && attempt->group &&
-	       !(attempt->deadline_ns | attempt->wait_deadline_ns) && !attempt->until_shutdown &&
-	       !task_interrupt(task) && !task->watched;
-}
-
 void task_wait(struct dgr_task *task)
 {
 	const struct wait_ops *wait = task->attempt.wait;
-	struct nest *nest = &task->runner->tasks.nest;
 
-	if (may_nest(task)) {
-		if (!nest->innermost)
-			nest->outermost = task;
-		nest->innermost = task;
-	} else if (unlikely(task_may_be_interrupted(task)) && task_check_interrupt(task) &&
-		   !(wait->persists && wait->persists(task)) && task_drop_wait(task)) {
+	if (unlikely(task_may_be_interrupted(task)) && task_check_interrupt(task) &&
+	    !(wait->persists && wait->persists(task)) && task_drop_wait(task)) {
 		pass_news_on(task);
 		task->attempt.wait = NULL;
 		task->completion = task_interrupt(task);
@@ -264,6 +249,12 @@ void task_wait(struct dgr_task *task)
 	} else {
 		start(task);
 	}
+}
+
+void task_wait_in_attempt(struct dgr_task *task)
+{
+	task_enter_phase(task, PROBE_WAIT);
+	task_wait(task);
 }
 
 static void clear_cutoff(struct attempt *attempt)

@@ -63,9 +63,11 @@ void task_notify(struct dgr_task *task, struct worker *here);
 /* For whoever has @task: notify its subtasks that wait, having canceled them all if @cancels. */
 void task_notify_subtasks(struct dgr_task *task, bool cancels, struct worker *here);
 
-/* The rest is for the worker that has the task. After these three it no longer does. */
+/* The rest is for the worker that has the task. After these four it no longer does. */
 /* Start attempt.wait, or complete it at once if the attempt has been interrupted. */
 void task_wait(struct dgr_task *task);
+/* The same, for a wait that is an attempt's own. */
+void task_wait_in_attempt(struct dgr_task *task);
 /* Queue a task that waits for nothing. */
 void task_queue(struct dgr_task *task, uint32_t queue);
 /* Act on the task's job, which came by mail. */
@@ -97,9 +99,10 @@ static inline uint64_t task_inherited_deadline(struct dgr_task *task)
 /* False only if task_check_interrupt() would find nothing. */
 static inline bool task_may_be_interrupted(const struct dgr_task *task)
 {
-	return task_interrupt(task) || task->attempt.deadline_ns || run_is_stopping(task->run) ||
-	       (task->subtask ? subtask_is_canceled(task->subtask)
-			      : task->run->graph->has_timeouts);
+	return unlikely(task_interrupt(task)) || unlikely(task->attempt.deadline_ns) ||
+	       run_is_stopping(task->run) ||
+	       unlikely(task->subtask ? subtask_is_canceled(task->subtask)
+				      : task->run->graph->has_timeouts);
 }
 
 static inline uint32_t task_stop(const struct dgr_task *task)
