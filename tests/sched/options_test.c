@@ -12,6 +12,7 @@
 
 static _Thread_local int costly_calls;
 static _Thread_local bool is_test_thread; /* whose naps need the true time */
+static atomic_bool stands_still;	  /* the precise clock too, so that no turn ends */
 
 #define COUNTED(type, name, parameters, ...)                                                       \
 	type __real_##name parameters;                                                             \
@@ -42,8 +43,8 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 
 	if (is_test_thread)
 		return __real_clock_gettime(clock, now);
-	if (clock != CLOCK_MONOTONIC_COARSE) {
-		costly_calls++;
+	costly_calls += clock != CLOCK_MONOTONIC_COARSE;
+	if (clock != CLOCK_MONOTONIC_COARSE && !stands_still) {
 		__real_clock_gettime(clock, now);
 		now_ns = now->tv_sec * DGR_SECOND + now->tv_nsec +
 			 atomic_fetch_add(&gained_ns, SLOW_NS / 2);
@@ -120,6 +121,27 @@ static void test_all_three_together_are_free(void **state)
 	assert_free(*state, (struct options){ 0, HOUR_NS, DGR_SECOND, 3 });
 }
 
+static int64_t recurse(struct dgr_task *task, void *levels)
+{
+	int err = read_counter(task, NULL);
+
+	for (int i = 0; levels && i < 2; i++)
+		err = err ?: dgr_task_spawn(task, recurse, (void *)((uintptr_t)levels - 1), NULL);
+	return err;
+}
+
+/* Its class grows, and the queues of the earlier ones must not be left to compete for turns. */
+static void test_a_recursion_is_not_timed(void **state)
+{
+	struct bill bill = { 0 };
+
+	stands_still = true;
+	assert_ok(finish_run(
+		start_once(*state, graph_of(1, recurse, (void *)14), OPTS(run, .data = &bill))));
+	stands_still = false;
+	assert_in_range(bill.at_last - bill.at_first, 0, bill.actions / 20);
+}
+
 /* This shows that the counter sees the library's calls: the clock, and the slow path beside it. */
 static void test_timing_and_short_timeouts_are_not_free(void **state)
 {
@@ -136,6 +158,7 @@ int main(void)
 		WITH_1_2_AND_8_WORKERS(test_timeouts_are_free),
 		WITH_1_2_AND_8_WORKERS(test_retries_are_free),
 		WITH_1_2_AND_8_WORKERS(test_all_three_together_are_free),
+		WITH_ONE_WORKER(test_a_recursion_is_not_timed),
 		WITH_ONE_WORKER(test_timing_and_short_timeouts_are_not_free),
 	};
 
