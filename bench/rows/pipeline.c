@@ -12,12 +12,15 @@
 
 enum { KIB = 1024, INPUT_KIB = 32 * KIB, INPUT_SIZE = INPUT_KIB * KIB };
 
+/* The contenders share it: how a copy happens to lie in memory changes the time by a percent. */
+#define INPUT "../input"
+
 static struct dgr_executor *executor;
 
 /* Lines like those of a log, which shrink to about a quarter. */
 static void write_input(void)
 {
-	FILE *file = bench_create("input");
+	FILE *file = bench_create(INPUT);
 	uint64_t random = 1;
 
 	for (int line = 0, size = 0; size < INPUT_SIZE; line++)
@@ -25,7 +28,7 @@ static void write_input(void)
 				next_random(&random) % 50, next_random(&random) % 10000,
 				next_random(&random) % 900);
 	bench_close(file);
-	must_sys(truncate("input", INPUT_SIZE));
+	must_sys(truncate(INPUT, INPUT_SIZE));
 }
 
 static void check_output(int input, int output)
@@ -50,9 +53,10 @@ static void rewind_both(int input, int output)
 
 void measure_pipeline(size_t block_size, void (*compress)(int input, int output, size_t block_size))
 {
-	write_input();
+	if (access(INPUT, F_OK))
+		write_input();
 
-	int input = open("input", O_RDONLY | O_CLOEXEC),
+	int input = open(INPUT, O_RDONLY | O_CLOEXEC),
 	    output = open("output", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	double before = proc_bytes("/proc/self/status", "VmRSS");
 

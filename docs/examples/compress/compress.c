@@ -1,19 +1,21 @@
 /*
  * A pipeline of read, compress and ordered write, in bounded memory.
  *
- * One task reads. It takes a block from the channel of free ones, fills it, and spawns a subtask
- * that compresses it and sends it to the writer. The blocks form a ring, and are written, and
- * become free again, in its order. One write takes all that are ready.
+ * One task reads. It takes blocks from the channel of free ones, fills them, and spawns a subtask
+ * for each, which compresses it and sends it to the writer. The blocks form a ring, and are
+ * written, and become free again, in its order. So one read or write can serve several.
  */
 #include "compress.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <zstd.h>
 
-/* Enough that no worker runs dry while blocks wait to be written. */
-#define BLOCKS_PER_WORKER 8
-#define MOST_GATHERED 64
+/* Enough that no worker runs dry while blocks wait to be written. Small blocks get more. */
+#define BLOCKS_PER_WORKER 6
+#define BYTES_PER_WORKER (2UL << 20)
+#define MOST_AT_ONCE 64
 
 struct block {
 	struct block *next;
@@ -26,16 +28,21 @@ struct block {
 struct pipeline {
 	int input, output, level;
 	size_t block_size, workers, block_count;
-	struct block *blocks, *filling;
+	struct block *blocks;
+	char *plain;					 /* of all the blocks, in their order */
 	struct dgr_channel *free_blocks, *packed_blocks; /* each has room for all */
 	ZSTD_CCtx **contexts;				 /* by worker, and so used without a lock */
-	bool has_frame;
 	atomic_int error;
 	atomic_size_t on_the_way; /* blocks that have been filled, and not reached the writer */
+	bool has_frame;
+
+	/* The reader's. */
+	struct block *filling[MOST_AT_ONCE];
+	size_t next_to_fill, filling_count;
 
 	/* The writer's. */
-	struct block *oldest, *received[MOST_GATHERED];
-	struct iovec gathered[MOST_GATHERED];
+	struct block *oldest, *received[MOST_AT_ONCE];
+	struct iovec gathered[MOST_AT_ONCE];
 };
 
 /* The reader may be waiting for input, or for a block that will not come back. */
@@ -73,6 +80,13 @@ static int64_t free_written(struct dgr_task *task, int64_t written, void *arg)
 	return await_blocks(task, pipeline);
 }
 
+/* A write to a file costs a switch of threads. So it waits for more, unless a worker is idle. */
+static bool is_worth_writing(const struct pipeline *pipeline, size_t ready)
+{
+	return ready >= MIN(pipeline->block_count / 2, MOST_AT_ONCE) ||
+	       (ready && pipeline->on_the_way < pipeline->workers);
+}
+
 static int64_t write_blocks(struct dgr_task *task, int64_t count, void *arg)
 {
 	struct pipeline *pipeline = arg;
@@ -84,12 +98,10 @@ static int64_t write_blocks(struct dgr_task *task, int64_t count, void *arg)
 		pipeline->received[i]->is_ready = true;
 	pipeline->on_the_way -= (size_t)count;
 	for (const struct block *block = pipeline->oldest;
-	     block->is_ready && ready < MOST_GATHERED && ready < pipeline->block_count;
+	     block->is_ready && ready < MOST_AT_ONCE && ready < pipeline->block_count;
 	     block = block->next)
 		pipeline->gathered[ready++] = block->unwritten;
-	/* A write to a file costs a switch of threads, so it is worth waiting for what is sure to
-	 * come. */
-	if (!ready || (pipeline->on_the_way && ready < pipeline->block_count / 2))
+	if (!is_worth_writing(pipeline, ready))
 		return await_blocks(task, pipeline);
 	io_uring_prep_writev(dgr_task_sqe(task), pipeline->output, pipeline->gathered, ready,
 			     UINT64_MAX);
@@ -103,7 +115,7 @@ static int64_t await_blocks(struct dgr_task *task, void *arg)
 
 	dgr_task_then(task, write_blocks, pipeline);
 	return dgr_task_channel_receive(task, pipeline->packed_blocks, pipeline->received,
-					MOST_GATHERED);
+					MOST_AT_ONCE);
 }
 
 static int64_t compress_block(struct dgr_task *task, void *arg)
@@ -124,7 +136,7 @@ static int64_t compress_block(struct dgr_task *task, void *arg)
 	return dgr_channel_send(pipeline->packed_blocks, &block, 0);
 }
 
-static int64_t take_block(struct dgr_task *task, void *arg);
+static int64_t take_blocks(struct dgr_task *task, void *arg);
 
 static int64_t hand_over(struct dgr_task *task, int64_t size, void *arg)
 {
@@ -134,39 +146,52 @@ static int64_t hand_over(struct dgr_task *task, int64_t size, void *arg)
 	if (size < 0)
 		return size;
 	pipeline->has_frame |= size > 0;
-	pipeline->filling->plain_size = (size_t)size;
-	pipeline->on_the_way++;
+	for (size_t i = 0; i < pipeline->filling_count; i++) {
+		struct block *block = pipeline->filling[i];
+		size_t part = MIN((size_t)size - i * pipeline->block_size, pipeline->block_size);
 
-	int err = dgr_task_spawn(task, compress_block, pipeline->filling, &opts);
+		block->plain_size = part;
+		pipeline->on_the_way++;
 
-	/* A task that returns ends only once its subtasks have. */
-	return err || (size_t)size < pipeline->block_size ? err : take_block(task, pipeline);
+		int err = dgr_task_spawn(task, compress_block, block, &opts);
+
+		/* A task that returns ends only once its subtasks have. */
+		if (err || part < pipeline->block_size)
+			return err;
+	}
+	return take_blocks(task, pipeline);
 }
 
-static int64_t fill_block(struct dgr_task *task, int64_t received, void *arg)
+static int64_t fill_blocks(struct dgr_task *task, int64_t count, void *arg)
 {
 	struct pipeline *pipeline = arg;
 
-	if (received < 0)
-		return received;
+	if (count < 0)
+		return count;
+	pipeline->filling_count = (size_t)count;
+	pipeline->next_to_fill = (pipeline->next_to_fill + (size_t)count) % pipeline->block_count;
 	dgr_task_then(task, hand_over, pipeline);
-	return dgr_task_read_all(task, pipeline->input, pipeline->filling->plain,
-				 pipeline->block_size, -1, NULL);
+	return dgr_task_read_all(task, pipeline->input, pipeline->filling[0]->plain,
+				 (size_t)count * pipeline->block_size, -1, NULL);
 }
 
-static int64_t take_block(struct dgr_task *task, void *arg)
+/* Only blocks that lie side by side; and few, if the workers have little to do meanwhile. */
+static int64_t take_blocks(struct dgr_task *task, void *arg)
 {
 	struct pipeline *pipeline = arg;
+	size_t waiting = pipeline->on_the_way;
+	size_t most = MIN(pipeline->block_count - pipeline->next_to_fill, waiting + 1);
 
-	dgr_task_then(task, fill_block, pipeline);
-	return dgr_task_channel_receive(task, pipeline->free_blocks, &pipeline->filling, 1);
+	dgr_task_then(task, fill_blocks, pipeline);
+	return dgr_task_channel_receive(task, pipeline->free_blocks, pipeline->filling,
+					MIN(most, MOST_AT_ONCE));
 }
 
 static int64_t begin(struct dgr_task *task, void *pipeline)
 {
 	static const struct dgr_spawn_opts opts = { .sz = sizeof(opts), .name = "writer" };
 
-	return dgr_task_spawn(task, await_blocks, pipeline, &opts) ?: take_block(task, pipeline);
+	return dgr_task_spawn(task, await_blocks, pipeline, &opts) ?: take_blocks(task, pipeline);
 }
 
 static int set_up_block(struct pipeline *pipeline, size_t index)
@@ -174,18 +199,17 @@ static int set_up_block(struct pipeline *pipeline, size_t index)
 	struct block *block = &pipeline->blocks[index];
 
 	block->next = &pipeline->blocks[(index + 1) % pipeline->block_count];
-	block->plain = malloc(pipeline->block_size + ZSTD_compressBound(pipeline->block_size));
-	if (!block->plain)
-		return -ENOMEM;
-	block->packed = block->plain + pipeline->block_size;
-	return dgr_channel_send(pipeline->free_blocks, &block, 0);
+	block->plain = pipeline->plain + index * pipeline->block_size;
+	block->packed = malloc(ZSTD_compressBound(pipeline->block_size));
+	return block->packed ? dgr_channel_send(pipeline->free_blocks, &block, 0) : -ENOMEM;
 }
 
 static int set_up(struct dgr_executor *executor, struct pipeline *pipeline)
 {
 	pipeline->contexts = calloc(pipeline->workers, sizeof(ZSTD_CCtx *));
 	pipeline->blocks = calloc(pipeline->block_count, sizeof(struct block));
-	if (!pipeline->contexts || !pipeline->blocks)
+	pipeline->plain = reallocarray(NULL, pipeline->block_count, pipeline->block_size);
+	if (!pipeline->contexts || !pipeline->blocks || !pipeline->plain)
 		return -ENOMEM;
 	for (size_t i = 0; i < pipeline->workers; i++)
 		if (!(pipeline->contexts[i] = ZSTD_createCCtx()))
@@ -206,11 +230,12 @@ static int set_up(struct dgr_executor *executor, struct pipeline *pipeline)
 static void tear_down(struct pipeline *pipeline)
 {
 	for (size_t i = 0; pipeline->blocks && i < pipeline->block_count; i++)
-		free(pipeline->blocks[i].plain);
+		free(pipeline->blocks[i].packed);
 	dgr_channel_free(pipeline->packed_blocks);
 	for (size_t i = 0; pipeline->contexts && i < pipeline->workers; i++)
 		ZSTD_freeCCtx(pipeline->contexts[i]);
 	dgr_channel_free(pipeline->free_blocks);
+	free(pipeline->plain);
 	free(pipeline->blocks);
 	free(pipeline->contexts);
 }
@@ -238,12 +263,14 @@ int compress_stream(struct dgr_executor *executor, int input, int output, size_t
 {
 	struct dgr_counters counters = { .sz = sizeof(counters) };
 	int err = dgr_executor_counters(executor, &counters);
+	size_t per_worker =
+		MAX(BLOCKS_PER_WORKER, MIN(BYTES_PER_WORKER / block_size, MOST_AT_ONCE));
 	struct pipeline pipeline = { .input = input,
 				     .output = output,
 				     .level = level,
 				     .block_size = block_size,
 				     .workers = counters.workers,
-				     .block_count = BLOCKS_PER_WORKER * counters.workers };
+				     .block_count = counters.workers * per_worker };
 
 	err = err ?: set_up(executor, &pipeline);
 	err = err ?: run_pipeline(executor, &pipeline);

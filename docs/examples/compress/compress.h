@@ -5,8 +5,8 @@
 #include <dagring.h>
 
 /*
- * Read @input to its end, and write it to @output as one zstd frame for each @block_size bytes.
- * Returns 0 or a negative errno.
+ * Read @input to its end, and write it to @output as one zstd frame for each @block_size bytes,
+ * which must not be 0. Returns 0 or a negative errno.
  */
 int compress_stream(struct dgr_executor *executor, int input, int output, size_t block_size,
 		    int level);
