@@ -110,6 +110,7 @@ void dgr_executor_free(struct dgr_executor *executor)
 	blocking_fini(&executor->engine->blocking);
 	for (uint32_t i = 0; i < engine->sched.count; i++) {
 		task_cache_fini(&engine_runner(engine, i)->tasks);
+		spares_fini(&engine_runner(engine, i)->outputs);
 		token_cache_fini(&engine_runner(engine, i)->tokens);
 		tally_fini(&engine_runner(engine, i)->tally);
 	}

@@ -108,6 +108,11 @@ static bool goes_on(struct output *output, struct io *io)
 	return false;
 }
 
+static struct spares *spare_outputs(struct io *io)
+{
+	return &runner_of(worker_of(io))->outputs;
+}
+
 static void unlock(struct output *output, struct io *io)
 {
 	struct dgr_net_stream *stream = output->stream;
@@ -120,7 +125,7 @@ static void unlock(struct output *output, struct io *io)
 		close(output->epoll_fd);
 	if (output->vector)
 		io_buffer_free(io, output->vector);
-	free(output);
+	spare_put(spare_outputs(io), output, sizeof(*output));
 }
 
 static void submit(struct io *io, struct io_deferred *deferred)
@@ -213,8 +218,11 @@ struct output *stream_output(struct dgr_net_stream *stream, struct io *io)
 {
 	struct output *output = stream->output;
 
-	if (output || !(output = malloc(sizeof(*output))))
+	if (output)
 		return output;
+	if (unlikely(!io || !(output = spare_take(spare_outputs(io)))) &&
+	    !(output = malloc(sizeof(*output))))
+		return NULL;
 	output->op.done = done;
 	output->deferred.submit = submit;
 	output->job.run = arrive;

@@ -25,9 +25,9 @@ static void wake_reader(struct dgr_net_stream *stream, int result, struct worker
 		task_wake(task_of_state(reader), result, here);
 }
 
-static bool reader_is_served(const struct dgr_net_stream *stream)
+static bool is_served(const struct dgr_net_stream *stream, const struct reader *reader)
 {
-	return stream->reader && (stream->queued >= stream->reader->lacks || stream->read_error);
+	return stream->queued >= reader->lacks || stream->read_error;
 }
 
 static bool wants_more(const struct dgr_net_stream *stream)
@@ -125,7 +125,7 @@ static void done(struct io *io, struct io_op *op, int result, uint32_t flags)
 	else
 		io_buffer_free(io, buffer);
 	note_result(stream, io, result);
-	if (reader_is_served(stream))
+	if (stream->reader && is_served(stream, stream->reader))
 		wake_reader(stream, 0, worker_of(io));
 	if (!(flags & IORING_CQE_F_MORE))
 		stream->receiving = wants_more(stream) && submit(stream, io);
@@ -186,12 +186,14 @@ static void start(struct dgr_task *task)
 
 	lock_acquire(&stream->lock);
 	if (unlikely(stream->reader)) {
-		task_wake(task, -EBUSY, task_worker(task));
+		task_complete_at_start(task, -EBUSY);
 	} else {
 		reader->lacks = subtract_saturating(reader->least, io_buffer_size(stream->head));
-		stream->reader = reader;
-		if (reader_is_served(stream))
-			wake_reader(stream, 0, task_worker(task));
+		if (is_served(stream, reader))
+			task_complete_at_start(task,
+					       fill_head(stream, task_io(task), reader->least));
+		else
+			stream->reader = reader;
 		if (!stream->receiving && wants_more(stream))
 			stream->receiving = submit(stream, task_io(task));
 	}
@@ -220,7 +222,7 @@ static int64_t finish(struct dgr_task *task, int64_t result)
 	const struct reader *reader = task_state(task, struct reader);
 	struct dgr_net_stream *stream = reader->stream;
 
-	if (likely(!result)) {
+	if (!result) {
 		lock_acquire(&stream->lock);
 		result = fill_head(stream, task_io(task), reader->least);
 		lock_release(&stream->lock);

@@ -288,7 +288,7 @@ static void start(struct dgr_task *task)
 	int64_t result = transact(waiter_of(task), true);
 
 	if (result != -EAGAIN)
-		task_wake(task, result, task_worker(task));
+		task_complete_at_start(task, result);
 }
 
 static void interrupt(struct dgr_task *task)

@@ -2,6 +2,7 @@
 #ifndef RUN_ENGINE_H
 #define RUN_ENGINE_H
 
+#include "base/spares.h"
 #include "io/blocking.h"
 #include "pool/pool.h"
 #include "run/tally.h"
@@ -26,12 +27,6 @@ static inline void wait_list_remove(struct wait_list *list, struct list *link)
 	list_remove(link);
 	lock_release(&list->lock);
 }
-
-/* Free blocks of one size. Each begins with the address of the next. */
-struct spares {
-	void **first;
-	size_t count;
-};
 
 /* The subtasks whose joins a worker has put off: see task/nest.c. */
 struct nest {
@@ -69,6 +64,7 @@ struct runner {
 	_Atomic uint64_t runs_ended, runs_finished;
 	struct task_cache tasks;
 	struct io_uring_sqe discarded; /* for a callback that starts a second wait */
+	struct spares outputs; /* for src/net/output.c */
 	struct token_cache tokens;
 	struct tally tally;
 };

@@ -211,7 +211,7 @@ static void resume(struct worker *worker, struct job *job, uint32_t arg)
 
 	task->runner = runner_of(worker);
 	if (arg == JOB_MAIL) {
-		task_read_mail(task);
+		task_queue_or_park(task);
 		return;
 	}
 

@@ -124,7 +124,7 @@ static void await_all(struct dgr_task *task)
 
 	/* Pairs with the count in group_leave(). */
 	if (!group || fetch(sub, &group->pending, bias, acq_rel) == bias)
-		task_wake(task, 0, task_worker(task));
+		task_complete_at_start(task, 0);
 }
 
 static void give_up_on_all(struct dgr_task *task)
@@ -176,7 +176,7 @@ static void await_next(struct dgr_task *task)
 
 	lock_release(&group->tasks.lock);
 	if (!waits)
-		task_wake(task, 0, task_worker(task));
+		task_complete_at_start(task, 0);
 }
 
 static void give_up_on_next(struct dgr_task *task)

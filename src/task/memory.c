@@ -168,8 +168,6 @@ void task_cache_fini(struct task_cache *cache)
 {
 	while (cache->free)
 		destroy(take_free(cache));
-	while (cache->groups.first)
-		free(spare_take(&cache->groups));
-	while (cache->subtasks.first)
-		free(spare_take(&cache->subtasks));
+	spares_fini(&cache->groups);
+	spares_fini(&cache->subtasks);
 }

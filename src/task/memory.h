@@ -32,29 +32,6 @@ static inline void task_leave_run(const struct runner *runner, struct dgr_run *r
 	task_unlink(task, &run->tasks);
 }
 
-/* A block as it was put there, but for its first word; or NULL if there is none. */
-static inline void *spare_take(struct spares *spares)
-{
-	void **block = spares->first;
-
-	if (unlikely(!block))
-		return NULL;
-	spares->first = *block;
-	spares->count--;
-	return block;
-}
-
-static inline void spare_put(struct spares *spares, void *block, size_t size)
-{
-	if (unlikely(spares->count >= SPARE_BYTES / size)) {
-		free(block);
-		return;
-	}
-	*(void **)block = spares->first;
-	spares->first = block;
-	spares->count++;
-}
-
 static inline void subtask_free(struct runner *runner, struct subtask *subtask)
 {
 	struct subtask_detail *detail = subtask->detail;

@@ -184,7 +184,7 @@ void task_cancel_op(struct dgr_task *task)
 		io_cancel(task_io(task), &task->op);
 }
 
-void task_read_mail(struct dgr_task *task)
+void task_queue_or_park(struct dgr_task *task)
 {
 	if (task->is_due)
 		run_queue(task->run, task_worker(task), &task->job, 0);
@@ -225,7 +225,7 @@ static void start(struct dgr_task *task)
 	if (task->attempt.wait->start)
 		task->attempt.wait->start(task);
 	/* Relaxed: a completion that this misses only costs the timer. */
-	if (deadline_ns != DGR_FOREVER && !(load(&task->state, relaxed) & WOKEN)) {
+	if (deadline_ns != DGR_FOREVER && !task->is_due && !(load(&task->state, relaxed) & WOKEN)) {
 		task->timeout.fire = time_out;
 		task->timers = &task_io(task)->timers;
 		io_add_timer(task_io(task), &task->timeout, deadline_ns);
@@ -233,7 +233,7 @@ static void start(struct dgr_task *task)
 	if (unlikely(run_news(task->run, task_stop(task)) || task_interrupt(task) ||
 		     (task->subtask && subtask_is_canceled(task->subtask))))
 		heed_news(task);
-	park(task);
+	task_queue_or_park(task);
 }
 
 void task_wait(struct dgr_task *task)

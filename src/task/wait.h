@@ -2,8 +2,8 @@
  * The one mechanism by which a task waits for anything: an entry, a timer, a pool, the journal.
  *
  * A callback names what it will wait for with task_begin_wait(). If it then returns DGR_PENDING the
- * wait is started, and must lead to exactly one task_wake(). That only queues the task, so that any
- * worker may go on with it.
+ * wait is started, and must lead to exactly one task_wake() or task_complete_at_start(). That only
+ * queues the task, so that any worker may go on with it.
  */
 #ifndef TASK_WAIT_H
 #define TASK_WAIT_H
@@ -60,6 +60,15 @@ void task_return_to(struct dgr_task *task, struct worker *here);
 /* Have a waiting task look at its stop and its timeout, and call its wait's hooks. */
 void task_notify(struct dgr_task *task, struct worker *here);
 
+/* As task_wake(), for a start hook that has told nobody else of the task. It saves the atomics. */
+static inline void task_complete_at_start(struct dgr_task *task, int64_t result)
+{
+	task->completion = result;
+	task->is_due = true;
+	if (unlikely(task->watched))
+		task->stopwatch->woken_ns = clock_now();
+}
+
 /* For whoever has @task: notify its subtasks that wait, having canceled them all if @cancels. */
 void task_notify_subtasks(struct dgr_task *task, bool cancels, struct worker *here);
 
@@ -70,8 +79,8 @@ void task_wait(struct dgr_task *task);
 void task_wait_in_attempt(struct dgr_task *task);
 /* Queue a task that waits for nothing. */
 void task_queue(struct dgr_task *task, uint32_t queue);
-/* Act on the task's job, which came by mail. */
-void task_read_mail(struct dgr_task *task);
+/* For a task whose wait has been started, as when its job comes by mail. */
+void task_queue_or_park(struct dgr_task *task);
 /* Take the completion of a task from a ready queue. With DGR_PENDING, it waits again. */
 int64_t task_end_wait(struct dgr_task *task);
 
