@@ -5,3 +5,5 @@ $(BUILD)/tests/sched/fairness_test $(BUILD)/tests/sched/idle_test: OWN_LIBS := $
 $(BUILD)/tests/sched/memory_test: OWN_LIBS := $(call wrapped,malloc calloc aligned_alloc realloc free)
 $(BUILD)/tests/sched/options_test: OWN_LIBS := $(call wrapped,malloc calloc aligned_alloc \
 	action_start timerfd_settime clock_gettime)
+$(BUILD)/tests/sched/batching_test: OWN_LIBS := $(call wrapped,clock_gettime io_buffers_take \
+	ring_flush reactor_flush)

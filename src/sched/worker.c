@@ -56,8 +56,11 @@ void worker_hold_or_send(struct worker *worker, uintptr_t fn)
 void worker_hold_or_reap(struct worker *worker, uintptr_t fn)
 {
 	worker_hold_or_send(worker, fn);
-	if (worker->has_peers && !worker->io.unsent && io_reap(&worker->io))
-		worker_share(worker);
+	if (!worker->has_peers || worker->io.unsent || !io_reap(&worker->io))
+		return;
+	worker_share(worker);
+	if (worker->io.chores & CHORE_TIME_CALL)
+		worker->call_ns = worker->now_ns = clock_now();
 }
 
 /* Read the clock, and do the chores that need no more than that. */
@@ -183,6 +186,9 @@ static bool look_up(struct worker *worker)
 	if (!starved && should_reap(worker, now_ns)) {
 		worker->reap_ns = now_ns + SLICE_NS;
 		found |= io_reap(io);
+		/* The next call may be timed, and must not be blamed for the reap. */
+		if (io->unsent)
+			now_ns = tick(worker);
 	}
 	io_expire(io, now_ns);
 	found |= empty_mailbox(worker);
