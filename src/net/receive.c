@@ -54,17 +54,22 @@ static void enqueue(struct dgr_net_stream *stream, struct io *io, struct io_buff
 	stream->newest = buffer;
 }
 
-/* The kernel reports a reset once, and may have told a send. A receive then just meets the end. */
+/* The kernel reports a connection's error once, and may have told a send. */
+static int error_from_send(const struct dgr_net_stream *stream)
+{
+	return stream->write_error == -EPIPE ? 0 : stream->write_error;
+}
+
 void stream_settle_end(struct dgr_net_stream *stream, struct io *io)
 {
 	stream->end_is_unsure = false;
 	if (!stream->read_error)
-		stream->read_error = stream->write_error == -ECONNRESET ? -ECONNRESET : STREAM_END;
+		stream->read_error = (int16_t)(error_from_send(stream) ?: STREAM_END);
 	wake_reader(stream, 0, worker_of(io));
 }
 
-/* On a connection that is gone, such a send is sure to end. */
-static bool send_may_report_reset(const struct dgr_net_stream *stream)
+/* Only on a connection that is gone, where a send in flight is sure to end. */
+static bool send_may_have_error(const struct dgr_net_stream *stream)
 {
 	const struct output *output = stream->output;
 	struct pollfd entry = { .fd = stream->fd };
@@ -80,9 +85,11 @@ static void note_result(struct dgr_net_stream *stream, struct io *io, int result
 		return;
 	if (result == -EINVAL && stream->receive.sqe.file_index) /* see submit() */
 		io->buffers->lacks_byte_limit = true;
+	else if (result == -ENOTCONN && error_from_send(stream)) /* see output_abort() */
+		stream->read_error = stream->write_error;
 	else if (result)
 		stream->read_error = (int16_t)result;
-	else if (send_may_report_reset(stream))
+	else if (send_may_have_error(stream))
 		stream->end_is_unsure = true;
 	else
 		stream_settle_end(stream, io);

@@ -36,9 +36,9 @@ struct dgr_net_stream {
 	int fd;
 	uint32_t buffer_limit, zero_copy_size;
 	int16_t read_error, write_error;
-	bool receiving;	    /* the operation is in flight */
-	bool end_is_unsure; /* a receive has met the end, and a send in flight may have met a reset
-			     */
+	bool receiving; /* the operation is in flight */
+	/* A receive has met the end, but a send in flight may have met an error in its place. */
+	bool end_is_unsure;
 	bool shut_down, closed;
 	bool unreferenced; /* refs has reached 0 */
 };

@@ -2,6 +2,8 @@
 #include "io/buffers.h"
 #include "support/sockets.h"
 #include "support/test.h"
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 static void test_a_parser_consumes_part_in_place(void **state)
 {
@@ -100,6 +102,18 @@ static void test_a_reset_is_an_error_whoever_meets_it_first(void **state)
 		assert_int_equal(link_send(&link, "x", 1), sends ? -ECONNRESET : -EPIPE);
 		link_free(&link);
 	}
+}
+
+/* The peer takes nothing, so the kernel gives up on the connection, and tells the send. */
+static void test_a_connection_that_has_timed_out_has_not_ended(void **state)
+{
+	struct link link = link_new(*state, AF_INET, NULL);
+
+	assert_ok(setsockopt(dgr_stream_fd(link.stream), IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){ 1 },
+			     sizeof(int)));
+	assert_int_equal(link_send(&link, noise(), OVERFULL), -ETIMEDOUT);
+	assert_int_equal(link_receive(&link, 1), -ETIMEDOUT);
+	link_free(&link);
 }
 
 struct late_sender {
@@ -358,6 +372,7 @@ int main(void)
 		IN_EACH_MODE(test_a_message_may_be_larger_than_the_limit),
 		IN_EACH_MODE(test_a_half_close_leaves_the_rest_to_see_and_the_way_back_open),
 		IN_EACH_MODE(test_a_reset_is_an_error_whoever_meets_it_first),
+		EMBEDDED(test_a_connection_that_has_timed_out_has_not_ended),
 		WITH_TWO_WORKERS(test_a_reset_that_a_send_has_met_and_not_yet_reported),
 		IN_EACH_MODE(test_a_timeout_or_a_cancel_loses_no_byte),
 		IN_EACH_MODE(test_a_cancel_that_races_with_data),
