@@ -1,9 +1,9 @@
 /*
  * Who holds a task: the state bits of src/task/wait.c.
  *
- * A task waits twice. Another thread may complete the first wait at any moment, and only a stop
- * ends the second. The stop notifies the task, and so does other news. The task's job must never be
- * queued twice, or while the task is held, and the task must end.
+ * A task waits twice. The first wait may complete as it starts, or another thread may complete it
+ * at any moment. Only a stop ends the second. The stop notifies the task, and so does other news.
+ * The task's job must never be queued twice, or while the task is held, and the task must end.
  *
  * -DPARK_BY_STORE and -DNO_STOP_RECHECK each break the protocol.
  */
@@ -47,24 +47,24 @@ proctype holder()
 
 	do
 	:: waits < 2 ->
-		d_step { waits++; out = 1 };
+		if
+		:: d_step { waits++; out = 1 }
+		:: d_step { waits == 0 -> waits++; due = 1 }
+		fi;
 		listed = 1;
 #ifndef NO_STOP_RECHECK
 		complete(stop);
 #endif
 		do
+		:: due -> break
 #ifdef PARK_BY_STORE
-		:: state == 0 -> atomic { state = PARKED; held = 0 };
+		:: !due && state == 0 -> atomic { state = PARKED; held = 0 };
 #else
-		:: atomic { state == 0 -> state = PARKED; held = 0 };
+		:: atomic { !due && state == 0 -> state = PARKED; held = 0 };
 #endif
-			atomic { mailed -> mailed = 0; held = 1 };
-			if
-			:: due -> break
-			:: else
-			fi
+			atomic { mailed -> mailed = 0; held = 1 }
 		:: state & WOKEN -> break
-		:: state == NOTIFIED -> state = state & ~NOTIFIED; complete(stop)
+		:: !due && state == NOTIFIED -> state = state & ~NOTIFIED; complete(stop)
 		od;
 		atomic { assert(!out); due = 0 };
 		if
