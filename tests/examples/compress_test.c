@@ -18,6 +18,14 @@ static void test_zstd_restores_any_length(void **state)
 		      "done; test $(wc -c <out) -lt 6000000");
 }
 
+static void test_full_blocks_come_out_while_the_input_pauses(void **state)
+{
+	(void)state;
+	assert_script("seq 300000 | head -c 1M >in; " COMPRESS " <in >out; mkfifo resume\n"
+		      "{ cat in; cat resume; } | " COMPRESS
+		      " | { head -c $(wc -c <out) >early; : >resume; }; cmp out early");
+}
+
 static long peak_kib_of_children(void)
 {
 	struct rusage usage;
@@ -60,6 +68,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(test_memory_is_bounded),
 		scratch_test(test_zstd_restores_any_length),
+		scratch_test(test_full_blocks_come_out_while_the_input_pauses),
 		scratch_test(test_errors_are_reported),
 	};
 

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 /* Enough that no worker runs dry while blocks wait to be written. Small blocks get more. */
@@ -38,7 +39,7 @@ struct pipeline {
 
 	/* The reader's. */
 	struct block *filling[MOST_AT_ONCE];
-	size_t next_to_fill, filling_count;
+	size_t next_to_fill, filling_count, most_filled;
 
 	/* The writer's. */
 	struct block *oldest, *received[MOST_AT_ONCE];
@@ -184,7 +185,7 @@ static int64_t take_blocks(struct dgr_task *task, void *arg)
 
 	dgr_task_then(task, fill_blocks, pipeline);
 	return dgr_task_channel_receive(task, pipeline->free_blocks, pipeline->filling,
-					MIN(most, MOST_AT_ONCE));
+					MIN(most, pipeline->most_filled));
 }
 
 static int64_t begin(struct dgr_task *task, void *pipeline)
@@ -206,6 +207,12 @@ static int set_up_block(struct pipeline *pipeline, size_t index)
 
 static int set_up(struct dgr_executor *executor, struct pipeline *pipeline)
 {
+	struct stat input;
+
+	if (fstat(pipeline->input, &input))
+		return -errno;
+	/* A pipe may pause, and a block that is full must not then wait for the next. */
+	pipeline->most_filled = S_ISREG(input.st_mode) ? MOST_AT_ONCE : 1;
 	pipeline->contexts = calloc(pipeline->workers, sizeof(ZSTD_CCtx *));
 	pipeline->blocks = calloc(pipeline->block_count, sizeof(struct block));
 	pipeline->plain = reallocarray(NULL, pipeline->block_count, pipeline->block_size);
