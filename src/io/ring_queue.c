@@ -85,8 +85,11 @@ static void forget_cancel(struct io *io, const struct io_op *op)
 		io->retry_ns = DGR_FOREVER;
 }
 
-/* Returns false if the submission queue has not been emptied. */
-static bool send_queue(struct io *io)
+/*
+ * Returns false if the submission queue has not been emptied. It is inline because the processor
+ * mispredicts each return that follows a system call.
+ */
+ALWAYS_INLINE bool send_queue(struct io *io)
 {
 	struct ring *ring = ring_of(io);
 	int entered;
