@@ -15,6 +15,7 @@
 #include "io/times.h"
 #include <limits.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -127,6 +128,15 @@ static inline int result_of(long value)
 /* Not through the C library's wrappers: some are missing from musl, and some add behaviour. */
 #define system_call(name, ...) result_of(syscall(SYS_##name, __VA_ARGS__))
 
+/* The value of a SOL_SOCKET option that is an int, or an error. */
+static inline int socket_option(int fd, int name)
+{
+	int value;
+
+	return result_of(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){ sizeof(value) }))
+		       ?: value;
+}
+
 /* An error or a cancel that follows a partial transfer gives the count, as in io_uring. */
 static inline int total_of(const struct io_op *op, int last)
 {
@@ -185,8 +195,6 @@ call_fn call_receive_many;
 bool receive_complete_filled(struct io *io);
 
 /* epoll_socket.c */
-/* The value of a SOL_SOCKET option that is an int, or an error. */
-int socket_option(int fd, int name);
 call_fn call_message, call_accept, call_connect;
 
 /* epoll_transfer.c */

@@ -5,14 +5,6 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-int socket_option(int fd, int name)
-{
-	int value;
-
-	return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){ sizeof(value) }) ? -errno
-										       : value;
-}
-
 static bool sends(const struct io_uring_sqe *sqe)
 {
 	return sqe->opcode == IORING_OP_SEND || sqe->opcode == IORING_OP_SENDMSG;

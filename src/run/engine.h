@@ -64,7 +64,7 @@ struct runner {
 	_Atomic uint64_t runs_ended, runs_finished;
 	struct task_cache tasks;
 	struct io_uring_sqe discarded; /* for a callback that starts a second wait */
-	struct spares outputs; /* for src/net/output.c */
+	struct spares outputs;	       /* for src/net/output.c */
 	struct token_cache tokens;
 	struct tally tally;
 };

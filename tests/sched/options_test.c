@@ -123,7 +123,7 @@ static void test_all_three_together_are_free(void **state)
 
 static int64_t recurse(struct dgr_task *task, void *levels)
 {
-	int err = read_counter(task, NULL);
+	int64_t err = read_counter(task, NULL);
 
 	for (int i = 0; levels && i < 2; i++)
 		err = err ?: dgr_task_spawn(task, recurse, (void *)((uintptr_t)levels - 1), NULL);
