@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -20,18 +22,44 @@ static int64_t clock_ns(clockid_t clock)
 	return now.tv_sec * (int64_t)DGR_SECOND + now.tv_nsec;
 }
 
-static int64_t off_cpu_ns(void)
+struct sleeper {
+	int stat_fd;
+	int64_t duration_ns;
+};
+
+static bool is_asleep(const struct sleeper *sleeper)
 {
-	return clock_ns(CLOCK_MONOTONIC) - clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	char text[128] = "";
+
+	must(pread(sleeper->stat_fd, text, sizeof(text) - 1, 0) > 0, "read a thread's state");
+	return strstr(text, ") S ");
 }
 
-/* A sleep is that much shorter if a virtual CPU stalls between setting its timer and switching. */
+/* This inherits the worker's one CPU. So while it runs, the switch away from that is complete. */
+static void *outwait(void *arg)
+{
+	const struct sleeper *sleeper = arg;
+
+	while (!is_asleep(sleeper))
+		sched_yield();
+
+	int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + sleeper->duration_ns;
+
+	for (int64_t left_ns; (left_ns = end_ns - clock_ns(CLOCK_MONOTONIC)) > 0;)
+		nanosleep(&(struct timespec){ .tv_nsec = left_ns }, NULL);
+	return NULL;
+}
+
+/* A thread cannot time its own absence: a virtual CPU may stall just before the switch. */
 static void block_for(int64_t duration_ns)
 {
-	int64_t end_ns = off_cpu_ns() + duration_ns;
+	struct sleeper sleeper = { open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC),
+				   duration_ns };
+	pthread_t waker;
 
-	for (int64_t left_ns = duration_ns; left_ns > 0; left_ns = end_ns - off_cpu_ns())
-		nanosleep(&(struct timespec){ .tv_nsec = left_ns }, NULL);
+	must(!pthread_create(&waker, NULL, outwait, &sleeper), "start a thread");
+	pthread_join(waker, NULL);
+	close(sleeper.stat_fd);
 }
 
 static void *burn(void *done)
