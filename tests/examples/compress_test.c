@@ -26,6 +26,29 @@ static void test_full_blocks_come_out_while_the_input_pauses(void **state)
 		      " | { head -c $(wc -c <out) >early; : >resume; }; cmp out early");
 }
 
+static void test_a_file_is_read_from_its_position_to_its_end(void **state)
+{
+	(void)state;
+	need_programs("zstd");
+	assert_script("seq 1000000 >in; { read -r first; " COMPRESS " >out; cat >rest; } <in\n"
+		      "test ! -s rest; { echo $first; zstd -d <out; } | cmp - in\n" COMPRESS
+		      " </proc/version | zstd -d | cmp - /proc/version");
+}
+
+/* In some rounds the compressor meets the end, and the file then grows into the next block. */
+static void test_a_file_that_grows_gives_a_prefix(void **state)
+{
+	(void)state;
+	need_programs("zstd");
+	assert_script("seq 600000 >all\n"
+		      "for round in $(seq 16); do\n"
+		      "  head -c $((round * 32))K all >in\n"
+		      "  dd if=all of=in bs=256 conv=notrunc status=none &\n"
+		      "  " COMPRESS " <in >out; wait $!\n"
+		      "  zstd -d <out >part; test -s part; cmp -n $(wc -c <part) part all\n"
+		      "done");
+}
+
 static long peak_kib_of_children(void)
 {
 	struct rusage usage;
@@ -69,6 +92,8 @@ int main(void)
 		scratch_test(test_memory_is_bounded),
 		scratch_test(test_zstd_restores_any_length),
 		scratch_test(test_full_blocks_come_out_while_the_input_pauses),
+		scratch_test(test_a_file_is_read_from_its_position_to_its_end),
+		scratch_test(test_a_file_that_grows_gives_a_prefix),
 		scratch_test(test_errors_are_reported),
 	};
 

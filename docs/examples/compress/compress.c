@@ -1,266 +1,309 @@
 /*
  * A pipeline of read, compress and ordered write, in bounded memory.
  *
- * One task reads. It takes blocks from the channel of free ones, fills them, and spawns a subtask
- * for each, which compresses it and sends it to the writer. The blocks form a ring, and are
- * written, and become free again, in its order. So one read or write can serve several.
+ * There is a compressor task for each worker. It takes a free frame, reads that frame's block, and
+ * compresses it while it is in the core's cache. One writer task receives the frames. They form a
+ * ring, and are written, and become free again, in its order. So one write can serve several.
  */
 #include "compress.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zstd.h>
 
-/* Enough that no worker runs dry while blocks wait to be written. Small blocks get more. */
-#define BLOCKS_PER_WORKER 6
+/* Enough that no compressor runs dry while frames wait to be written. Small blocks get more. */
+#define FRAMES_PER_WORKER 4
 #define BYTES_PER_WORKER (2UL << 20)
-#define MOST_AT_ONCE 64
+#define MOST_AT_ONCE 32
+#define CACHE_LINE 64
 
-struct block {
-	struct block *next;
-	char *plain, *packed;
-	size_t plain_size;
+struct frame {
+	struct frame *next;
+	char *bytes;
+	size_t offset, plain_size; /* of its block. A short block is the last. */
 	struct iovec unwritten;
-	bool is_ready; /* the writer's: it has received the block */
+	bool has_arrived; /* at the writer, which has yet to count it as ready */
+};
+
+struct compressor {
+	struct frame *frame;
+	char token;
+	_Alignas(CACHE_LINE) char block[];
+};
+
+struct writer {
+	struct frame *oldest, *awaited; /* the latter is NULL once the last frame is ready */
+	size_t ready, batch;
+	struct frame *received[MOST_AT_ONCE];
+	struct iovec gathered[MOST_AT_ONCE];
 };
 
 struct pipeline {
 	int input, output, level;
-	size_t block_size, workers, block_count;
-	struct block *blocks;
-	char *plain;					 /* of all the blocks, in their order */
-	struct dgr_channel *free_blocks, *packed_blocks; /* each has room for all */
-	ZSTD_CCtx **contexts;				 /* by worker, and so used without a lock */
+	off_t start; /* of the input in its file, or -1 for a stream */
+	size_t block_size, workers, frame_count;
+	ZSTD_CCtx **contexts; /* by worker, and so used without a lock */
+	struct frame *frames;
+	char *frame_bytes;
+	struct dgr_channel *free_frames, *full_frames; /* each has room for all */
+	struct dgr_channel *turn; /* a stream is read by the holder of this channel's one token */
+	struct dgr_run *run;
 	atomic_int error;
-	atomic_size_t on_the_way; /* blocks that have been filled, and not reached the writer */
-	bool has_frame;
-
-	/* The reader's. */
-	struct block *filling[MOST_AT_ONCE];
-	size_t next_to_fill, filling_count, most_filled;
-
-	/* The writer's. */
-	struct block *oldest, *received[MOST_AT_ONCE];
-	struct iovec gathered[MOST_AT_ONCE];
 };
 
-/* The reader may be waiting for input, or for a block that will not come back. */
-static int64_t fail(struct dgr_task *task, int64_t error)
+/* Reads at offsets have not moved the file's position, which its next reader may share. */
+static int64_t skip_input(const struct pipeline *pipeline, const struct frame *last)
 {
-	struct pipeline *pipeline = dgr_task_data(task);
+	off_t end = pipeline->start + (off_t)(last->offset + last->plain_size);
 
-	atomic_compare_exchange_strong(&pipeline->error, &(int){ 0 }, (int)error);
-	dgr_run_cancel(dgr_task_run(task));
-	return error;
+	return pipeline->start >= 0 && lseek(pipeline->input, end, SEEK_SET) < 0 ? -errno : 0;
 }
 
-static int64_t await_blocks(struct dgr_task *task, void *arg);
-static int64_t write_blocks(struct dgr_task *task, int64_t count, void *arg);
+static int64_t write_frames(struct dgr_task *task, struct writer *self);
 
 static int64_t free_written(struct dgr_task *task, int64_t written, void *arg)
 {
-	struct pipeline *pipeline = arg;
+	struct pipeline *pipeline = dgr_task_data(task);
+	struct writer *self = arg;
 
 	if (written < 0)
-		return written == -ECANCELED ? written : fail(task, written);
-	for (struct block *block; (block = pipeline->oldest)->is_ready;) {
-		if ((size_t)written < block->unwritten.iov_len) {
-			block->unwritten.iov_base = (char *)block->unwritten.iov_base + written;
-			block->unwritten.iov_len -= (size_t)written;
-			return write_blocks(task, 0, pipeline);
+		return written;
+	for (; self->ready; self->ready--) {
+		struct frame *frame = self->oldest;
+
+		if ((size_t)written < frame->unwritten.iov_len) {
+			frame->unwritten.iov_base = (char *)frame->unwritten.iov_base + written;
+			frame->unwritten.iov_len -= (size_t)written;
+			break;
 		}
-		if (block->plain_size < pipeline->block_size)
-			return 0;
-		written -= (int64_t)block->unwritten.iov_len;
-		block->is_ready = false;
-		pipeline->oldest = block->next;
-		dgr_channel_send(pipeline->free_blocks, &block, 0);
+		if (frame->plain_size < pipeline->block_size)
+			return skip_input(pipeline, frame);
+		written -= (int64_t)frame->unwritten.iov_len;
+		frame->offset += pipeline->frame_count * pipeline->block_size;
+		self->oldest = frame->next;
+		dgr_channel_send(pipeline->free_frames, &frame, 0);
 	}
-	return await_blocks(task, pipeline);
+	return write_frames(task, self);
 }
 
-/* A write to a file costs a switch of threads. So it waits for more, unless a worker is idle. */
-static bool is_worth_writing(const struct pipeline *pipeline, size_t ready)
+static int64_t count_ready(struct dgr_task *task, int64_t count, void *arg)
 {
-	return ready >= MIN(pipeline->block_count / 2, MOST_AT_ONCE) ||
-	       (ready && pipeline->on_the_way < pipeline->workers);
-}
-
-static int64_t write_blocks(struct dgr_task *task, int64_t count, void *arg)
-{
-	struct pipeline *pipeline = arg;
-	unsigned int ready = 0;
+	struct pipeline *pipeline = dgr_task_data(task);
+	struct writer *self = arg;
 
 	if (count < 0)
 		return count;
-	for (int64_t i = 0; i < count; i++)
-		pipeline->received[i]->is_ready = true;
-	pipeline->on_the_way -= (size_t)count;
-	for (const struct block *block = pipeline->oldest;
-	     block->is_ready && ready < MOST_AT_ONCE && ready < pipeline->block_count;
-	     block = block->next)
-		pipeline->gathered[ready++] = block->unwritten;
-	if (!is_worth_writing(pipeline, ready))
-		return await_blocks(task, pipeline);
-	io_uring_prep_writev(dgr_task_sqe(task), pipeline->output, pipeline->gathered, ready,
+	for (int64_t i = 0; i < count; i++) {
+		self->received[i]->has_arrived = true;
+		/* The input has ended, so a worker is free to write. */
+		if (self->received[i]->plain_size < pipeline->block_size)
+			self->batch = 1;
+	}
+	/* If a file has grown since its short block, what was read beyond that is left out. */
+	for (struct frame *frame; (frame = self->awaited) && frame->has_arrived; self->ready++) {
+		frame->has_arrived = false;
+		self->awaited = frame->plain_size < pipeline->block_size ? NULL : frame->next;
+	}
+	return write_frames(task, self);
+}
+
+static int64_t write_frames(struct dgr_task *task, struct writer *self)
+{
+	struct pipeline *pipeline = dgr_task_data(task);
+	unsigned int count = 0;
+
+	if (self->ready < self->batch) {
+		dgr_task_then(task, count_ready, self);
+		return dgr_task_channel_receive(task, pipeline->full_frames, self->received,
+						MOST_AT_ONCE);
+	}
+	for (const struct frame *frame = self->oldest; count < MIN(self->ready, MOST_AT_ONCE);
+	     frame = frame->next)
+		self->gathered[count++] = frame->unwritten;
+	io_uring_prep_writev(dgr_task_sqe(task), pipeline->output, self->gathered, count,
 			     UINT64_MAX);
-	dgr_task_then(task, free_written, pipeline);
+	dgr_task_then(task, free_written, self);
 	return DGR_PENDING;
 }
 
-static int64_t await_blocks(struct dgr_task *task, void *arg)
+static int64_t begin_writer(struct dgr_task *task, void *arg)
 {
 	struct pipeline *pipeline = arg;
+	struct writer *self = dgr_task_alloc(task, sizeof(*self));
 
-	dgr_task_then(task, write_blocks, pipeline);
-	return dgr_task_channel_receive(task, pipeline->packed_blocks, pipeline->received,
-					MOST_AT_ONCE);
+	if (!self)
+		return -ENOMEM;
+	self->oldest = self->awaited = pipeline->frames;
+	/* A write to a file costs a switch of threads, so it waits for more. A stream may pause. */
+	self->batch = pipeline->start < 0 ? 1 : MIN(pipeline->frame_count / 2, MOST_AT_ONCE);
+	return write_frames(task, self);
 }
 
-static int64_t compress_block(struct dgr_task *task, void *arg)
+static int64_t await_turn(struct dgr_task *task, struct compressor *self);
+
+static int64_t compress_block(struct dgr_task *task, int64_t size, void *arg)
 {
 	struct pipeline *pipeline = dgr_task_data(task);
-	struct block *block = arg;
-	size_t size = 0;
-
-	/* The last block may be empty, and needs a frame only if the whole input is. */
-	if (block->plain_size || !pipeline->has_frame)
-		size = ZSTD_compressCCtx(pipeline->contexts[dgr_task_worker(task)], block->packed,
-					 ZSTD_compressBound(pipeline->block_size), block->plain,
-					 block->plain_size, pipeline->level);
-	/* The output has room for any input, so only the context can have lacked memory. */
-	if (ZSTD_isError(size))
-		return fail(task, -ENOMEM);
-	block->unwritten = (struct iovec){ block->packed, size };
-	return dgr_channel_send(pipeline->packed_blocks, &block, 0);
-}
-
-static int64_t take_blocks(struct dgr_task *task, void *arg);
-
-static int64_t hand_over(struct dgr_task *task, int64_t size, void *arg)
-{
-	static const struct dgr_spawn_opts opts = { .sz = sizeof(opts), .name = "block" };
-	struct pipeline *pipeline = arg;
+	struct compressor *self = arg;
+	struct frame *frame = self->frame;
+	bool is_last = (size_t)size < pipeline->block_size;
+	size_t packed_size = 0;
 
 	if (size < 0)
 		return size;
-	pipeline->has_frame |= size > 0;
-	for (size_t i = 0; i < pipeline->filling_count; i++) {
-		struct block *block = pipeline->filling[i];
-		size_t part = MIN((size_t)size - i * pipeline->block_size, pipeline->block_size);
-
-		block->plain_size = part;
-		pipeline->on_the_way++;
-
-		int err = dgr_task_spawn(task, compress_block, block, &opts);
-
-		/* A task that returns ends only once its subtasks have. */
-		if (err || part < pipeline->block_size)
-			return err;
+	if (is_last) {
+		dgr_channel_close(pipeline->turn);
+		dgr_channel_close(pipeline->free_frames);
+	} else if (pipeline->start < 0) {
+		dgr_channel_send(pipeline->turn, &self->token, 0);
 	}
-	return take_blocks(task, pipeline);
+	/* The last block may be empty, and is worth a frame only if the whole input is. */
+	if (size || !frame->offset)
+		packed_size =
+			ZSTD_compressCCtx(pipeline->contexts[dgr_task_worker(task)], frame->bytes,
+					  ZSTD_compressBound(pipeline->block_size), self->block,
+					  (size_t)size, pipeline->level);
+	/* The frame has room for any block, so only the context can have lacked memory. */
+	if (ZSTD_isError(packed_size))
+		return -ENOMEM;
+	frame->plain_size = (size_t)size;
+	frame->unwritten = (struct iovec){ frame->bytes, packed_size };
+	dgr_channel_send(pipeline->full_frames, &frame, 0);
+	return is_last ? 0 : await_turn(task, self);
 }
 
-static int64_t fill_blocks(struct dgr_task *task, int64_t count, void *arg)
+static int64_t read_block(struct dgr_task *task, int64_t count, void *arg)
 {
-	struct pipeline *pipeline = arg;
+	struct pipeline *pipeline = dgr_task_data(task);
+	struct compressor *self = arg;
 
-	if (count < 0)
+	if (count <= 0)
 		return count;
-	pipeline->filling_count = (size_t)count;
-	pipeline->next_to_fill = (pipeline->next_to_fill + (size_t)count) % pipeline->block_count;
-	dgr_task_then(task, hand_over, pipeline);
-	return dgr_task_read_all(task, pipeline->input, pipeline->filling[0]->plain,
-				 (size_t)count * pipeline->block_size, -1, NULL);
+
+	off_t offset = pipeline->start < 0 ? -1 : pipeline->start + (off_t)self->frame->offset;
+
+	dgr_task_then(task, compress_block, self);
+	return dgr_task_read_all(task, pipeline->input, self->block, pipeline->block_size, offset,
+				 NULL);
 }
 
-/* Only blocks that lie side by side; and few, if the workers have little to do meanwhile. */
-static int64_t take_blocks(struct dgr_task *task, void *arg)
+static int64_t take_frame(struct dgr_task *task, int64_t tokens, void *arg)
+{
+	struct pipeline *pipeline = dgr_task_data(task);
+	struct compressor *self = arg;
+
+	if (tokens <= 0)
+		return tokens;
+	dgr_task_then(task, read_block, self);
+	return dgr_task_channel_receive(task, pipeline->free_frames, &self->frame, 1);
+}
+
+/* A file's blocks are read at their offsets, and so need no turns. */
+static int64_t await_turn(struct dgr_task *task, struct compressor *self)
+{
+	struct pipeline *pipeline = dgr_task_data(task);
+
+	if (pipeline->start >= 0)
+		return take_frame(task, 1, self);
+	dgr_task_then(task, take_frame, self);
+	return dgr_task_channel_receive(task, pipeline->turn, &self->token, 1);
+}
+
+static int64_t begin_compressor(struct dgr_task *task, void *arg)
 {
 	struct pipeline *pipeline = arg;
-	size_t waiting = pipeline->on_the_way;
-	size_t most = MIN(pipeline->block_count - pipeline->next_to_fill, waiting + 1);
+	struct compressor *self =
+		dgr_task_alloc_aligned(task, CACHE_LINE, sizeof(*self) + pipeline->block_size);
 
-	dgr_task_then(task, fill_blocks, pipeline);
-	return dgr_task_channel_receive(task, pipeline->free_blocks, pipeline->filling,
-					MIN(most, pipeline->most_filled));
-}
-
-static int64_t begin(struct dgr_task *task, void *pipeline)
-{
-	static const struct dgr_spawn_opts opts = { .sz = sizeof(opts), .name = "writer" };
-
-	return dgr_task_spawn(task, await_blocks, pipeline, &opts) ?: take_blocks(task, pipeline);
-}
-
-static int set_up_block(struct pipeline *pipeline, size_t index)
-{
-	struct block *block = &pipeline->blocks[index];
-
-	block->next = &pipeline->blocks[(index + 1) % pipeline->block_count];
-	block->plain = pipeline->plain + index * pipeline->block_size;
-	block->packed = malloc(ZSTD_compressBound(pipeline->block_size));
-	return block->packed ? dgr_channel_send(pipeline->free_blocks, &block, 0) : -ENOMEM;
+	return self ? await_turn(task, self) : -ENOMEM;
 }
 
 static int set_up(struct dgr_executor *executor, struct pipeline *pipeline)
 {
+	size_t count = pipeline->frame_count, room = ZSTD_compressBound(pipeline->block_size);
 	struct stat input;
 
 	if (fstat(pipeline->input, &input))
 		return -errno;
-	/* A pipe may pause, and a block that is full must not then wait for the next. */
-	pipeline->most_filled = S_ISREG(input.st_mode) ? MOST_AT_ONCE : 1;
+	/* A file with no size, as in /proc, is made up as it is read, and so is a stream too. */
+	pipeline->start =
+		S_ISREG(input.st_mode) && input.st_size ? lseek(pipeline->input, 0, SEEK_CUR) : -1;
 	pipeline->contexts = calloc(pipeline->workers, sizeof(ZSTD_CCtx *));
-	pipeline->blocks = calloc(pipeline->block_count, sizeof(struct block));
-	pipeline->plain = reallocarray(NULL, pipeline->block_count, pipeline->block_size);
-	if (!pipeline->contexts || !pipeline->blocks || !pipeline->plain)
+	pipeline->frames = calloc(count, sizeof(struct frame));
+	pipeline->frame_bytes = reallocarray(NULL, count, room);
+	if (!pipeline->contexts || !pipeline->frames || !pipeline->frame_bytes)
 		return -ENOMEM;
 	for (size_t i = 0; i < pipeline->workers; i++)
 		if (!(pipeline->contexts[i] = ZSTD_createCCtx()))
 			return -ENOMEM;
 
-	int err = dgr_channel_new(executor, sizeof(struct block *), pipeline->block_count,
-				  &pipeline->free_blocks);
+	int err = dgr_channel_new(executor, 1, 1, &pipeline->turn);
 
-	err = err
-		      ?: dgr_channel_new(executor, sizeof(struct block *), pipeline->block_count,
-					 &pipeline->packed_blocks);
-	for (size_t i = 0; !err && i < pipeline->block_count; i++)
-		err = set_up_block(pipeline, i);
-	pipeline->oldest = pipeline->blocks;
-	return err;
+	err = err ?: dgr_channel_new(executor, sizeof(void *), count, &pipeline->free_frames);
+	err = err ?: dgr_channel_new(executor, sizeof(void *), count, &pipeline->full_frames);
+	for (size_t i = 0; !err && i < count; i++) {
+		struct frame *frame = &pipeline->frames[i];
+
+		frame->next = &pipeline->frames[(i + 1) % count];
+		frame->bytes = pipeline->frame_bytes + i * room;
+		frame->offset = i * pipeline->block_size;
+		err = dgr_channel_send(pipeline->free_frames, &frame, 0);
+	}
+	return err ?: dgr_channel_send(pipeline->turn, "", 0);
 }
 
 static void tear_down(struct pipeline *pipeline)
 {
-	for (size_t i = 0; pipeline->blocks && i < pipeline->block_count; i++)
-		free(pipeline->blocks[i].packed);
-	dgr_channel_free(pipeline->packed_blocks);
+	dgr_channel_free(pipeline->full_frames);
+	dgr_channel_free(pipeline->free_frames);
+	dgr_channel_free(pipeline->turn);
 	for (size_t i = 0; pipeline->contexts && i < pipeline->workers; i++)
 		ZSTD_freeCCtx(pipeline->contexts[i]);
-	dgr_channel_free(pipeline->free_blocks);
-	free(pipeline->plain);
-	free(pipeline->blocks);
+	free(pipeline->frame_bytes);
+	free(pipeline->frames);
 	free(pipeline->contexts);
+}
+
+static int add_actions(struct dgr_graph *graph, struct pipeline *pipeline)
+{
+	int action = dgr_graph_add(graph, "writer", begin_writer, pipeline);
+
+	for (size_t i = 0; action >= 0 && i < pipeline->workers; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "compressor-%zu", i);
+		action = dgr_graph_add(graph, name, begin_compressor, pipeline);
+	}
+	return MIN(action, 0);
+}
+
+/* The other tasks may be waiting for input, or for a frame that will not come. */
+static void cancel_on_failure(enum dgr_moment moment, const struct dgr_record *record, void *data)
+{
+	struct pipeline *pipeline = data;
+
+	if (moment == DGR_MOMENT_ENDED && record->state == DGR_STATE_FAILED &&
+	    atomic_compare_exchange_strong(&pipeline->error, &(int){ 0 }, (int)record->result))
+		dgr_run_cancel(pipeline->run);
 }
 
 static int run_pipeline(struct dgr_executor *executor, struct pipeline *pipeline)
 {
-	struct dgr_run_opts opts = { .sz = sizeof(opts), .data = pipeline };
+	struct dgr_run_opts opts = { .sz = sizeof(opts),
+				     .data = pipeline,
+				     .observer = cancel_on_failure };
 	struct dgr_graph *graph = NULL;
-	struct dgr_run *run = NULL;
 	int err = dgr_graph_new(&graph);
 
-	err = err ?: dgr_graph_add(graph, "compress", begin, pipeline);
+	err = err ?: add_actions(graph, pipeline);
 	err = err ?: dgr_graph_seal(graph);
-	err = err ?: dgr_run_start(executor, graph, &opts, &run);
-	err = err ?: dgr_run_wait(run);
-	if (err == DGR_FAILED)
-		err = (int)dgr_run_result(run, 0);
-	dgr_run_free(run);
+	err = err ?: dgr_run_start(executor, graph, &opts, &pipeline->run);
+	err = err ?: dgr_run_wait(pipeline->run);
+	dgr_run_free(pipeline->run);
 	dgr_graph_free(graph);
 	return atomic_load(&pipeline->error) ?: err;
 }
@@ -271,13 +314,13 @@ int compress_stream(struct dgr_executor *executor, int input, int output, size_t
 	struct dgr_counters counters = { .sz = sizeof(counters) };
 	int err = dgr_executor_counters(executor, &counters);
 	size_t per_worker =
-		MAX(BLOCKS_PER_WORKER, MIN(BYTES_PER_WORKER / block_size, MOST_AT_ONCE));
+		MAX(FRAMES_PER_WORKER, MIN(BYTES_PER_WORKER / block_size, MOST_AT_ONCE));
 	struct pipeline pipeline = { .input = input,
 				     .output = output,
 				     .level = level,
 				     .block_size = block_size,
 				     .workers = counters.workers,
-				     .block_count = counters.workers * per_worker };
+				     .frame_count = counters.workers * per_worker };
 
 	err = err ?: set_up(executor, &pipeline);
 	err = err ?: run_pipeline(executor, &pipeline);
