@@ -96,10 +96,10 @@ static bool recurses(const struct dgr_task *task)
 static uint32_t class_with(const struct dgr_task *task, struct subtask *subtask)
 {
 	const struct group *group = subtask->group;
-	uint32_t class = run_class(task->run);
 
-	if (likely(class % CLASS_BOUND == class_of_size(CLASSES)))
-		return class;
+	/* A constant, so that the push need not wait for the loads that find the class. */
+	if (likely(run_class(task->run) == class_of_size(CLASSES)))
+		return class_of_size(CLASSES);
 
 	uint32_t log_size = (task->subtask ? (uint32_t)task->subtask->log_size : 0) +
 			    log2_of(load(&group->pending, relaxed) - group->pending_at_end + 1);
