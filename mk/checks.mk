@@ -39,6 +39,8 @@ TIDY := $(CURDIR)/scripts/tidy
 lint-tidy:
 	+@$(MAKE) -s BUILD=$(BUILD)/tidy WERROR=1 CFLAGS=-O1 CXXFLAGS=-O0 CC='$(TIDY) clang' \
 		CXX='$(TIDY) clang++' CLANG='$(TIDY) clang' everything
+	@objdump -d $(BUILD)/tidy/libdagring.a >$(BUILD)/tidy/libdagring.s
+	@! grep -qw mfence $(BUILD)/tidy/libdagring.s || { echo 'mfence: use full_fence()'; exit 1; }
 	@for file in $(filter %.c,$(SOURCES)); do \
 		[ -e $(BUILD)/tidy/obj/$${file%.c}.o ] || $(TIDY) true -std=gnu11 -D_GNU_SOURCE \
 			-Iinclude -iquote src -iquote tests -c $$file || exit; done

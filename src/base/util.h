@@ -77,6 +77,16 @@ static inline void zero_bytes(void *memory, size_t size)
 	__builtin_memset(memory, 0, size);
 }
 
+/* Sequentially consistent. On x86, clang would use mfence, which is several times as slow. */
+static inline void full_fence(void)
+{
+#if defined(__x86_64__)
+	__asm__ volatile("lock orq $0, (%%rsp)" : : : "memory", "cc");
+#else
+	atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

@@ -40,7 +40,7 @@ static inline void worker_share(struct worker *worker)
 	if (unlikely(!worker->has_peers || !stealable))
 		return;
 	/* Between the push and the look at the idle workers. Pairs with worker_set_state(). */
-	atomic_thread_fence(memory_order_seq_cst);
+	full_fence();
 	if (unlikely(idle_needs_wake(load(&worker->sched->idle, relaxed))))
 		sched_wake_one(worker->sched);
 	if (unlikely(stealable & URGENT_QUEUES))
