@@ -2,7 +2,7 @@
  * The writer: group commit, bounded growth, and a rewrite that fails or is killed at each step.
  * The link wraps each back end's submit, through which only the journal passes here.
  */
-#include "io/io.h"
+#include "sched/sched.h"
 #include "support/journals.h"
 
 #include <signal.h>
@@ -14,9 +14,36 @@
 static atomic_int writes;
 static atomic_int rewrite_step; /* of the first rewrite, from 1 */
 static int fail_at, kill_at;
+static bool is_disk_slow;
+static struct io_op held;
+
+static void resubmit(struct io *io, struct io_op *op, int result, uint32_t flags)
+{
+	(void)result;
+	(void)flags;
+	if (!worker_ready(worker_of(io))) {
+		op->sqe = held.sqe;
+		op->done = held.done;
+	}
+	io_submit(io, op);
+}
+
+/* Put no-ops in the place of a write until the worker is idle, and then let it pass. */
+static void hold_write(struct io_op *op)
+{
+	if (held.done) {
+		held.done = NULL;
+		return;
+	}
+	held = *op;
+	op->sqe = (struct io_uring_sqe){ .opcode = IORING_OP_NOP, .user_data = held.sqe.user_data };
+	op->done = resubmit;
+}
 
 static void on_submit(struct io_op *op)
 {
+	if (is_disk_slow && op->sqe.opcode == IORING_OP_WRITE)
+		hold_write(op);
 	writes += op->sqe.opcode == IORING_OP_WRITE;
 	if (rewrite_step || op->sqe.opcode == IORING_OP_UNLINKAT)
 		rewrite_step++;
@@ -56,8 +83,12 @@ static void test_a_wide_graph_shares_its_syncs(void **state)
 	char *path = journal_path_new();
 
 	writes = 0;
+	is_disk_slow = true;
 	assert_int_equal(run_journaled(*state, failing, path), DGR_FAILED);
-	assert_in_range(writes, 2, COUNT / 20);
+	is_disk_slow = false;
+	/* All that commit during a write share the next. So the starts take at most two, as do the
+	 * ends, and the close takes one. */
+	assert_in_range(writes, 3, 5);
 	assert_ok(run_journaled(*state, whole, path));
 	assert_int_equal(calls, COUNT);
 	/* Closing gave the space back. */

@@ -2,6 +2,7 @@
 #include "support/sockets.h"
 #include "support/test.h"
 
+#include <sys/param.h>
 #include <sys/resource.h>
 
 struct server {
@@ -89,7 +90,7 @@ static void expect_end(struct link *client)
 
 static void test_connections_are_spread_and_end_with_their_listener(void **state)
 {
-	int workers = (int)counters_of(*state).workers;
+	int workers = (int)counters_of(*state).workers, moved = 0;
 	struct link clients[40];
 	struct server server;
 
@@ -99,8 +100,10 @@ static void test_connections_are_spread_and_end_with_their_listener(void **state
 		clients[i] = client_of(&server);
 		expect_echo(&clients[i]);
 	}
+	/* Each gets its share, less those stolen: one a steal, as one was queued at a time. */
 	for (int i = 0; i < workers; i++)
-		assert_true(server.by_worker[i] > 0);
+		moved += MAX((int)ARRAY_SIZE(clients) / workers - server.by_worker[i], 0);
+	assert_in_range(moved, 0, counters_of(*state).steals);
 	server_stop(&server);
 	for (size_t i = 0; i < ARRAY_SIZE(clients); i++)
 		expect_end(&clients[i]);
