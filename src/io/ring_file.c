@@ -267,6 +267,12 @@ static void note_changed_slots(struct ring *ring, const struct io_op *op, int re
 			set_slot(ring, sqe->off + i, fds[i], ring_describe_file(fds[i]));
 }
 
+/* ERESTARTSYS and its like, which some kernels post for an interrupted call. No header has them. */
+static bool is_restart_code(int result)
+{
+	return result == -512 || result == -513 || result == -514 || result == -516;
+}
+
 bool ring_review_stage(struct ring *ring, struct io_op *op, int *result)
 {
 	unsigned int traits = opcode_traits(&op->sqe);
@@ -285,6 +291,8 @@ bool ring_review_stage(struct ring *ring, struct io_op *op, int *result)
 	if (*result >= 0 && op->result >= RING_STAGE_SETS_SLOTS)
 		note_changed_slots(ring, op, *result);
 	op->result = RING_STAGE_NEW;
+	if (is_restart_code(*result))
+		*result = -EINTR;
 	/* A ring that fails cancels its operations itself. */
 	if (unlikely(ring->error) && (*result == -ECANCELED || *result == -EINTR))
 		*result = ring->error;

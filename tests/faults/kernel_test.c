@@ -1,4 +1,5 @@
 /* Faults that other executors have had at the kernel's edge: buffers, descriptors and signals. */
+#include "io/ring.h"
 #include "support/test.h"
 #include "support/transfer.h"
 
@@ -315,6 +316,26 @@ static void test_kernel_threads_are_capped(void **state)
 	temp_folder_free(folder);
 }
 
+/* Only some kernels give these, as for the open of a FIFO, so the test supplies them. */
+static void test_the_kernels_restart_codes_are_interruptions(void **state)
+{
+	static const int codes[] = { -EINTR, -512, -513, -514, -516 };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
+		struct io_op op = { .sqe.opcode = IORING_OP_OPENAT };
+		struct ring working = { 0 }, failed = { .error = -EPERM };
+		int stopped = codes[i], given_up = codes[i], canceled = codes[i];
+
+		assert_false(ring_end_stage(&working, &op, &stopped));
+		assert_true(ring_end_stage(&failed, &op, &given_up));
+		assert_int_equal(given_up, -EPERM);
+		op.canceled = true;
+		assert_true(ring_end_stage(&working, &op, &canceled));
+		assert_int_equal(canceled, -EINTR);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -326,6 +347,7 @@ int main(void)
 		IN_EACH_MODE(test_timeout_tells_how_much_moved),
 		IN_EACH_MODE(test_closed_pipe_fails_the_action_alone),
 		EMBEDDED(test_hosts_own_sigpipe_is_left_pending),
+		GUARDED(test_the_kernels_restart_codes_are_interruptions),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
