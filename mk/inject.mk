@@ -21,6 +21,7 @@ $(RING_TEST): $(addprefix $(INJECT)/,race.o stream.o kernel.o library-on-kernel.
 	$(call objects,$(addprefix tests/model/,plan.c trial.c check.c))
 $(RING_TEST): OWN_LIBS = $(call wraps_in,$(INJECT)/ring_test.o)
 $(BUILD)/tests/io/failure_test: OWN_LIBS = $(call wraps_in,$(BUILD)/obj/tests/io/failure_test.o)
+$(BUILD)/tests/faults/crowds_test: OWN_LIBS = -Wl,--wrap=ring_flush
 
 $(FAILURE_TESTS) $(RING_TEST) $(THREADS_TEST): $(BUILD)/tests/inject/%: $(INJECT)/%.o \
 	$(BUILD)/obj/tests/support.a

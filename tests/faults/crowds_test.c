@@ -1,4 +1,5 @@
 /* Crowds: of blocking calls, which must starve nothing, and of things on one action or ring. */
+#include "io/ring.h"
 #include "support/job.h"
 #include "support/test.h"
 #include "support/transfer.h"
@@ -146,20 +147,27 @@ static void test_many_events_and_pools_on_one_action(void **state)
 }
 
 #define RECEIVERS 4000
+#define CANCELS_PER_FLUSH 256
 
 struct receivers {
-	int fd, begun, ended, out_of_order, before_newest;
+	int fd, begun, ended;
+	int places[RECEIVERS]; /* in the order of ending, by age */
 };
+
+static _Thread_local int flushes;
+
+void __real_ring_flush(struct io *io);
+void __wrap_ring_flush(struct io *io)
+{
+	flushes++;
+	__real_ring_flush(io);
+}
 
 static int64_t note_end(struct dgr_task *task, int64_t result, void *age)
 {
 	struct receivers *receivers = dgr_task_data(task);
 
-	if ((intptr_t)age == RECEIVERS - 1)
-		receivers->before_newest = receivers->ended;
-	/* Linux 6.1 reports each batch of cancels in reverse, so only a far place is wrong. */
-	receivers->out_of_order +=
-		labs(RECEIVERS - receivers->ended++ - (intptr_t)age) > RECEIVERS / 5;
+	receivers->places[(intptr_t)age] = receivers->ended++;
 	return result;
 }
 
@@ -179,7 +187,7 @@ static int64_t receive(struct dgr_task *task, void *arg)
 static void test_a_crowd_of_runs_is_canceled_from_the_newest(void **state)
 {
 	static struct dgr_run *runs[RECEIVERS];
-	int ends[2];
+	int ends[2], out_of_order = 0;
 
 	need_io_uring();
 	open_pair(ends);
@@ -190,14 +198,21 @@ static void test_a_crowd_of_runs_is_canceled_from_the_newest(void **state)
 	for (int i = 0; i < RECEIVERS; i++)
 		runs[i] = start_run(*state, graph, OPTS(run, .data = &receivers));
 	pump_until(*state, receivers.begun == RECEIVERS);
+	flushes = 0;
 	for (int i = 0; i < RECEIVERS; i++) {
 		if (i == RECEIVERS / 2)
 			assert_true(dgr_executor_step(*state, 1) >= 0);
 		dgr_run_free(runs[i]);
 	}
+
+	/* Each flush so far took a batch of older ones. Linux 6.1 reports a batch in reverse. */
+	int slack = (flushes + 1) * CANCELS_PER_FLUSH;
+
 	pump_until(*state, receivers.ended == RECEIVERS);
-	assert_in_range(receivers.before_newest, 0, RECEIVERS / 4);
-	assert_in_range(receivers.out_of_order, 0, RECEIVERS / 4);
+	assert_in_range(receivers.places[RECEIVERS - 1], 0, slack);
+	for (int age = 0; age < RECEIVERS; age++)
+		out_of_order += abs(RECEIVERS - 1 - age - receivers.places[age]) > slack;
+	assert_in_range(out_of_order, 0, slack);
 	dgr_graph_free(graph);
 	close_pair(ends);
 }
